@@ -1,0 +1,3 @@
+//! Stormbreak's retrying caller and its live page.
+//!
+//! Internal: this API may change in any release.

@@ -1,0 +1,3 @@
+//! Stormbreak's failing backend.
+//!
+//! Internal: this API may change in any release.

@@ -1,0 +1,3 @@
+//! The `stormbreak` command.
+
+fn main() {}

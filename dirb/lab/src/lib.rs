@@ -1,0 +1,3 @@
+//! Training, evaluation and explanation of Stormbreak's budget controller.
+//!
+//! Internal: this API may change in any release.

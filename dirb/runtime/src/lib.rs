@@ -1,0 +1,3 @@
+//! Stormbreak's learned retry-budget controller at run time.
+//!
+//! Internal: this API may change in any release.

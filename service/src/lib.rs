@@ -1,0 +1,3 @@
+//! What Stormbreak's two agents share: listening, logging, guards and shutdown.
+//!
+//! Internal: this API may change in any release.

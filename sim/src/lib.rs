@@ -1,0 +1,3 @@
+//! Stormbreak's discrete-event simulator.
+//!
+//! Internal: this API may change in any release.

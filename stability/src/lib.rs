@@ -1,0 +1,3 @@
+//! Stormbreak's stability analysis.
+//!
+//! Internal: this API may change in any release.
