@@ -1,0 +1,6 @@
+//! The agents' JSON Lines log.
+
+pub mod format;
+mod timestamp;
+
+pub use timestamp::{Timestamp, micros};
