@@ -1,0 +1,259 @@
+//! The one place that decides on retries. It does no I/O and reads no clock of its own.
+
+#![cfg_attr(not(feature = "unstable"), allow(unreachable_pub))]
+
+use std::borrow::Borrow;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::Waker;
+use std::time::Duration;
+
+use crate::backoff::Waits;
+use crate::budget::Permit;
+use crate::gate::{Admission, Request, Ticket};
+use crate::policy::NO_LIMIT;
+use crate::settings::Resolved;
+use crate::time::{Time, nanos};
+use crate::verdict::Outcome;
+use crate::{Policy, StopReason, Verdict};
+
+/// What sets one call apart from the others through its policy.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CallOptions {
+    /// Seeds the jitter. Without one it comes from entropy.
+    pub seed: Option<u64>,
+    /// Tells the gate which of the destination's endpoints the call is for.
+    pub endpoint: u64,
+    /// Replaces the policy's `max_attempts`.
+    pub max_attempts: Option<u32>,
+    /// Replaces the policy's `attempt_timeout`.
+    pub attempt_timeout: Option<Duration>,
+    /// Replaces the policy's `deadline`.
+    pub deadline: Option<Duration>,
+}
+
+/// What to do about the next attempt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum Step {
+    /// Send it, then call [`Call::finish`].
+    Send {
+        /// When to give the attempt up and call [`Call::cut_off`].
+        cutoff: Option<Time>,
+    },
+    /// Ask again when the waker fires. Asking early does no harm.
+    Hold {
+        /// When to ask again if the waker has not fired.
+        until: Time,
+    },
+    /// The call has failed.
+    Stop(StopReason),
+}
+
+/// What to do after an attempt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum Next {
+    /// The call has succeeded.
+    Done,
+    /// Wait, then call [`Call::next`].
+    Retry {
+        /// When the wait ends.
+        at: Time,
+    },
+    /// The call has failed.
+    Stop(StopReason),
+}
+
+/// One call through a policy. Dropping it releases whatever it holds.
+///
+/// Methods take the clock as a function and call it only where the policy needs the time.
+#[derive(Debug)]
+pub struct Call<P: Borrow<Policy>> {
+    policy: P,
+    options: CallOptions,
+    attempts: u32,
+    deadline: Option<Time>,
+    waits: Waits,
+    permit: Permit,
+    ticket: Ticket,
+}
+
+impl<P: Borrow<Policy>> Call<P> {
+    /// A call whose deadline starts to run at the first [`next`](Self::next).
+    #[inline]
+    pub fn new(policy: P, options: CallOptions) -> Self {
+        Self {
+            policy,
+            options,
+            attempts: 0,
+            deadline: None,
+            waits: Waits::new(options.seed),
+            permit: Permit::default(),
+            ticket: Ticket::default(),
+        }
+    }
+
+    /// Attempts sent so far.
+    #[inline]
+    pub fn attempts(&self) -> u32 {
+        self.attempts
+    }
+
+    /// Asks to send an attempt. `waker` is called only if the attempt is held.
+    #[inline]
+    pub fn next(
+        &mut self,
+        clock: &mut impl FnMut() -> Time,
+        waker: impl FnOnce() -> Waker,
+    ) -> Step {
+        let mut now = at_most_once(clock);
+        let shared = &*self.policy.borrow().shared;
+        let deadline = *self.deadline.get_or_insert_with(|| {
+            after(
+                self.options
+                    .deadline
+                    .map_or_else(|| shared.deadline.load(Relaxed), nanos),
+                &mut now,
+            )
+        });
+        if shared.gate.is_on() || self.ticket.is_active() {
+            let request = Request {
+                endpoint: self.options.endpoint,
+                deadline,
+                attempts: self.attempts,
+            };
+            match shared.gate.admit(&mut self.ticket, &request, now(), waker) {
+                Admission::Go => {}
+                Admission::Hold { until } => return Step::Hold { until },
+                Admission::Refuse(reason) => return self.stop(reason),
+            }
+        }
+        if deadline != Time::NEVER && now() >= deadline {
+            return self.stop(StopReason::Deadline);
+        }
+        shared
+            .budget
+            .attempt_started(&mut self.permit, self.attempts == 0, &mut now);
+        self.attempts = self.attempts.saturating_add(1);
+        let timeout = self
+            .options
+            .attempt_timeout
+            .map_or_else(|| shared.attempt_timeout.load(Relaxed), nanos);
+        let cutoff = deadline.min(after(timeout, &mut now));
+        Step::Send {
+            cutoff: (cutoff != Time::NEVER).then_some(cutoff),
+        }
+    }
+
+    /// Reports how the attempt ended.
+    #[inline]
+    pub fn finish(&mut self, verdict: Verdict, clock: &mut impl FnMut() -> Time) -> Next {
+        let mut now = at_most_once(clock);
+        let shared = &*self.policy.borrow().shared;
+        shared.budget.release(&mut self.permit);
+        if self.ticket.is_active() {
+            shared.gate.attempt_ended(&mut self.ticket, verdict, now());
+        }
+        match verdict.outcome {
+            Outcome::Success => {
+                shared.budget.succeeded(&self.permit);
+                Next::Done
+            }
+            Outcome::Permanent => Next::Stop(StopReason::NotRetryable),
+            _ => self
+                .plan_retry(verdict, now())
+                .map_or_else(Next::Stop, |at| Next::Retry { at }),
+        }
+    }
+
+    /// Reports that the attempt reached its cutoff.
+    #[cfg(any(feature = "tokio", feature = "unstable"))]
+    pub fn cut_off(&mut self, clock: &mut impl FnMut() -> Time) -> Next {
+        self.finish(Verdict::timed_out(), clock)
+    }
+
+    /// The budget is asked last, so that it pays only for retries that will be sent.
+    fn plan_retry(&mut self, verdict: Verdict, now: Time) -> Result<Time, StopReason> {
+        let mut settings = self.policy.borrow().resolved();
+        settings.max_attempts = self.options.max_attempts.unwrap_or(settings.max_attempts);
+        let open = self.policy.borrow().shared.budget.failed(&settings.budget);
+        let time_left = self.deadline.unwrap_or(Time::NEVER).since(now);
+        if time_left.is_zero() {
+            return Err(StopReason::Deadline);
+        }
+        if !verdict.repeatable {
+            return Err(StopReason::NotRepeatable);
+        }
+        if self.attempts >= settings.attempt_limit() {
+            return Err(StopReason::AttemptsExhausted);
+        }
+        let wait = self.choose_wait(&settings, verdict.retry_after, time_left)?;
+        let budget = &self.policy.borrow().shared.budget;
+        if !budget.try_retry(
+            &settings.budget,
+            &mut self.permit,
+            verdict.outcome,
+            open,
+            now,
+        ) {
+            return Err(StopReason::BudgetExhausted);
+        }
+        Ok(now + wait)
+    }
+
+    fn choose_wait(
+        &mut self,
+        settings: &Resolved,
+        asked: Option<Duration>,
+        time_left: Duration,
+    ) -> Result<Duration, StopReason> {
+        let mut wait = self.waits.before(self.attempts, &settings.schedule());
+        if let Some(asked) = asked {
+            if asked > settings.max_retry_after || asked >= time_left {
+                return Err(StopReason::RetryAfterTooLong);
+            }
+            wait = wait.max(self.waits.spread_above(asked, (time_left - asked) / 2));
+        }
+        if wait >= time_left {
+            return Err(StopReason::Deadline);
+        }
+        Ok(wait)
+    }
+
+    fn stop(&mut self, reason: StopReason) -> Step {
+        self.release();
+        Step::Stop(reason)
+    }
+
+    #[inline]
+    fn release(&mut self) {
+        let shared = &*self.policy.borrow().shared;
+        shared.budget.release(&mut self.permit);
+        if self.ticket.is_active() {
+            shared.gate.abandon(&mut self.ticket);
+        }
+    }
+}
+
+impl<P: Borrow<Policy>> Drop for Call<P> {
+    #[inline]
+    fn drop(&mut self) {
+        self.release();
+    }
+}
+
+/// When a limit that starts now runs out. One that is switched off does not read the clock.
+#[inline]
+fn after(limit: u64, now: &mut impl FnMut() -> Time) -> Time {
+    match limit {
+        NO_LIMIT => Time::NEVER,
+        _ => now().plus_nanos(limit),
+    }
+}
+
+/// One read of a real clock costs more than the rest of a successful call.
+#[inline]
+fn at_most_once(clock: &mut impl FnMut() -> Time) -> impl FnMut() -> Time {
+    let mut read = None;
+    move || *read.get_or_insert_with(&mut *clock)
+}

@@ -1,0 +1,121 @@
+//! Retries a blocking closure.
+
+use std::fmt;
+use std::sync::Arc;
+use std::task::{Wake, Waker};
+use std::thread::{self, Thread};
+use std::time::Instant;
+
+use super::Failures;
+use super::clock::time_of;
+use crate::call::{Call, CallOptions, Next, Step};
+use crate::{Error, Policy, Verdict};
+
+impl Policy {
+    /// Runs a blocking `operation` under this policy, once [`call`](BlockingRetry::call) is called.
+    ///
+    /// A running closure cannot be cut off, so give it a timeout of its own. The deadline still
+    /// stops further attempts.
+    ///
+    /// ```
+    /// let policy = stormbreak::Policy::default();
+    /// let port: u16 = policy.retry_blocking(|| "8000".parse()).call()?;
+    /// # Ok::<(), stormbreak::Error<std::num::ParseIntError>>(())
+    /// ```
+    pub fn retry_blocking<T, E, F>(
+        &self,
+        operation: F,
+    ) -> BlockingRetry<'_, F, impl FnMut(&Result<T, E>) -> Verdict + use<T, E, F>>
+    where
+        F: FnMut() -> Result<T, E>,
+    {
+        let classify = |result: &Result<T, E>| Verdict::of(result, |_| true);
+        BlockingRetry {
+            policy: self,
+            operation,
+            classify,
+        }
+    }
+}
+
+/// A blocking call that is ready to run. See [`Policy::retry_blocking`].
+#[must_use = "nothing runs until `call` is called"]
+pub struct BlockingRetry<'a, F, C> {
+    policy: &'a Policy,
+    operation: F,
+    classify: C,
+}
+
+impl<'a, T, E, F, C> BlockingRetry<'a, F, C>
+where
+    F: FnMut() -> Result<T, E>,
+    C: FnMut(&Result<T, E>) -> Verdict,
+{
+    /// Retries only the errors for which `retryable` is true. Without this, every error is retried.
+    pub fn when(
+        self,
+        mut retryable: impl FnMut(&E) -> bool,
+    ) -> BlockingRetry<'a, F, impl FnMut(&Result<T, E>) -> Verdict> {
+        self.classify(move |result| Verdict::of(result, &mut retryable))
+    }
+
+    /// Judges each result with `classify`. If retrying stops on an `Ok`, that value is returned.
+    pub fn classify<D>(self, classify: D) -> BlockingRetry<'a, F, D>
+    where
+        D: FnMut(&Result<T, E>) -> Verdict,
+    {
+        BlockingRetry {
+            policy: self.policy,
+            operation: self.operation,
+            classify,
+        }
+    }
+
+    /// Runs the call, sleeping on this thread between attempts.
+    ///
+    /// # Errors
+    ///
+    /// If retrying stops before an attempt returns `Ok`.
+    pub fn call(mut self) -> Result<T, Error<E>> {
+        let mut now = || time_of(Instant::now());
+        let mut call = Call::new(self.policy, CallOptions::default());
+        let mut failures = Failures::NONE;
+        loop {
+            match call.next(&mut now, || {
+                Waker::from(Arc::new(Unpark(thread::current())))
+            }) {
+                Step::Send { .. } => {}
+                Step::Hold { until } => {
+                    thread::park_timeout(until.since(now()));
+                    continue;
+                }
+                Step::Stop(reason) => return Err(failures.error(reason, call.attempts())),
+            }
+            let result = (self.operation)();
+            let verdict = (self.classify)(&result);
+            let next = call.finish(verdict, &mut now);
+            if let Some(ended) = failures.settle(result, verdict, next, call.attempts()) {
+                return ended;
+            }
+            if let Next::Retry { at } = next {
+                thread::sleep(at.since(now()));
+            }
+        }
+    }
+}
+
+impl<F, C> fmt::Debug for BlockingRetry<'_, F, C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BlockingRetry")
+            .field("policy", self.policy)
+            .finish_non_exhaustive()
+    }
+}
+
+struct Unpark(Thread);
+
+impl Wake for Unpark {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
+    }
+}

@@ -1,0 +1,125 @@
+//! Settings together with the state that they keep.
+
+use std::fmt;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, PoisonError, RwLock};
+use std::time::Duration;
+
+use crate::budget::BudgetState;
+use crate::gate::GateState;
+use crate::settings::Resolved;
+use crate::time::nanos;
+use crate::{BudgetSnapshot, GateSnapshot, Settings, SettingsError};
+
+/// A limit in nanoseconds that is switched off.
+pub(crate) const NO_LIMIT: u64 = u64::MAX;
+
+/// Decides whether and when a call is retried.
+///
+/// A policy is a cheap handle, and its clones share one budget and one gate. Build it once for
+/// each destination: a policy built for each call has a full budget each time.
+#[derive(Clone)]
+pub struct Policy {
+    pub(crate) shared: Arc<Shared>,
+}
+
+#[derive(Default)]
+pub(crate) struct Shared {
+    settings: RwLock<Resolved>,
+    // Copies of the settings that a successful call needs, so that it takes no lock.
+    pub(crate) attempt_timeout: AtomicU64,
+    pub(crate) deadline: AtomicU64,
+    pub(crate) budget: BudgetState,
+    pub(crate) gate: GateState,
+}
+
+/// A policy's state at one moment.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Snapshot {
+    /// The budget's state.
+    pub budget: BudgetSnapshot,
+    /// The gate's state.
+    pub gate: GateSnapshot,
+}
+
+impl Policy {
+    pub(crate) fn from_resolved(settings: Resolved) -> Self {
+        let policy = Self {
+            shared: Arc::default(),
+        };
+        policy.apply(settings);
+        policy
+    }
+
+    /// Replaces the settings for every clone, calls under way included, and keeps the state.
+    ///
+    /// A key that `settings` leaves out goes back to its default. To change one key, start from
+    /// [`settings`](Self::settings). A call under way keeps the deadline that it started with.
+    ///
+    /// # Errors
+    ///
+    /// If a key is out of range. The policy is then unchanged.
+    ///
+    /// ```
+    /// let policy = stormbreak::Policy::default();
+    /// policy.update(&policy.settings().max_attempts(5))?;
+    /// # Ok::<(), stormbreak::SettingsError>(())
+    /// ```
+    pub fn update(&self, settings: &Settings) -> Result<(), SettingsError> {
+        Resolved::new(settings).map(|settings| self.apply(settings))
+    }
+
+    /// The settings in force, with every key filled in.
+    pub fn settings(&self) -> Settings {
+        self.resolved().settings()
+    }
+
+    /// The state of the budget and the gate.
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot {
+            budget: self.shared.budget.snapshot(&self.resolved().budget),
+            gate: self.shared.gate.snapshot(),
+        }
+    }
+
+    pub(crate) fn resolved(&self) -> Resolved {
+        *self
+            .shared
+            .settings
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn apply(&self, settings: Resolved) {
+        let shared = &*self.shared;
+        let limit = |limit: Option<Duration>| limit.map_or(NO_LIMIT, nanos);
+        // Held throughout, so that racing updates cannot leave a mix of both.
+        let mut current = shared
+            .settings
+            .write()
+            .unwrap_or_else(PoisonError::into_inner);
+        *current = settings;
+        shared
+            .attempt_timeout
+            .store(limit(settings.attempt_timeout), Relaxed);
+        shared.deadline.store(limit(settings.deadline), Relaxed);
+        shared.budget.configure(&settings.budget);
+        shared.gate.configure(&settings);
+    }
+}
+
+impl Default for Policy {
+    /// `token-bucket` with 3 attempts, base 100 ms, cap 10 s and no timeouts.
+    fn default() -> Self {
+        Self::from_resolved(Resolved::default())
+    }
+}
+
+impl fmt::Debug for Policy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Policy").field(&self.resolved()).finish()
+    }
+}
