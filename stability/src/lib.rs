@@ -1,3 +1,9 @@
-//! Stormbreak's stability analysis.
+//! Whether a shock will heal, and how much load is safe.
 //!
-//! Internal: this API may change in any release.
+//! This crate is internal to Stormbreak: its Rust API may change in any release.
+
+mod format;
+pub mod model;
+mod words;
+
+pub use format::Version;

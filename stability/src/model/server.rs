@@ -1,0 +1,59 @@
+//! The server's half of the model: it holds the queues, takes arrivals and divides its service.
+
+use super::parameters::Parameters;
+use super::state::{Slopes, State};
+
+/// Serves the two queues in proportion to their lengths, or fresh requests first.
+#[derive(Clone, Copy, Debug)]
+pub struct Server {
+    capacity: f64,
+    arrivals: f64,
+    fresh_first: bool,
+}
+
+impl Server {
+    pub(super) fn new(parameters: &Parameters) -> Self {
+        Self {
+            capacity: parameters.capacity,
+            arrivals: parameters.arrivals,
+            fresh_first: parameters.fresh_first,
+        }
+    }
+
+    /// Requests of each kind served in a round that starts at `state`.
+    pub fn served(&self, state: State) -> State {
+        if state.total() <= self.capacity {
+            state
+        } else if self.fresh_first {
+            let fresh = state.fresh.min(self.capacity);
+            State::new(fresh, self.capacity - fresh)
+        } else {
+            let share = self.capacity / state.total();
+            State::new(state.fresh * share, state.duplicates * share)
+        }
+    }
+
+    /// What this component adds to next round's queues: the unserved, and new arrivals.
+    pub fn output(&self, state: State) -> State {
+        let served = self.served(state);
+        State::new(
+            state.fresh - served.fresh + self.arrivals,
+            state.duplicates - served.duplicates,
+        )
+    }
+
+    /// The slopes of [`Self::output`].
+    pub fn slopes(&self, state: State) -> Slopes {
+        if state.total() <= self.capacity {
+            Slopes::default()
+        } else if !self.fresh_first {
+            let scale = self.capacity / state.total().powi(2);
+            let (fresh, duplicates) = (scale * state.fresh, scale * state.duplicates);
+            Slopes([[1.0 - duplicates, fresh], [duplicates, 1.0 - fresh]])
+        } else if state.fresh < self.capacity {
+            Slopes([[0.0, 0.0], [1.0, 1.0]])
+        } else {
+            Slopes([[1.0, 0.0], [0.0, 1.0]])
+        }
+    }
+}
