@@ -98,18 +98,20 @@ pub mod optional {
 }
 
 /// A limit that may be absent, or switched off with `none`, which formats without null can spell.
-pub(crate) mod limit {
+pub mod limit {
     use super::{Deserializer, Duration, DurationVisitor, Serializer};
 
     type Limit = Option<Option<Duration>>;
 
-    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Limit, D::Error> {
+    /// Reads a duration, or `none` or null for no limit.
+    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Limit, D::Error> {
         input
             .deserialize_any(DurationVisitor { may_be_off: true })
             .map(Some)
     }
 
-    pub(crate) fn serialize<S: Serializer>(value: &Limit, out: S) -> Result<S::Ok, S::Error> {
+    /// Writes a duration, or `none`.
+    pub fn serialize<S: Serializer>(value: &Limit, out: S) -> Result<S::Ok, S::Error> {
         match value.flatten() {
             Some(duration) => super::serialize(&duration, out),
             None => out.serialize_str("none"),

@@ -1,0 +1,181 @@
+//! When each call starts, and who makes it.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
+
+use rand::RngExt;
+use rand_distr::Exp1;
+
+use crate::model::{Client, Scenario};
+use crate::random::{Generator, Stream};
+use crate::time::{Nanos, nanos};
+
+/// The scheduled start of one call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Arrival {
+    /// When it starts.
+    pub at: Nanos,
+    /// The index of its client in the scenario.
+    pub client: u32,
+    /// Which of that client's instances makes it.
+    pub instance: u32,
+}
+
+/// A scenario's calls in order of start, made as they are asked for.
+///
+/// They depend on the seed and the clients alone, so every mode meets the same ones.
+#[derive(Clone, Debug)]
+pub struct Arrivals {
+    sources: Vec<Source>,
+    upcoming: BinaryHeap<Reverse<Upcoming>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Upcoming {
+    at: Nanos,
+    /// Calls that the client has made at this instant, so that bursts which coincide interleave.
+    turn: u32,
+    client: u32,
+}
+
+impl Arrivals {
+    /// The arrivals of `scenario` for one seed.
+    pub fn new(scenario: &Scenario, seed: u64) -> Self {
+        let (mut sources, mut upcoming) = (Vec::new(), BinaryHeap::new());
+        for (client, spec) in (0..).zip(&scenario.clients) {
+            let mut source = Source::new(spec, nanos(scenario.duration), seed, client);
+            if let Some(at) = source.schedule.next_start() {
+                let turn = 0;
+                upcoming.push(Reverse(Upcoming { at, turn, client }));
+            }
+            sources.push(source);
+        }
+        Self { sources, upcoming }
+    }
+
+    /// When the next call starts, without taking it.
+    #[inline]
+    pub fn next_at(&self) -> Option<Nanos> {
+        self.upcoming.peek().map(|next| next.0.at)
+    }
+}
+
+impl Iterator for Arrivals {
+    type Item = Arrival;
+
+    #[inline]
+    fn next(&mut self) -> Option<Arrival> {
+        let mut next = self.upcoming.peek_mut()?;
+        let Upcoming { at, turn, client } = next.0;
+        let source = &mut self.sources[client as usize];
+        match source.schedule.next_start() {
+            Some(later) if later == at => next.0.turn = turn + 1,
+            Some(later) => (next.0.at, next.0.turn) = (later, 0),
+            None => drop(PeekMut::pop(next)),
+        }
+        let instance = match source.instances {
+            0 | 1 => 0,
+            instances => source.picker.random_range(0..instances),
+        };
+        Some(Arrival {
+            at,
+            client,
+            instance,
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+struct Source {
+    schedule: Schedule,
+    instances: u32,
+    picker: Generator,
+}
+
+impl Source {
+    fn new(client: &Client, end: Nanos, seed: u64, index: u32) -> Self {
+        let schedule = match client.bursts {
+            Some(bursts) => Schedule::Bursts {
+                calls: 0..u64::from(bursts.count) * u64::from(bursts.size),
+                size: bursts.size.into(),
+                every: nanos(bursts.every.unwrap_or_default()),
+            },
+            None => Schedule::Poisson {
+                stretches: stretches(client, end),
+                now: 0,
+                generator: Stream::Arrivals.generator(seed, index.into()),
+            },
+        };
+        Self {
+            schedule,
+            instances: client.instances,
+            picker: Stream::Instances.generator(seed, index.into()),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+enum Schedule {
+    Bursts {
+        calls: std::ops::Range<u64>,
+        size: u64,
+        every: Nanos,
+    },
+    Poisson {
+        /// The latest first, so that the current one is popped when it ends.
+        stretches: Vec<Stretch>,
+        now: Nanos,
+        generator: Generator,
+    },
+}
+
+/// A time of constant rate.
+#[derive(Clone, Copy, Debug)]
+struct Stretch {
+    end: Nanos,
+    mean_gap: f64,
+}
+
+fn stretches(client: &Client, end: Nanos) -> Vec<Stretch> {
+    let rate = client.rate.unwrap_or(0.0);
+    let stretch = |until: Nanos, times: f64| Stretch {
+        end: until.min(end),
+        mean_gap: 1e9 / (rate * times).abs(),
+    };
+    let mut spikes = client.spikes.clone();
+    spikes.sort_by_key(|spike| Reverse(spike.from));
+    let mut stretches = vec![stretch(end, 1.0)];
+    for spike in spikes {
+        stretches.push(stretch(nanos(spike.to), spike.times));
+        stretches.push(stretch(nanos(spike.from), 1.0));
+    }
+    stretches
+}
+
+impl Schedule {
+    #[inline]
+    fn next_start(&mut self) -> Option<Nanos> {
+        match self {
+            Self::Bursts { calls, size, every } => {
+                Some((calls.next()? / *size).saturating_mul(*every))
+            }
+            Self::Poisson {
+                stretches,
+                now,
+                generator,
+            } => loop {
+                let stretch = *stretches.last()?;
+                let gap = stretch.mean_gap * generator.sample::<f64, _>(Exp1);
+                let start = now.saturating_add((gap + 0.5) as Nanos);
+                if start < stretch.end {
+                    *now = start;
+                    return Some(start);
+                }
+                // Gaps have no memory, so drawing afresh at the boundary is exact.
+                *now = stretch.end;
+                stretches.pop();
+            },
+        }
+    }
+}

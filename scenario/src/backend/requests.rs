@@ -1,0 +1,149 @@
+//! The requests that a backend holds, and the lines in which they wait.
+//!
+//! A line is a list linked through the slots, so an abandoned request leaves it in constant time.
+
+use crate::time::Nanos;
+
+const NOWHERE: u32 = u32::MAX;
+
+/// Names one request for as long as the backend holds it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Ticket {
+    /// Counts arrivals, so it tells a slot's tenants apart and breaks ties by age.
+    serial: u32,
+    slot: u32,
+}
+
+/// One of the two waiting lines. The second is served only when the first is empty.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Line {
+    First,
+    Second,
+}
+
+#[derive(Debug)]
+pub(super) struct Request<T> {
+    pub(super) job: T,
+    pub(super) arrived: Nanos,
+}
+
+#[derive(Debug)]
+struct Slot<T> {
+    request: Option<Request<T>>,
+    serial: u32,
+    line: Option<Line>,
+    ahead: u32,
+    behind: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Ends {
+    oldest: u32,
+    newest: u32,
+}
+
+#[derive(Debug)]
+pub(super) struct Requests<T> {
+    slots: Vec<Slot<T>>,
+    vacant: Vec<u32>,
+    lines: [Ends; 2],
+    waiting: usize,
+    next_serial: u32,
+}
+
+impl<T> Requests<T> {
+    pub(super) fn new() -> Self {
+        let empty = Ends {
+            oldest: NOWHERE,
+            newest: NOWHERE,
+        };
+        Self {
+            slots: Vec::new(),
+            vacant: Vec::new(),
+            lines: [empty; 2],
+            waiting: 0,
+            next_serial: 0,
+        }
+    }
+
+    pub(super) fn waiting(&self) -> usize {
+        self.waiting
+    }
+
+    pub(super) fn in_service(&self) -> usize {
+        self.slots.len() - self.vacant.len() - self.waiting
+    }
+
+    /// Takes in a request, which counts as in service until it joins a line.
+    pub(super) fn insert(&mut self, request: Request<T>) -> Ticket {
+        let serial = self.next_serial;
+        self.next_serial = serial.wrapping_add(1);
+        let filled = Slot {
+            request: Some(request),
+            serial,
+            line: None,
+            ahead: NOWHERE,
+            behind: NOWHERE,
+        };
+        let slot = if let Some(slot) = self.vacant.pop() {
+            self.slots[slot as usize] = filled;
+            slot
+        } else {
+            self.slots.push(filled);
+            (self.slots.len() - 1) as u32
+        };
+        Ticket { serial, slot }
+    }
+
+    pub(super) fn holds(&self, ticket: Ticket) -> bool {
+        let slot = self.slots.get(ticket.slot as usize);
+        slot.is_some_and(|slot| slot.serial == ticket.serial && slot.request.is_some())
+    }
+
+    pub(super) fn remove(&mut self, ticket: Ticket) -> Option<Request<T>> {
+        if !self.holds(ticket) {
+            return None;
+        }
+        self.leave_line(ticket.slot);
+        self.vacant.push(ticket.slot);
+        self.slots[ticket.slot as usize].request.take()
+    }
+
+    pub(super) fn join_line(&mut self, ticket: Ticket, line: Line) {
+        let ends = &mut self.lines[line as usize];
+        let ahead = std::mem::replace(&mut ends.newest, ticket.slot);
+        match ahead {
+            NOWHERE => ends.oldest = ticket.slot,
+            ahead => self.slots[ahead as usize].behind = ticket.slot,
+        }
+        let slot = &mut self.slots[ticket.slot as usize];
+        (slot.line, slot.ahead) = (Some(line), ahead);
+        self.waiting += 1;
+    }
+
+    /// Takes the oldest or the newest request out of line, and says when it arrived.
+    pub(super) fn call_next(&mut self, newest: bool) -> Option<(Ticket, Nanos)> {
+        let ends = self.lines.iter().find(|ends| ends.oldest != NOWHERE)?;
+        let slot = if newest { ends.newest } else { ends.oldest };
+        self.leave_line(slot);
+        let called = &self.slots[slot as usize];
+        let serial = called.serial;
+        Some((Ticket { serial, slot }, called.request.as_ref()?.arrived))
+    }
+
+    fn leave_line(&mut self, slot: u32) {
+        let slot = &mut self.slots[slot as usize];
+        let Some(line) = slot.line.take() else { return };
+        let (ahead, behind) = (slot.ahead, slot.behind);
+        let ends = &mut self.lines[line as usize];
+        match ahead {
+            NOWHERE => ends.oldest = behind,
+            ahead => self.slots[ahead as usize].behind = behind,
+        }
+        match behind {
+            NOWHERE => ends.newest = ahead,
+            behind => self.slots[behind as usize].ahead = ahead,
+        }
+        self.waiting -= 1;
+    }
+}

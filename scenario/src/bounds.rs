@@ -1,0 +1,36 @@
+//! The most that a scenario may ask for. docs/scenarios.md lists the same figures.
+
+use std::time::Duration;
+
+/// Bytes in a scenario or policy file.
+pub const FILE_BYTES: usize = 1 << 20;
+/// Levels of YAML nesting.
+pub const YAML_DEPTH: usize = 16;
+/// Uses of YAML aliases in a file.
+pub const YAML_ALIASES: usize = 1_000;
+/// Keys and values in a file, with its aliases expanded.
+pub const YAML_NODES: usize = 100_000;
+/// Characters in the name of a scenario, client or mode.
+pub const NAME_CHARS: usize = 100;
+/// Any duration or instant.
+pub const DURATION: Duration = Duration::from_secs(7 * 24 * 3600);
+/// Calls a second from one client, spikes included.
+pub const RATE: f64 = 1e6;
+/// Calls that one run may be expected to start.
+pub const CALLS: f64 = 1e9;
+/// Calls in flight at once, and likewise requests held by the backend.
+pub const IN_FLIGHT: usize = 1_000_000;
+/// Attempts that one simulated call may make.
+pub const ATTEMPTS: u32 = 100_000;
+/// Clients in a scenario.
+pub const CLIENTS: usize = 1_000;
+/// Instances, summed over the clients.
+pub const INSTANCES: u64 = 100_000;
+/// Faults in a scenario, and spikes of one client.
+pub const WINDOWS: usize = 1_000;
+/// Modes in one comparison.
+pub const MODES: usize = 64;
+/// The factor of a slowdown.
+pub const SLOWDOWN: f64 = 1e6;
+/// The `sigma` of a lognormal service time.
+pub const SIGMA: f64 = 10.0;

@@ -1,0 +1,55 @@
+//! The scenarios that ship inside the binary.
+
+use crate::load::{InputError, parse};
+use crate::model::Scenario;
+use crate::suggest::did_you_mean;
+
+macro_rules! embed {
+    ($($name:literal),* $(,)?) => {
+        [$(($name, include_str!(concat!("../builtin/", $name, ".yaml")))),*]
+    };
+}
+
+/// From the simplest to the hardest, which is the order in which they are listed.
+const FILES: [(&str, &str); 18] = embed![
+    "flaky",
+    "herd",
+    "stampede",
+    "storm",
+    "outage",
+    "healthy",
+    "slow-tail",
+    "partial",
+    "hot-partial",
+    "metastable",
+    "spike",
+    "fleet",
+    "neighbour",
+    "switchback",
+    "dirb-partial",
+    "dirb-spike",
+    "dirb-compound",
+    "dirb-switchback",
+];
+
+/// The name of every built-in scenario.
+pub fn builtin_names() -> impl Iterator<Item = &'static str> {
+    FILES.iter().map(|(name, _)| *name)
+}
+
+/// The YAML of a built-in scenario.
+pub fn builtin_text(name: &str) -> Result<&'static str, InputError> {
+    let wanted = crate::modes::canonical(name);
+    match FILES.iter().find(|(known, _)| *known == wanted) {
+        Some((_, text)) => Ok(text),
+        None => Err(InputError::new(format!(
+            "there is no built-in scenario `{name}`; {}",
+            did_you_mean(&wanted, builtin_names())
+        ))),
+    }
+}
+
+/// A built-in scenario.
+pub fn builtin(name: &str) -> Result<Scenario, InputError> {
+    parse(builtin_text(name)?, name, &[])
+}

@@ -1,0 +1,87 @@
+//! A file's values, with enough of their origin to say where a bad one came from.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::error::{InputError, reword};
+use super::{KeyPath, set, yaml};
+use crate::{bounds, encoding};
+
+/// Reads a file in any encoding that [`encoding`] knows.
+pub(super) fn read_text(path: &Path) -> Result<String, InputError> {
+    let shown = path.display();
+    let unreadable = |error| InputError::new(format!("cannot read {shown}: {error}"));
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| {
+            file.take(bounds::FILE_BYTES as u64 + 1)
+                .read_to_end(&mut bytes)
+        })
+        .map_err(unreadable)?;
+    if bytes.len() > bounds::FILE_BYTES {
+        let mebibytes = bounds::FILE_BYTES >> 20;
+        return Err(InputError::new(format!(
+            "{shown} is too large: the limit is {mebibytes} MiB"
+        )));
+    }
+    encoding::decode(&bytes).map_err(unreadable)
+}
+
+pub(super) struct Document<'a> {
+    origin: &'a str,
+    text: &'a str,
+    pub(super) root: Value,
+    changes: Vec<(&'a str, KeyPath)>,
+}
+
+impl<'a> Document<'a> {
+    pub(super) fn parse(text: &'a str, origin: &'a str) -> Result<Self, InputError> {
+        let root = yaml::parse(text).map_err(|error| {
+            let line = error.line.unwrap_or(1);
+            InputError::new(format!("{origin}:{line}: {}", error.message))
+        })?;
+        if root.is_null() {
+            return Err(InputError::new(format!("{origin} is empty")));
+        }
+        Ok(Self {
+            origin,
+            text,
+            root,
+            changes: Vec::new(),
+        })
+    }
+
+    pub(super) fn set(&mut self, assignment: &'a str) -> Result<(), InputError> {
+        let path = set::apply(&mut self.root, assignment)
+            .map_err(|problem| InputError::new(format!("--set {assignment}: {problem}")))?;
+        self.changes.push((assignment, path));
+        Ok(())
+    }
+
+    pub(super) fn read<T: DeserializeOwned>(&self) -> Result<T, InputError> {
+        serde_path_to_error::deserialize(&self.root).map_err(|error| {
+            let message = error.inner().to_string();
+            let (message, unknown_key) = reword(&message);
+            let path = KeyPath::from(error.path());
+            // Inside a tagged enum, serde's path stops short of the unknown key.
+            match unknown_key.filter(|key| !path.to_string().ends_with(key)) {
+                Some(key) => self.error(&path.key(key), &message),
+                None => self.error(&path, &message),
+            }
+        })
+    }
+
+    /// Blames the last `--set` that touched `path`, or else the file's line.
+    pub(super) fn error(&self, path: &KeyPath, message: &str) -> InputError {
+        let origin = self.origin;
+        let place = match self.changes.iter().rfind(|(_, set)| path.meets(set)) {
+            Some((assignment, _)) => format!("{origin} with --set {assignment}"),
+            None => format!("{origin}:{}", yaml::line_of(self.text, path)),
+        };
+        InputError::at(&place, path, message)
+    }
+}

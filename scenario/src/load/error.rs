@@ -1,0 +1,73 @@
+//! What is wrong with a user's input, and where.
+
+use super::KeyPath;
+use crate::suggest::did_you_mean;
+
+/// A scenario, policy file, mode name or `--set` that cannot be used.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct InputError(String);
+
+impl InputError {
+    /// Messages quote the user's text, which must neither drive a terminal nor flood it.
+    pub(crate) fn new(message: impl AsRef<str>) -> Self {
+        const LONGEST: usize = 1_000;
+        let mut shown = String::new();
+        for (count, character) in message.as_ref().chars().enumerate() {
+            if count == LONGEST {
+                shown.push('…');
+                break;
+            } else if character.is_control() {
+                shown.extend(character.escape_default());
+            } else {
+                shown.push(character);
+            }
+        }
+        Self(shown)
+    }
+
+    pub(crate) fn at(place: &str, path: &KeyPath, message: &str) -> Self {
+        Self::new(if path.0.is_empty() {
+            format!("{place}: {message}")
+        } else {
+            format!("{place}: {path}: {message}")
+        })
+    }
+}
+
+/// Serde's words and Rust's types, and what the writer of a YAML file calls them.
+const PLAIN_WORDS: [(&str, &str); 11] = [
+    ("invalid type: ", "found "),
+    ("invalid value: ", "found "),
+    ("missing field", "missing key"),
+    ("found unit value", "found nothing"),
+    ("found null", "found nothing"),
+    ("found sequence", "found a list"),
+    ("found map", "found keys"),
+    (
+        "expected a sequence",
+        "expected a list, each item after `- `",
+    ),
+    (
+        "expected u32",
+        "expected a whole number from 0 to 4294967295",
+    ),
+    ("expected f64", "expected a number with no unit or quotes"),
+    ("expected a boolean", "expected true or false"),
+];
+
+/// Rewrites one of serde's messages for the user, and gives the unknown key if it is about one.
+pub(super) fn reword(message: &str) -> (String, Option<&str>) {
+    for (opening, noun) in [("unknown field `", "key"), ("unknown variant `", "value")] {
+        if let Some((typed, expected)) = message
+            .strip_prefix(opening)
+            .and_then(|rest| rest.rsplit_once("`, expected "))
+        {
+            let hint = did_you_mean(typed, expected.split('`').skip(1).step_by(2));
+            let key = (noun == "key").then_some(typed);
+            return (format!("unknown {noun} `{typed}`; {hint}"), key);
+        }
+    }
+    let replace = |text: String, (from, to): &(&str, &str)| text.replacen(from, to, 1);
+    (PLAIN_WORDS.iter().fold(message.to_owned(), replace), None)
+}

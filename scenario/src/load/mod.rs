@@ -1,0 +1,90 @@
+//! Reading scenarios and policy settings, with errors that name the file, the line and the fix.
+
+mod document;
+mod error;
+mod path;
+mod set;
+mod yaml;
+
+use std::path::Path;
+
+use serde_json::Value;
+use stormbreak::Settings;
+
+use self::document::{Document, read_text};
+pub use self::error::InputError;
+pub(crate) use self::path::KeyPath;
+use crate::builtin::builtin_text;
+use crate::model::{Flaw, SCENARIO_VERSION, Scenario};
+
+/// Loads a built-in scenario or a file, with each `KEY=VALUE` of `sets` applied in turn.
+///
+/// A built-in name wins over a file of the same name, which `./NAME` reaches.
+pub fn load(name_or_path: &str, sets: &[String]) -> Result<Scenario, InputError> {
+    let path = Path::new(name_or_path);
+    let looks_like_a_path = name_or_path.contains(['.', '/', '\\']);
+    match builtin_text(name_or_path) {
+        Ok(text) => parse(text, name_or_path, sets),
+        Err(_) if looks_like_a_path || path.exists() => {
+            parse(&read_text(path)?, name_or_path, sets)
+        }
+        Err(unknown) => Err(unknown),
+    }
+}
+
+/// Reads a scenario from YAML. `origin` is the file's path, for errors and as the default name.
+pub fn parse(text: &str, origin: &str, sets: &[String]) -> Result<Scenario, InputError> {
+    let mut document = Document::parse(text, origin)?;
+    name_the_clients(&mut document.root);
+    for assignment in sets {
+        document.set(assignment)?;
+    }
+    name_the_clients(&mut document.root);
+    check_version(&document)?;
+    let mut scenario: Scenario = document.read()?;
+    if scenario.name.is_empty() {
+        let stem = Path::new(origin).file_stem().unwrap_or_default();
+        scenario.name = stem.to_string_lossy().into_owned();
+    }
+    match scenario.first_flaw() {
+        Ok(()) => Ok(scenario),
+        Err(flaw) => Err(document.error(&flaw.at, &flaw.message)),
+    }
+}
+
+/// Loads policy settings from a YAML or JSON file, as a service would deploy them.
+pub fn load_policy(path: &Path) -> Result<Settings, InputError> {
+    let (text, origin) = (read_text(path)?, path.display().to_string());
+    let document = Document::parse(&text, &origin)?;
+    let settings: Settings = document.read()?;
+    match settings.build() {
+        Ok(_) => Ok(settings),
+        Err(error) => {
+            let flaw = Flaw::in_settings(KeyPath::default(), &error);
+            Err(document.error(&flaw.at, &flaw.message))
+        }
+    }
+}
+
+fn name_the_clients(root: &mut Value) {
+    let clients = root.get_mut("clients").and_then(Value::as_array_mut);
+    for (position, client) in (1..).zip(clients.into_iter().flatten()) {
+        if let Some(keys) = client.as_object_mut() {
+            keys.entry("name")
+                .or_insert_with(|| format!("client-{position}").into());
+        }
+    }
+}
+
+/// Runs before the other keys are read, since a newer file's keys would look like typos.
+fn check_version(document: &Document<'_>) -> Result<(), InputError> {
+    let problem = match document.root.get("version").and_then(Value::as_u64) {
+        Some(0) => format!("there is no version 0; write `version: {SCENARIO_VERSION}`"),
+        Some(version) if version > u64::from(SCENARIO_VERSION) => format!(
+            "this file is version {version}, and this build reads up to version \
+             {SCENARIO_VERSION}; upgrade stormbreak"
+        ),
+        _ => return Ok(()),
+    };
+    Err(document.error(&KeyPath::default().key("version"), &problem))
+}

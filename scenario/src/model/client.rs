@@ -1,0 +1,106 @@
+//! The callers and the load that they offer.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::spelling;
+
+/// One kind of caller. It has either a `rate` or `bursts`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[serde(expecting = "a client such as {name: web, rate: 200}")]
+#[schemars(extend("oneOf" = [{"required": ["rate"]}, {"required": ["bursts"]}]))]
+pub struct Client {
+    /// The name shown in reports. `client-1`, `client-2` and so on if absent.
+    #[serde(default, deserialize_with = "spelling::text")]
+    pub name: String,
+    /// Calls a second, at random (Poisson) instants, whether or not earlier calls have ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rate: Option<f64>,
+    /// Windows in which the rate is multiplied.
+    #[serde(default, deserialize_with = "spelling::or_default")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub spikes: Vec<Spike>,
+    /// Groups of calls that start together.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bursts: Option<Bursts>,
+    /// Separate processes, each with its own policy state. Each call picks one at random.
+    #[serde(default = "spelling::one")]
+    #[schemars(range(min = 1))]
+    pub instances: u32,
+    /// The mode that this client uses, whichever is being compared.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode: Option<String>,
+}
+
+impl Client {
+    /// One process that starts `rate` calls a second.
+    pub fn steady(name: impl Into<String>, rate: f64) -> Self {
+        Self {
+            name: name.into(),
+            rate: Some(rate),
+            spikes: Vec::new(),
+            bursts: None,
+            instances: 1,
+            mode: None,
+        }
+    }
+
+    /// One process that starts its calls in bursts.
+    pub fn bursty(name: impl Into<String>, bursts: Bursts) -> Self {
+        Self {
+            rate: None,
+            bursts: Some(bursts),
+            ..Self::steady(name, 0.0)
+        }
+    }
+
+    pub(super) fn expected_calls(&self, duration: Duration) -> f64 {
+        let extra_secs = |spike: &Spike| {
+            let length = spike.to.min(duration).saturating_sub(spike.from);
+            (spike.times - 1.0) * length.as_secs_f64()
+        };
+        let secs = duration.as_secs_f64() + self.spikes.iter().map(extra_secs).sum::<f64>();
+        let in_bursts = |bursts: Bursts| f64::from(bursts.count) * f64::from(bursts.size);
+        self.rate.unwrap_or(0.0) * secs + self.bursts.map_or(0.0, in_bursts)
+    }
+}
+
+/// A window in which a client's rate is multiplied.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[serde(expecting = "a spike such as {from: 10s, to: 20s, times: 2.5}")]
+pub struct Spike {
+    /// The first instant of the window.
+    #[serde(with = "spelling::duration")]
+    #[schemars(with = "spelling::DurationText")]
+    pub from: Duration,
+    /// The first instant after the window.
+    #[serde(with = "spelling::duration")]
+    #[schemars(with = "spelling::DurationText")]
+    pub to: Duration,
+    /// The factor on the rate.
+    #[schemars(range(min = 0))]
+    pub times: f64,
+}
+
+/// Groups of calls that start together, the first at time 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[serde(expecting = "bursts such as {count: 50, size: 10, every: 100ms}")]
+pub struct Bursts {
+    /// How many bursts there are.
+    #[serde(default = "spelling::one")]
+    #[schemars(range(min = 1))]
+    pub count: u32,
+    /// Calls in each burst.
+    #[schemars(range(min = 1))]
+    pub size: u32,
+    /// The time from one burst to the next. Needed if there are several.
+    #[serde(default, with = "spelling::duration::optional")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<spelling::DurationText>")]
+    pub every: Option<Duration>,
+}

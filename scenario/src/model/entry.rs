@@ -1,0 +1,125 @@
+//! One item of a scenario's `modes` list.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{self, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use stormbreak::Settings;
+
+use super::{BackendOverrides, spelling};
+use crate::modes::NamedMode;
+
+/// A mode to compare: a name from the registry, or settings of the user's own.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ModeEntry {
+    /// The lane's name. If it is a mode's name, that mode is the preset.
+    pub name: String,
+    /// Settings laid over the scenario's limits.
+    pub policy: Settings,
+    /// Changes to the scenario's backend.
+    pub backend: BackendOverrides,
+}
+
+impl ModeEntry {
+    /// A mode from the registry, as it is.
+    pub fn named(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            ..Self::default()
+        }
+    }
+
+    /// What a scenario compares unless it says otherwise.
+    pub fn defaults() -> Vec<Self> {
+        let entry = |mode: &NamedMode| Self::named(mode.to_string());
+        NamedMode::COMPARED_BY_DEFAULT.iter().map(entry).collect()
+    }
+
+    pub(crate) fn is_only_a_name(&self) -> bool {
+        is_default(&self.policy) && is_default(&self.backend)
+    }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// A mode with policy settings or backend overrides of its own.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct CustomMode {
+    /// The name shown in reports. If it is a mode's name, that mode is the preset.
+    #[serde(deserialize_with = "spelling::text")]
+    name: String,
+    /// Settings laid over the scenario's limits.
+    #[serde(default, deserialize_with = "spelling::or_default")]
+    #[serde(skip_serializing_if = "is_default")]
+    policy: Settings,
+    /// Changes to the scenario's backend.
+    #[serde(default, deserialize_with = "spelling::or_default")]
+    #[serde(skip_serializing_if = "is_default")]
+    backend: BackendOverrides,
+}
+
+impl Serialize for ModeEntry {
+    fn serialize<S: Serializer>(&self, target: S) -> Result<S::Ok, S::Error> {
+        if self.is_only_a_name() {
+            return target.serialize_str(&self.name);
+        }
+        let custom = CustomMode {
+            name: self.name.clone(),
+            policy: self.policy.clone(),
+            backend: self.backend.clone(),
+        };
+        custom.serialize(target)
+    }
+}
+
+// Not `untagged`, whose only error is that no variant matched.
+impl<'de> Deserialize<'de> for ModeEntry {
+    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        source.deserialize_any(EntryVisitor)
+    }
+}
+
+struct EntryVisitor;
+
+impl<'de> Visitor<'de> for EntryVisitor {
+    type Value = ModeEntry;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a mode's name, or {name, policy, backend}")
+    }
+
+    fn visit_str<E: de::Error>(self, name: &str) -> Result<ModeEntry, E> {
+        Ok(ModeEntry::named(name))
+    }
+
+    fn visit_map<M: MapAccess<'de>>(self, map: M) -> Result<ModeEntry, M::Error> {
+        let custom = CustomMode::deserialize(MapAccessDeserializer::new(map))?;
+        Ok(ModeEntry {
+            name: custom.name,
+            policy: custom.policy,
+            backend: custom.backend,
+        })
+    }
+}
+
+impl JsonSchema for ModeEntry {
+    fn schema_name() -> Cow<'static, str> {
+        "ModeEntry".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let names: Vec<String> = NamedMode::all().map(|mode| mode.to_string()).collect();
+        json_schema!({
+            "anyOf": [
+                {"type": "string", "examples": names},
+                generator.subschema_for::<CustomMode>(),
+            ],
+        })
+    }
+}

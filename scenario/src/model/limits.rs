@@ -1,0 +1,63 @@
+//! The limits that every mode of a comparison plays by.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use stormbreak::Settings;
+
+use super::spelling;
+
+/// The limits that all modes share. The defaults are those of the agents.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[serde(expecting = "limits such as `max_attempts` and `deadline`")]
+pub struct Limits {
+    /// The most attempts of one call, the first included.
+    #[schemars(range(min = 1))]
+    pub max_attempts: u32,
+    /// The longest wait before the first retry.
+    #[serde(with = "spelling::duration")]
+    #[schemars(with = "spelling::DurationText")]
+    pub base: Duration,
+    /// How much the longest wait grows with each retry.
+    pub factor: f64,
+    /// The longest wait before any retry.
+    #[serde(with = "spelling::duration")]
+    #[schemars(with = "spelling::DurationText")]
+    pub cap: Duration,
+    /// How long the caller waits for one answer. `none` for no limit.
+    #[serde(with = "spelling::limit")]
+    #[schemars(with = "Option<String>")]
+    pub attempt_timeout: Option<Duration>,
+    /// How long a whole call may take. `none` for no limit.
+    #[serde(with = "spelling::limit")]
+    #[schemars(with = "Option<String>")]
+    pub deadline: Option<Duration>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            max_attempts: 5,
+            base: Duration::from_secs(1),
+            factor: 2.0,
+            cap: Duration::from_secs(10),
+            attempt_timeout: Some(Duration::from_secs(2)),
+            deadline: Some(Duration::from_secs(30)),
+        }
+    }
+}
+
+impl Limits {
+    /// These limits as policy settings, with no mode chosen.
+    pub fn settings(&self) -> Settings {
+        Settings::new()
+            .max_attempts(self.max_attempts)
+            .base(self.base)
+            .factor(self.factor)
+            .cap(self.cap)
+            .attempt_timeout(self.attempt_timeout)
+            .deadline(self.deadline)
+    }
+}

@@ -1,0 +1,117 @@
+//! The one registry of mode names: the library's presets, `dirb` and the peers.
+
+use std::fmt;
+use std::str::FromStr;
+
+use stormbreak::{Mode, Settings};
+
+use crate::load::InputError;
+use crate::model::Limits;
+use crate::suggest::did_you_mean;
+
+/// Another retry crate, which only a live run can drive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Peer {
+    /// The `reqwest-retry` middleware.
+    ReqwestRetry,
+    /// The `backoff` crate.
+    Backoff,
+}
+
+/// What makes a lane's retry decisions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Driver {
+    /// The library, with fixed settings.
+    Library,
+    /// The library, with its budget retuned by the DIRB controller.
+    Dirb,
+    /// Another crate, which takes only the limits from the settings.
+    Peer(Peer),
+}
+
+/// Any mode that can be asked for by name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum NamedMode {
+    /// One of the library's presets.
+    Library(Mode),
+    /// `istio-budget`, retuned by the shipped model.
+    Dirb,
+    /// Another crate.
+    Peer(Peer),
+}
+
+impl NamedMode {
+    /// The mode of an agent that is given none.
+    pub const AGENT_DEFAULT: Self = Self::Library(Mode::FullJitter);
+
+    pub(crate) const COMPARED_BY_DEFAULT: [Self; 7] = [
+        Self::Library(Mode::None),
+        Self::Library(Mode::Immediate),
+        Self::Library(Mode::Exponential),
+        Self::Library(Mode::FullJitter),
+        Self::Library(Mode::EqualJitter),
+        Self::Library(Mode::TokenBucket),
+        Self::Library(Mode::Adaptive),
+    ];
+
+    /// Every mode: the library's, then `dirb`, then the peers.
+    pub fn all() -> impl Iterator<Item = Self> {
+        let peers = [Peer::ReqwestRetry, Peer::Backoff].map(Self::Peer);
+        let library = Mode::ALL.iter().copied().map(Self::Library);
+        library.chain([Self::Dirb]).chain(peers)
+    }
+
+    /// What makes this mode's decisions.
+    pub fn driver(self) -> Driver {
+        match self {
+            Self::Library(_) => Driver::Library,
+            Self::Dirb => Driver::Dirb,
+            Self::Peer(peer) => Driver::Peer(peer),
+        }
+    }
+
+    /// This mode's settings under `limits`. `Limits::default()` gives the agents' own.
+    pub fn settings(self, limits: &Limits) -> Settings {
+        limits.settings().mode(match self {
+            Self::Library(mode) => mode,
+            Self::Dirb => Mode::IstioBudget,
+            Self::Peer(_) => Mode::FullJitter,
+        })
+    }
+}
+
+impl fmt::Display for NamedMode {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Library(mode) => mode.fmt(formatter),
+            Self::Dirb => formatter.pad("dirb"),
+            Self::Peer(Peer::ReqwestRetry) => formatter.pad("reqwest-retry"),
+            Self::Peer(Peer::Backoff) => formatter.pad("backoff"),
+        }
+    }
+}
+
+impl FromStr for NamedMode {
+    type Err = InputError;
+
+    fn from_str(name: &str) -> Result<Self, InputError> {
+        let wanted = canonical(name);
+        let preset = wanted.parse().ok().map(Self::Library);
+        preset
+            .or_else(|| Self::all().find(|mode| mode.to_string() == wanted))
+            .ok_or_else(|| unknown_mode(name, []))
+    }
+}
+
+/// Names ignore case and take `_` for `-`.
+pub(crate) fn canonical(name: &str) -> String {
+    name.trim().to_lowercase().replace('_', "-")
+}
+
+/// The error for a name that is neither in the registry nor among a scenario's `own` modes.
+pub(crate) fn unknown_mode<'a>(name: &str, own: impl IntoIterator<Item = &'a str>) -> InputError {
+    let mut known: Vec<String> = NamedMode::all().map(|mode| mode.to_string()).collect();
+    known.extend(own.into_iter().map(str::to_owned));
+    let hint = did_you_mean(&canonical(name), known.iter().map(String::as_str));
+    InputError::new(format!("unknown mode `{name}`; {hint}"))
+}

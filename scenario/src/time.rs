@@ -1,0 +1,11 @@
+//! The clock that both engines hand to the scenario's state machines.
+
+use std::time::Duration;
+
+/// Nanoseconds: a span, or an instant counted from the start of the load.
+pub type Nanos = u64;
+
+/// A duration in nanoseconds, saturating at 584 years.
+pub fn nanos(duration: Duration) -> Nanos {
+    u64::try_from(duration.as_nanos()).unwrap_or(Nanos::MAX)
+}

@@ -1,0 +1,3 @@
+//! The scenario crate, used as the engines use it.
+
+mod builtin;
