@@ -1,3 +1,31 @@
-//! Stormbreak's learned retry-budget controller at run time.
+//! DIRB at run time: a small network that retunes a retry budget from what callers can see.
 //!
-//! Internal: this API may change in any release.
+//! An engine records attempts in a [`Window`]. Every few seconds it hands the window's
+//! [`Telemetry`] to a [`Controller`], which turns it into [`Features`], runs a [`Model`] and
+//! answers with the [`Knobs`] to set. Nothing here reads a clock or does I/O, so the simulator,
+//! the live caller and the trainer share all of it.
+//!
+//! This crate is internal: its Rust API may change in any release.
+
+mod controller;
+mod features;
+mod histogram;
+mod knobs;
+mod model;
+mod network;
+mod space;
+mod tally;
+mod telemetry;
+mod window;
+mod windows;
+
+pub use controller::{Controller, Decision, Fallback};
+pub use features::{FEATURE_COUNT, FEATURE_NAMES, Feature, Features, Observer};
+pub use knobs::Knobs;
+pub use model::{Model, ModelError, Normalisation};
+pub use network::{Layer, Network};
+pub use space::{ActionSpace, MINIMUMS, PERCENTS};
+pub use tally::{Outcome, Tally};
+pub use telemetry::{BudgetState, Telemetry, TelemetryError};
+pub use window::Window;
+pub use windows::{Windows, WindowsError};

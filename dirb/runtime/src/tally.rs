@@ -1,0 +1,180 @@
+//! Counts of what happened to attempts during some stretch of time.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::histogram::Histogram;
+
+/// Clients past this many share the last row.
+const MOST_CLIENTS: usize = 64;
+
+/// How an attempt ended, as its caller saw it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    /// It was answered with success.
+    Success,
+    /// It was answered with an error, or the connection failed. A full queue is one such error.
+    Failed,
+    /// The caller stopped waiting for it.
+    TimedOut,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+struct ClientTally {
+    attempts: u32,
+    retries: u32,
+    succeeded: u32,
+}
+
+/// The attempts that ended, and the retries that were refused, in one stretch of time.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tally {
+    clients: Vec<ClientTally>,
+    retries_succeeded: u32,
+    retries_refused: u32,
+    timed_out: u32,
+    latency: Histogram,
+}
+
+impl Tally {
+    #[inline]
+    pub(crate) fn attempt(&mut self, client: usize, retry: bool, took: Duration, outcome: Outcome) {
+        let client = client.min(MOST_CLIENTS - 1);
+        if client >= self.clients.len() {
+            self.clients.resize(client + 1, ClientTally::default());
+        }
+        let succeeded = outcome == Outcome::Success;
+        let row = &mut self.clients[client];
+        grow(&mut row.attempts, 1);
+        grow(&mut row.retries, retry.into());
+        grow(&mut row.succeeded, succeeded.into());
+        grow(&mut self.retries_succeeded, (retry && succeeded).into());
+        grow(&mut self.timed_out, (outcome == Outcome::TimedOut).into());
+        self.latency.record(took);
+    }
+
+    #[inline]
+    pub(crate) fn refusal(&mut self) {
+        grow(&mut self.retries_refused, 1);
+    }
+
+    pub(crate) fn add(&mut self, other: &Self) {
+        let clients = other.clients.len().min(MOST_CLIENTS);
+        if clients > self.clients.len() {
+            self.clients.resize(clients, ClientTally::default());
+        }
+        for (sum, row) in self.clients.iter_mut().zip(&other.clients) {
+            grow(&mut sum.attempts, row.attempts);
+            grow(&mut sum.retries, row.retries);
+            grow(&mut sum.succeeded, row.succeeded);
+        }
+        grow(&mut self.retries_succeeded, other.retries_succeeded);
+        grow(&mut self.retries_refused, other.retries_refused);
+        grow(&mut self.timed_out, other.timed_out);
+        self.latency.add(&other.latency);
+    }
+
+    /// Empties the tally and keeps its memory.
+    pub(crate) fn clear(&mut self) {
+        self.clients.clear();
+        self.latency.clear();
+        (self.retries_succeeded, self.retries_refused, self.timed_out) = (0, 0, 0);
+    }
+
+    fn total(&self, count: impl Fn(&ClientTally) -> u32) -> f64 {
+        self.clients.iter().map(|row| f64::from(count(row))).sum()
+    }
+
+    /// Attempts that ended, retries included.
+    pub fn attempts(&self) -> f64 {
+        self.total(|row| row.attempts)
+    }
+
+    /// Retries that ended.
+    pub fn retries(&self) -> f64 {
+        self.total(|row| row.retries)
+    }
+
+    /// Attempts that succeeded, which is also the number of calls that did.
+    pub fn succeeded(&self) -> f64 {
+        self.total(|row| row.succeeded)
+    }
+
+    /// Successful attempts / attempts.
+    pub fn success_rate(&self) -> f64 {
+        share(self.succeeded(), self.attempts())
+    }
+
+    /// The success rate of the worst-served client that sent anything.
+    pub fn lowest_success_rate(&self) -> f64 {
+        let active = self.clients.iter().filter(|row| row.attempts > 0);
+        let rates = active.map(|row| share(row.succeeded.into(), row.attempts.into()));
+        rates.reduce(f64::min).unwrap_or(0.0)
+    }
+
+    /// Retries / attempts.
+    pub fn retry_ratio(&self) -> f64 {
+        share(self.retries(), self.attempts())
+    }
+
+    /// Attempts / first attempts, and at least 1.
+    pub fn amplification(&self) -> f64 {
+        (self.attempts() / (self.attempts() - self.retries()).max(1.0)).max(1.0)
+    }
+
+    /// Successful retries / retries.
+    pub fn retry_efficiency(&self) -> f64 {
+        share(self.retries_succeeded.into(), self.retries())
+    }
+
+    /// Half the summed gap between each client's share of retries and of first attempts.
+    pub fn fairness_gap(&self) -> f64 {
+        let retries = self.retries();
+        let firsts = self.attempts() - retries;
+        if retries == 0.0 || firsts <= 0.0 {
+            return 0.0;
+        }
+        let gap = |row: &ClientTally| {
+            let own_firsts = row.attempts.saturating_sub(row.retries);
+            (share(row.retries.into(), retries) - share(own_firsts.into(), firsts)).abs()
+        };
+        self.clients.iter().map(gap).sum::<f64>() / 2.0
+    }
+
+    /// The latency, in seconds, that 95% of attempts stayed under.
+    pub fn p95_seconds(&self) -> f64 {
+        self.latency.quantile(0.95)
+    }
+
+    /// Refused retries / retries asked for.
+    pub fn refused_share(&self) -> f64 {
+        let refused = f64::from(self.retries_refused);
+        share(refused, refused + self.retries())
+    }
+
+    /// Attempts answered with an error / attempts.
+    pub fn failed_share(&self) -> f64 {
+        let failed = self.attempts() - self.succeeded() - f64::from(self.timed_out);
+        share(failed, self.attempts())
+    }
+
+    /// Attempts that timed out / attempts.
+    pub fn timed_out_share(&self) -> f64 {
+        share(self.timed_out.into(), self.attempts())
+    }
+}
+
+#[inline]
+fn grow(count: &mut u32, by: u32) {
+    *count = count.saturating_add(by);
+}
+
+/// Clamped, because counts that came over the network need not add up.
+fn share(part: f64, whole: f64) -> f64 {
+    if whole > 0.0 {
+        (part / whole).clamp(0.0, 1.0)
+    } else {
+        0.0
+    }
+}

@@ -1,0 +1,93 @@
+use stormbreak::unstable::{Call, CallOptions, Next};
+use stormbreak::{Policy, Verdict};
+use stormbreak_dirb::{ActionSpace, Controller, Decision, Fallback, Knobs, Outcome, Window};
+
+use crate::{at, istio_policy, record, sample_model, troubled_window};
+
+/// How many of 20 calls that fail one after another may wait for a retry at once.
+fn retries_allowed(policy: &Policy) -> usize {
+    let mut calls: Vec<_> = (0..20)
+        .map(|_| Call::new(policy, CallOptions::default()))
+        .collect();
+    let mut now = || at(0.0);
+    let verdicts = calls.iter_mut().map(|call| {
+        let _ = call.next(&mut now, || std::task::Waker::noop().clone());
+        call.finish(Verdict::transient(), &mut now)
+    });
+    verdicts
+        .filter(|next| matches!(next, Next::Retry { .. }))
+        .count()
+}
+
+#[test]
+fn decisions_change_how_many_retries_every_policy_allows() {
+    let fleet = [istio_policy(), istio_policy()];
+    let (mut controller, mut window) = (Controller::new(sample_model()), Window::new());
+    assert_eq!(fleet.each_ref().map(retries_allowed), [3, 3]);
+
+    record(&mut window, 2.0, 100, 0, 1, Outcome::Success);
+    controller.retune(&window, at(5.0), &fleet).unwrap();
+    assert_eq!(fleet.each_ref().map(retries_allowed), [8, 8]);
+
+    record(&mut window, 7.0, 100, 0, 1, Outcome::TimedOut);
+    controller.retune(&window, at(10.0), &fleet).unwrap();
+    assert_eq!(fleet.each_ref().map(retries_allowed), [0, 0]);
+}
+
+#[test]
+fn without_usable_telemetry_the_budget_is_istios_default() {
+    let (window, policy) = (troubled_window(), istio_policy());
+    let mut controller = Controller::new(sample_model());
+    let fallback = |why| Decision {
+        budget: Knobs::istio(20.0, 3),
+        fallback: Some(why),
+    };
+    let fresh = window.telemetry(at(10.0), [&policy]);
+
+    assert_eq!(controller.decide(Some(&fresh)).budget, Knobs::istio(0.0, 8));
+    assert_eq!(controller.decide(Some(&fresh)), fallback(Fallback::Stale));
+    assert_eq!(controller.decide(None), fallback(Fallback::Missing));
+    let idle = window.telemetry(at(25.0), [&policy]);
+    assert_eq!(controller.decide(Some(&idle)), fallback(Fallback::Idle));
+    let bucket = window.telemetry(at(11.0), [&Policy::default()]);
+    assert_eq!(
+        controller.decide(Some(&bucket)),
+        fallback(Fallback::OtherBudget)
+    );
+    assert_eq!(
+        controller.decide(Some(&fresh)).fallback,
+        None,
+        "a restarted caller is fresh"
+    );
+}
+
+#[test]
+fn bucket_actions_reach_the_policy() {
+    let policy = istio_policy();
+    let knobs = ActionSpace::BucketEarn.knobs(&[0, 1, 4], ActionSpace::BucketEarn.start());
+    knobs.apply(&policy).unwrap();
+    let expected = Knobs::Bucket {
+        refill_per_second: 0.0,
+        capacity: 5.0,
+        success_reward: 0.5,
+    };
+    assert_eq!(Knobs::of(&policy), Some(expected));
+    assert_eq!(retries_allowed(&policy), 5);
+    assert_eq!(
+        Window::new()
+            .telemetry(at(0.0), [&policy])
+            .budget()
+            .unwrap()
+            .in_use,
+        5.0
+    );
+}
+
+#[test]
+fn steps_are_bounded_and_stop_at_the_ends_of_the_grid() {
+    let space = ActionSpace::BucketSteps;
+    assert_eq!(space.knobs(&[2, 2], space.start()), space.start());
+    let once = space.knobs(&[4, 0], space.start());
+    assert_eq!(once.pair(), [50.0, 5.0]);
+    assert_eq!(space.knobs(&[4, 0], once).pair(), [100.0, 1.0]);
+}
