@@ -17,6 +17,7 @@ pub mod random;
 pub mod require;
 pub mod suggest;
 pub mod summary;
+mod telemetry;
 mod time;
 
 pub use arrivals::{Arrival, Arrivals};
