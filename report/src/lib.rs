@@ -1,3 +1,48 @@
 //! Stormbreak's charts, tables and HTML reports.
 //!
 //! Internal: this API may change in any release.
+
+pub mod chart;
+mod figures;
+pub mod folder;
+mod page;
+mod pictures;
+pub mod table;
+mod terminal;
+pub mod text;
+pub mod words;
+
+use rayon::prelude::*;
+use stormbreak_scenario::results::Results;
+
+use chart::ChartError;
+use folder::{Folder, FolderError};
+pub use terminal::terminal;
+
+/// A report could not be made.
+#[derive(Debug, thiserror::Error)]
+pub enum ReportError {
+    /// A picture could not be drawn.
+    #[error(transparent)]
+    Chart(#[from] ChartError),
+    /// A file could not be written.
+    #[error(transparent)]
+    Folder(#[from] FolderError),
+}
+
+/// Stages `summary.json`, the pictures and `report.html` in `folder`.
+///
+/// # Errors
+///
+/// If a picture cannot be drawn or a file cannot be written.
+pub fn write(results: &Results, folder: &mut Folder) -> Result<(), ReportError> {
+    let drawn = (pictures::pictures(results).into_par_iter())
+        .map(|picture| picture.figure.png().map(|png| (picture, png)))
+        .collect::<Result<Vec<_>, _>>()?;
+    folder.write("summary.json", format!("{:#}\n", results.summary.to_json()))?;
+    folder.write("report.html", page::page(results, &drawn))?;
+    for (picture, png) in &drawn {
+        folder.write(&picture.file, png)?;
+    }
+    Ok(())
+}

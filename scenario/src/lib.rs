@@ -15,6 +15,7 @@ mod model;
 mod modes;
 pub mod random;
 pub mod require;
+pub mod results;
 pub mod suggest;
 pub mod summary;
 mod telemetry;

@@ -1,0 +1,36 @@
+//! Pictures, described as data and drawn to PNG with no help from the system.
+//!
+//! ```
+//! use stormbreak_report::chart::{Axis, Figure, Panel, color};
+//!
+//! let panel = Panel::new("Queue", Axis::new("seconds"), Axis::new("requests waiting"))
+//!     .window("fault", 1.0..2.0)
+//!     .line("queue depth", color::BLUE, [(0.0, 0.0), (2.0, 40.0), (5.0, 3.0)]);
+//! let png = Figure::new("The queue drains").panel(panel).png()?;
+//! assert!(png.starts_with(b"\x89PNG"));
+//! # Ok::<(), stormbreak_report::chart::ChartError>(())
+//! ```
+
+mod axis;
+mod canvas;
+pub mod color;
+mod figure;
+mod font;
+mod panel;
+mod plot;
+
+pub use axis::Axis;
+pub use color::Color;
+pub use figure::Figure;
+pub use panel::{Cell, Layer, Panel};
+
+/// A picture could not be drawn.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot draw a picture: {0}")]
+pub struct ChartError(String);
+
+impl ChartError {
+    fn from_any(error: impl std::fmt::Display) -> Self {
+        Self(error.to_string())
+    }
+}

@@ -1,0 +1,100 @@
+//! A summary's figures as tables.
+
+use stormbreak_scenario::summary::{ModeSummary, Summary};
+
+use crate::table::Table;
+use crate::text::{grouped, milliseconds, percent};
+use crate::words::whole_seconds;
+
+/// A header, and how to fill the cell under it.
+type Column = (&'static str, fn(&ModeSummary) -> Option<String>);
+
+const MAIN: [Column; 8] = [
+    ("calls", |mode| mode.calls.map(grouped)),
+    ("success", |mode| {
+        let spread = deviation(mode, "success_rate", |sd| format!("{:.1}", sd * 100.0));
+        Some(percent(mode.success_rate?) + &spread)
+    }),
+    ("load", |mode| {
+        let spread = deviation(mode, "amplification", |sd| format!("{sd:.2}"));
+        Some(times(mode.amplification?) + &spread)
+    }),
+    ("peak/s", |mode| mode.peak_rps.map(grouped)),
+    ("retries/100ms", |mode| mode.peak_retries_100ms.map(grouped)),
+    ("p50", |mode| mode.latency_ms.p50.map(milliseconds)),
+    ("p99", |mode| mode.latency_ms.p99.map(milliseconds)),
+    ("recovery", |mode| {
+        match (mode.recovered?, mode.recovered_share?) {
+            (true, _) => mode.recovery_s.map(whole_seconds),
+            (false, 0.0) => Some("never".to_owned()),
+            (false, share) => Some(format!("{} of runs", percent(share))),
+        }
+    }),
+];
+
+const FURTHER: [Column; 7] = [
+    ("attempts", |mode| mode.attempts.map(grouped)),
+    ("most in a call", |mode| mode.most_attempts.map(grouped)),
+    ("success in a fault", |mode| {
+        mode.fault_success_rate.map(percent)
+    }),
+    ("retries that worked", |mode| {
+        mode.retry_efficiency.map(percent)
+    }),
+    ("longest queue", |mode| mode.peak_queue_depth.map(grouped)),
+    ("p99 to fail", |mode| {
+        mode.failure_latency_ms.p99.map(milliseconds)
+    }),
+    ("fairness gap", |mode| {
+        mode.fairness_gap.map(|gap| format!("{gap:.2}"))
+    }),
+];
+
+/// The figures that most comparisons turn on.
+pub(crate) fn main(summary: &Summary) -> Table {
+    by_mode(summary, &MAIN)
+}
+
+/// The rest.
+pub(crate) fn further(summary: &Summary) -> Table {
+    by_mode(summary, &FURTHER)
+}
+
+/// Each client's figures, if there is more than one client.
+pub(crate) fn clients(summary: &Summary) -> Option<Table> {
+    let mut table = Table::new(["mode", "client", "calls", "success", "load"]).name_columns(2);
+    for mode in &summary.modes {
+        for client in &mode.clients {
+            table.row([
+                mode.name.clone(),
+                client.name.clone(),
+                or_dash(client.calls.map(grouped)),
+                or_dash(client.success_rate.map(percent)),
+                or_dash(client.amplification.map(times)),
+            ]);
+        }
+    }
+    (summary.modes.iter().any(|mode| mode.clients.len() > 1)).then_some(table)
+}
+
+fn by_mode(summary: &Summary, columns: &[Column]) -> Table {
+    let headers = columns.iter().map(|&(header, _)| header);
+    let mut table = Table::new(["mode"].into_iter().chain(headers));
+    for mode in &summary.modes {
+        let cells = columns.iter().map(|(_, cell)| or_dash(cell(mode)));
+        table.row([mode.name.clone()].into_iter().chain(cells));
+    }
+    table
+}
+
+fn deviation(mode: &ModeSummary, figure: &str, spell: fn(f64) -> String) -> String {
+    (mode.spread.get(figure)).map_or_else(String::new, |spread| format!(" ±{}", spell(spread.sd)))
+}
+
+fn times(amplification: f64) -> String {
+    format!("{amplification:.2}×")
+}
+
+fn or_dash(cell: Option<String>) -> String {
+    cell.unwrap_or_else(|| "-".to_owned())
+}

@@ -1,0 +1,114 @@
+//! `report.html`: one file that needs no other, and no script.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use stormbreak_scenario::results::Results;
+use stormbreak_scenario::summary::Summary;
+
+use crate::pictures::Picture;
+use crate::table::Table;
+use crate::text::html;
+use crate::{figures, words};
+
+const STYLE: &str = include_str!("page.css");
+const KEY: &str = "Load is attempts for each call. Peak/s is the most requests that reached the \
+    backend in any second, and retries/100ms the most retries in any 100 ms. p50 and p99 are the \
+    latency of calls that succeeded. Recovery counts from the end of the last fault or spike. \
+    A dash is a figure that this run cannot show, and ± is the standard deviation over runs.";
+
+pub(crate) fn page(results: &Results, pictures: &[(Picture, Vec<u8>)]) -> String {
+    let summary = &results.summary;
+    let name = html(&summary.scenario);
+    let about = paragraphs("quiet", &results.about);
+    let source = html(&words::source(summary));
+    let verdicts = verdicts(summary);
+    let warnings = paragraphs("warning", &results.warnings);
+    let lessons = section(
+        "What jitter did",
+        paragraphs("lesson", &words::lessons(results)),
+    );
+    let tables: String = [figures::main(summary), figures::further(summary)]
+        .into_iter()
+        .chain(figures::clients(summary))
+        .map(|table| scrolling(&table))
+        .collect();
+    let images: String = pictures.iter().map(image).collect();
+    let settings = section("Settings that ran", settings(summary));
+    format!(
+        r#"<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<title>{name}: Stormbreak report</title>
+<style>
+{STYLE}</style>
+</head>
+<body>
+<main>
+<h1>{name}</h1>
+{about}<p class="quiet">Stormbreak report: {source}.</p>
+<ul class="verdicts">
+{verdicts}</ul>
+{warnings}{lessons}<h2>Figures</h2>
+{tables}<p class="quiet">{KEY}</p>
+<h2>Pictures</h2>
+{images}{settings}</main>
+</body>
+</html>
+"#
+    )
+}
+
+fn verdicts(summary: &Summary) -> String {
+    let items = summary.modes.iter().map(|mode| {
+        let class = match mode.recovered {
+            Some(true) => r#" class="up""#,
+            Some(false) => r#" class="down""#,
+            None => "",
+        };
+        let (name, verdict) = (html(&mode.name), html(&words::verdict(mode)));
+        let joint = if mode.recovered.is_some() { "" } else { ":" };
+        format!("<li{class}><strong>{name}</strong>{joint} {verdict}.</li>\n")
+    });
+    items.collect()
+}
+
+fn settings(summary: &Summary) -> String {
+    let folds = summary.modes.iter().filter_map(|mode| {
+        let json = format!("{:#}", mode.policy.as_ref()?);
+        let lines: Vec<String> = json.lines().map(html).collect();
+        let (name, lines) = (html(&mode.name), lines.join("\n"));
+        Some(format!(
+            "<details><summary>{name}</summary><pre>{lines}</pre></details>\n"
+        ))
+    });
+    folds.collect()
+}
+
+fn image((picture, png): &(Picture, Vec<u8>)) -> String {
+    let (caption, data) = (html(&picture.caption), STANDARD.encode(png));
+    format!("<img alt=\"{caption}\" src=\"data:image/png;base64,{data}\">\n")
+}
+
+/// In a narrow window a table scrolls by itself, by keyboard too.
+fn scrolling(table: &Table) -> String {
+    format!(
+        "<div class=\"wide\" tabindex=\"0\">{}</div>\n",
+        table.html()
+    )
+}
+
+fn paragraphs<'a>(class: &str, texts: impl IntoIterator<Item = &'a String>) -> String {
+    let paragraph = |text: &String| format!("<p class=\"{class}\">{}</p>\n", html(text));
+    texts.into_iter().map(paragraph).collect()
+}
+
+fn section(heading: &str, body: String) -> String {
+    if body.is_empty() {
+        body
+    } else {
+        format!("<h2>{heading}</h2>\n{body}")
+    }
+}
