@@ -58,6 +58,7 @@ macro_rules! kinds {
 kinds! {
     Run => Run,
     Policy => Policy,
+    Budget => Budget,
     Disturbance => Disturbance,
     DisturbanceEnd => DisturbanceEnd,
     Request => Request<'_>,
@@ -120,6 +121,15 @@ pub struct Policy {
     pub lane: String,
     /// Its policy settings, in full.
     pub policy: serde_json::Value,
+}
+
+/// The controller of the mode `dirb` changed a lane's budget.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Budget {
+    /// The lane.
+    pub lane: String,
+    /// The budget chosen, and why the model was not asked if it was not.
+    pub decision: serde_json::Value,
 }
 
 /// A fault window or a load spike, which begins at the timestamp. One that is scheduled is written

@@ -15,6 +15,7 @@ fn every_line_of_the_version_1_sample_is_read_whole() {
         let again = match header.event {
             Kind::Run => rewritten::<format::Run>(line, header),
             Kind::Policy => rewritten::<format::Policy>(line, header),
+            Kind::Budget => rewritten::<format::Budget>(line, header),
             Kind::Disturbance => rewritten::<format::Disturbance>(line, header),
             Kind::DisturbanceEnd => rewritten::<format::DisturbanceEnd>(line, header),
             Kind::Request => rewritten::<format::Request>(line, header),

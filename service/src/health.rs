@@ -1,0 +1,30 @@
+//! A health probe, for images that hold nothing but the agent.
+
+use std::io::{Read, Write};
+use std::net::{SocketAddr, TcpStream};
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Succeeds if the agent that listens on `addr` answers `/healthz` with 200.
+pub(crate) fn probe(addr: SocketAddr) -> anyhow::Result<()> {
+    const HEALTHY: [u8; 12] = *b"HTTP/1.1 200";
+    let addr = crate::listener::reachable(addr);
+    let ask = || {
+        let mut stream = TcpStream::connect_timeout(&addr, PATIENCE)?;
+        stream.set_read_timeout(Some(PATIENCE))?;
+        let request = format!("GET /healthz HTTP/1.1\r\nhost: {addr}\r\nconnection: close\r\n\r\n");
+        stream.write_all(request.as_bytes())?;
+        let mut status = [0; HEALTHY.len()];
+        stream.read_exact(&mut status).map(|()| status)
+    };
+    let status = ask().with_context(|| format!("no answer from {addr}"))?;
+    ensure!(
+        status == HEALTHY,
+        "{addr} answered {}",
+        status.escape_ascii()
+    );
+    Ok(())
+}

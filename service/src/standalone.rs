@@ -1,0 +1,164 @@
+//! Running as a process of one's own: shared flags, signals and exit status.
+
+use std::future::Future;
+use std::io::{self, Write};
+use std::net::SocketAddr;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use crate::log::{Log, format};
+use crate::{Guard, Listener};
+
+/// How long the log has to reach standard output. With the default grace, an agent is gone before
+/// Docker's 10 s are over.
+const FLUSH_LIMIT: Duration = Duration::from_secs(2);
+
+/// The flags that both agents take.
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Safety and shutdown")]
+pub struct CommonArgs {
+    /// Routes that change settings need `Authorization: Bearer TOKEN`
+    #[arg(
+        long,
+        env = "ADMIN_TOKEN",
+        hide_env_values = true,
+        value_name = "TOKEN"
+    )]
+    admin_token: Option<String>,
+
+    /// Host names that a browser may use, beside localhost and IP addresses
+    #[arg(long, env = "ALLOW_HOST", value_delimiter = ',', value_name = "NAME")]
+    allow_host: Vec<String>,
+
+    /// After SIGTERM or Ctrl-C, how long work in flight has to finish
+    #[arg(
+        long,
+        env = "SHUTDOWN_GRACE",
+        default_value = "7s",
+        value_name = "DURATION"
+    )]
+    #[arg(value_parser = stormbreak::unstable::duration::parse)]
+    pub shutdown_grace: Duration,
+}
+
+impl CommonArgs {
+    /// The guard that these flags ask for.
+    pub fn guard(&self) -> Guard {
+        Guard::new(self.admin_token.as_deref(), &self.allow_host)
+    }
+}
+
+/// The flag that turns an agent's binary into a probe of the running agent.
+#[derive(Clone, Copy, Debug, clap::Args)]
+pub struct HealthArgs {
+    /// Ask the agent at --addr for /healthz, and exit with 0 if it is well
+    #[arg(long, env = "HEALTH_CHECK", value_parser = clap::builder::FalseyValueParser::new())]
+    health_check: bool,
+}
+
+/// Parses an `--addr`: `HOST:PORT`, where the host may be a name such as `localhost`.
+///
+/// # Errors
+///
+/// If the text is not that, or the name is unknown.
+pub fn parse_addr(text: &str) -> Result<SocketAddr, String> {
+    let found = std::net::ToSocketAddrs::to_socket_addrs(text).ok();
+    found
+        .and_then(|addrs| addrs.min_by_key(SocketAddr::is_ipv6))
+        .ok_or_else(|| "takes HOST:PORT, such as 127.0.0.1:8000".to_owned())
+}
+
+/// Writes a line to standard error, and carries on if that is closed.
+pub(crate) fn tell(line: &str) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+/// Says that `agent` is ready, with a warning if it is open to the network.
+pub fn announce(agent: &str, listener: &Listener, guard: &Guard, log: &Log) {
+    let addr = listener.addr();
+    let line = format::Listening {
+        agent: agent.to_owned(),
+        addr: addr.to_string(),
+    };
+    log.write(log.now(), &line);
+    tell(&format!("{agent} is listening on http://{addr}"));
+    if !addr.ip().is_loopback() && !guard.has_token() {
+        log.warn(format!(
+            "{agent} listens beyond loopback and ADMIN_TOKEN is not set, so anyone who can \
+             reach {addr} can change its settings"
+        ));
+    }
+}
+
+/// Starts to listen for Ctrl-C and SIGTERM, and returns a future that ends at the first.
+///
+/// # Errors
+///
+/// If the system refuses a handler.
+pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    #[cfg(unix)]
+    let (mut interrupt, mut terminate) = {
+        use tokio::signal::unix::{SignalKind, signal};
+        (
+            signal(SignalKind::interrupt())?,
+            signal(SignalKind::terminate())?,
+        )
+    };
+    #[cfg(windows)]
+    let (mut interrupt, mut terminate) = {
+        use tokio::signal::windows::{ctrl_c, ctrl_close};
+        (ctrl_c()?, ctrl_close()?)
+    };
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+/// Runs agents that log to standard output, until a signal. `start` starts them, and returns the
+/// future that stops them. A second signal cuts that short.
+///
+/// # Errors
+///
+/// If they cannot start, or log lines were lost.
+pub fn run<Stop: Future<Output = ()>>(
+    start: impl FnOnce(&Log) -> anyhow::Result<Stop>,
+) -> anyhow::Result<()> {
+    let log = Log::stdout()?;
+    let runtime = tokio::runtime::Runtime::new()?;
+    let served = runtime.block_on(async {
+        let signal = stop_signal()?;
+        let stop = start(&log)?;
+        signal.await;
+        let again = stop_signal()?;
+        tokio::select! {
+            () = stop => {}
+            () = again => {}
+        }
+        anyhow::Ok(())
+    });
+    // Tasks log their ends as they are dropped, so the log closes last.
+    runtime.shutdown_timeout(Duration::from_millis(200));
+    let flushed = log.close(FLUSH_LIMIT);
+    served.and(flushed.map_err(Into::into))
+}
+
+/// The whole of an agent's `main`: probes the agent at `addr`, or else does `serve`.
+pub fn main(
+    health: HealthArgs,
+    addr: SocketAddr,
+    serve: impl FnOnce() -> anyhow::Result<()>,
+) -> ExitCode {
+    let result = if health.health_check {
+        crate::health::probe(addr)
+    } else {
+        serve()
+    };
+    let Err(error) = result else {
+        return ExitCode::SUCCESS;
+    };
+    tell(&format!("error: {error:#}"));
+    ExitCode::FAILURE
+}
