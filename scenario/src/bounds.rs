@@ -14,6 +14,8 @@ pub const YAML_NODES: usize = 100_000;
 pub const NAME_CHARS: usize = 100;
 /// Any duration or instant.
 pub const DURATION: Duration = Duration::from_secs(7 * 24 * 3600);
+/// Simulated time until the last call has ended.
+pub const RUN: Duration = Duration::from_secs(100 * 24 * 3600);
 /// Calls a second from one client, spikes included.
 pub const RATE: f64 = 1e6;
 /// Calls that one run may be expected to start.

@@ -1,3 +1,11 @@
-//! Stormbreak's discrete-event simulator.
+//! Stormbreak's discrete-event simulator. It runs the library's own policy code in virtual time.
 //!
 //! Internal: this API may change in any release.
+
+mod engine;
+mod error;
+mod runs;
+
+pub use engine::Simulation;
+pub use error::SimError;
+pub use runs::{MOST_RUNS, run, run_many};

@@ -1,0 +1,103 @@
+//! The calls in flight, in slots that are used again as calls end.
+
+use std::ops::{Index, IndexMut};
+
+use stormbreak::Policy;
+use stormbreak::unstable::Call;
+use stormbreak_scenario::{Nanos, Ticket};
+
+/// Names a call in one of its phases. A timer or an answer whose handle is stale is ignored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Handle {
+    pub(super) slot: u32,
+    phase_number: u32,
+}
+
+/// What a call is waiting for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Phase {
+    /// The end of a backoff.
+    Backoff,
+    /// The gate.
+    Held,
+    /// The backend's answer. There is no ticket if the backend turned the attempt away.
+    Sent { at: Nanos, ticket: Option<Ticket> },
+}
+
+#[derive(Debug)]
+pub(super) struct InFlight {
+    pub(super) call: Call<Policy>,
+    pub(super) start: Nanos,
+    pub(super) client: u32,
+    pub(super) phase: Phase,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Calls {
+    slots: Vec<Option<InFlight>>,
+    /// Apart from `slots`, so that checking a handle touches little memory.
+    phase_numbers: Vec<u32>,
+    vacant: Vec<u32>,
+}
+
+impl Calls {
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.slots.len() - self.vacant.len()
+    }
+
+    #[inline]
+    pub(super) fn insert(&mut self, call: InFlight) -> u32 {
+        let slot = self.vacant.pop().unwrap_or_else(|| {
+            self.slots.push(None);
+            self.phase_numbers.push(0);
+            (self.slots.len() - 1) as u32
+        });
+        self.slots[slot as usize] = Some(call);
+        slot
+    }
+
+    #[inline]
+    pub(super) fn remove(&mut self, slot: u32) {
+        self.next_phase(slot);
+        self.slots[slot as usize] = None;
+        self.vacant.push(slot);
+    }
+
+    /// Makes every earlier handle of `slot` stale, and gives the new one.
+    #[inline]
+    pub(super) fn next_phase(&mut self, slot: u32) -> Handle {
+        let number = &mut self.phase_numbers[slot as usize];
+        *number = number.wrapping_add(1);
+        let phase_number = *number;
+        Handle { slot, phase_number }
+    }
+
+    #[inline]
+    pub(super) fn is_current(&self, handle: Handle) -> bool {
+        self.phase_numbers[handle.slot as usize] == handle.phase_number
+    }
+
+    pub(super) fn is_held(&self, slot: u32) -> bool {
+        let call = self.slots[slot as usize].as_ref();
+        call.is_some_and(|call| call.phase == Phase::Held)
+    }
+}
+
+const VACANT: &str = "a slot is used only through a current handle";
+
+impl Index<u32> for Calls {
+    type Output = InFlight;
+
+    #[inline]
+    fn index(&self, slot: u32) -> &InFlight {
+        self.slots[slot as usize].as_ref().expect(VACANT)
+    }
+}
+
+impl IndexMut<u32> for Calls {
+    #[inline]
+    fn index_mut(&mut self, slot: u32) -> &mut InFlight {
+        self.slots[slot as usize].as_mut().expect(VACANT)
+    }
+}

@@ -1,0 +1,160 @@
+//! What happens to one call, from its start to its end. The library's `Call` makes every
+//! decision; this file only carries them out.
+
+use stormbreak::unstable::{Call, CallOptions, Next, Step, Time};
+use stormbreak::{StopReason, Verdict};
+use stormbreak_scenario::event::{Event, Outcome, Sink};
+use stormbreak_scenario::random::Stream;
+use stormbreak_scenario::{Arrival, Nanos, bounds};
+
+use super::Simulation;
+use super::calls::{Handle, InFlight, Phase};
+use crate::SimError;
+
+impl<S: Sink> Simulation<S> {
+    #[inline]
+    pub(super) fn start_call(&mut self, arrival: Arrival) {
+        if self.calls.len() >= bounds::IN_FLIGHT {
+            return self.halt(SimError::TooManyCalls);
+        }
+        let options = CallOptions {
+            seed: Some(Stream::Jitter.seed(self.seed, self.calls_started)),
+            ..CallOptions::default()
+        };
+        self.calls_started += 1;
+        let slot = self.calls.insert(InFlight {
+            call: Call::new(self.policies.for_call(arrival).clone(), options),
+            start: self.now,
+            client: arrival.client,
+            phase: Phase::Backoff,
+        });
+        self.ask_to_send(slot);
+    }
+
+    #[inline]
+    pub(super) fn timer_fired(&mut self, handle: Handle) {
+        if !self.calls.is_current(handle) {
+            return;
+        }
+        match self.calls[handle.slot].phase {
+            Phase::Backoff | Phase::Held => self.ask_to_send(handle.slot),
+            Phase::Sent { ticket, .. } => {
+                if let Some(ticket) = ticket {
+                    self.backend.abandon(self.now, ticket);
+                }
+                self.end_attempt(handle.slot, Outcome::Timeout);
+            }
+        }
+    }
+
+    /// An answer whose caller has given up goes unheard.
+    #[inline]
+    pub(super) fn answered(&mut self, handle: Handle, outcome: Outcome) {
+        if self.calls.is_current(handle) {
+            self.end_attempt(handle.slot, outcome);
+        }
+    }
+
+    pub(super) fn ask_to_send(&mut self, slot: u32) {
+        self.timers.sweep(&self.calls);
+        let now = Time::from_nanos(self.now);
+        let call = &mut self.calls[slot].call;
+        match call.next(&mut || now, || self.wakers.for_slot(slot)) {
+            Step::Send { cutoff } => self.send(slot, cutoff),
+            Step::Hold { until } => {
+                // Time must move on, or a hold that ends at once would be asked about for ever.
+                let until = until.as_nanos().max(self.now + 1);
+                self.wait(slot, Phase::Held, until);
+            }
+            Step::Stop(reason) => self.end_call(slot, Some(reason)),
+        }
+    }
+
+    #[inline]
+    fn send(&mut self, slot: u32, cutoff: Option<Time>) {
+        let (at, handle) = (self.now, self.calls.next_phase(slot));
+        let attempt = self.calls[slot].call.attempts();
+        if attempt > bounds::ATTEMPTS {
+            return self.halt(SimError::TooManyAttempts);
+        }
+        self.sink.record(Event::Arrived {
+            at,
+            attempt,
+            queue_depth: self.backend.queue_depth() as u32,
+        });
+        let ticket = self.backend.arrive(at, attempt > 1, handle).ok();
+        self.calls[slot].phase = Phase::Sent { at, ticket };
+        match (ticket, cutoff) {
+            (Some(_), Some(cutoff)) => self.timers.set_cutoff(cutoff.as_nanos(), handle),
+            (Some(_), None) => {}
+            (None, _) if self.backend.is_at_bound() => self.halt(SimError::TooManyRequests),
+            (None, _) => self.turned_away.push_back(handle),
+        }
+    }
+
+    fn end_attempt(&mut self, slot: u32, outcome: Outcome) {
+        let now = self.now;
+        let in_flight = &mut self.calls[slot];
+        let (client, attempt) = (in_flight.client, in_flight.call.attempts());
+        let latency = match in_flight.phase {
+            Phase::Sent { at, .. } => now - at,
+            Phase::Backoff | Phase::Held => 0,
+        };
+        let clock = &mut || Time::from_nanos(now);
+        let next = match outcome {
+            Outcome::Success => in_flight.call.finish(Verdict::success(), clock),
+            Outcome::Timeout => in_flight.call.cut_off(clock),
+            Outcome::Failure | Outcome::Unsent => {
+                in_flight.call.finish(Verdict::transient(), clock)
+            }
+        };
+        self.sink.record(Event::AttemptEnded {
+            at: now,
+            client,
+            attempt,
+            latency,
+            outcome,
+        });
+        self.policies
+            .attempt_ended(now, client, attempt, latency, outcome);
+        match next {
+            Next::Done => self.end_call(slot, None),
+            Next::Stop(reason) => self.end_call(slot, Some(reason)),
+            Next::Retry { at } => {
+                let duration = at.as_nanos().saturating_sub(now);
+                self.sink.record(Event::Waited { duration, attempt });
+                match duration {
+                    0 => self.ask_to_send(slot),
+                    _ => self.wait(slot, Phase::Backoff, at.as_nanos()),
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn wait(&mut self, slot: u32, phase: Phase, until: Nanos) {
+        self.calls[slot].phase = phase;
+        self.timers.set(until, self.calls.next_phase(slot));
+    }
+
+    fn end_call(&mut self, slot: u32, stop: Option<StopReason>) {
+        let ended = &self.calls[slot];
+        if stop == Some(StopReason::BudgetExhausted) {
+            self.policies.retry_refused(self.now, ended.client);
+        }
+        self.sink.record(Event::CallEnded {
+            start: ended.start,
+            end: self.now,
+            client: ended.client,
+            attempts: ended.call.attempts(),
+            succeeded: stop.is_none(),
+            stop: stop.map(StopReason::as_str),
+        });
+        self.calls.remove(slot);
+    }
+
+    #[cold]
+    fn halt(&mut self, error: SimError) {
+        self.halted = Some(error);
+    }
+}

@@ -1,0 +1,41 @@
+//! Why a simulation could not run, or could not go on.
+
+use stormbreak_scenario::{InputError, bounds};
+
+/// Why a simulation could not run, or could not go on. Each is the input's fault.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SimError {
+    /// The scenario or a mode cannot be used.
+    #[error(transparent)]
+    Input(#[from] InputError),
+    /// Policy settings were refused.
+    #[error(transparent)]
+    Settings(#[from] stormbreak::SettingsError),
+    /// The mode is another crate's code, which needs real HTTP and real time.
+    #[error("`{0}` is another crate, so only `stormbreak compare` can run it")]
+    LiveOnly(String),
+    /// Calls pile up without end.
+    #[error(
+        "past the limit of {} calls in flight; lower the rate, or set a shorter `deadline`",
+        bounds::IN_FLIGHT
+    )]
+    TooManyCalls,
+    /// Requests pile up in the backend without end.
+    #[error(
+        "past the limit of {} requests held by the backend; lower the rate, or set `backend.queue`",
+        bounds::IN_FLIGHT
+    )]
+    TooManyRequests,
+    /// A call retries without end.
+    #[error(
+        "past the limit of {} attempts for one call; lower `max_attempts`, or add a backoff",
+        bounds::ATTEMPTS
+    )]
+    TooManyAttempts,
+    /// A call waits without end.
+    #[error(
+        "past the limit of {} simulated days with calls still in flight; set a `deadline`",
+        bounds::RUN.as_secs() / (24 * 3600)
+    )]
+    TooLong,
+}

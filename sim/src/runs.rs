@@ -1,0 +1,45 @@
+//! Whole runs, measured: one, or many across all cores.
+
+use rayon::prelude::*;
+use stormbreak_scenario::measure::{Measured, Recorder};
+use stormbreak_scenario::summary::ModeSummary;
+use stormbreak_scenario::{Lane, Scenario};
+
+use crate::{SimError, Simulation};
+
+/// The most runs of one mode, each of whose summaries is kept until all are merged.
+pub const MOST_RUNS: u32 = 10_000;
+
+/// Runs one lane to its end and measures it.
+pub fn run(scenario: &Scenario, lane: &Lane, seed: u64) -> Result<Measured, SimError> {
+    let mut simulation = Simulation::new(scenario, lane, seed, Recorder::new(&scenario.frame()))?;
+    simulation.run_to_end()?;
+    let mut measured = simulation.into_sink().finish(&lane.name);
+    measured.summary.policy = serde_json::to_value(&lane.settings).ok();
+    Ok(measured)
+}
+
+/// Runs each lane on the `runs` seeds from `first_seed`, at least once, across all cores.
+///
+/// Each lane's summary holds the means and spreads of its runs, and its series is the first
+/// run's. The result does not depend on the number of cores.
+pub fn run_many(
+    scenario: &Scenario,
+    lanes: &[Lane],
+    first_seed: u64,
+    runs: u32,
+) -> Result<Vec<Measured>, SimError> {
+    let run_lane = |lane: &Lane| {
+        let nth = |index: u32| run(scenario, lane, first_seed.wrapping_add(index.into()));
+        let later_summary = |index| nth(index).map(|measured| measured.summary);
+        let (first, later): (_, Result<Vec<_>, _>) = rayon::join(
+            || nth(0),
+            || (1..runs).into_par_iter().map(later_summary).collect(),
+        );
+        let (Measured { summary, series }, mut summaries) = (first?, later?);
+        summaries.insert(0, summary);
+        let summary = ModeSummary::merge(&summaries);
+        Ok(Measured { summary, series })
+    };
+    lanes.par_iter().map(run_lane).collect()
+}
