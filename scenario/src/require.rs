@@ -9,6 +9,8 @@ use std::str::FromStr;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::modes::{NamedMode, canonical};
+use crate::suggest::did_you_mean;
 use crate::summary::Spread;
 
 /// A parsed condition, such as `mine.amplification<=1.5`.
@@ -41,8 +43,9 @@ const SIGNS: [(&str, Comparison); 6] = [
     (">", Comparison::Above),
 ];
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 enum Wanted {
+    Word(String),
     Number(f64),
     Flag(bool),
 }
@@ -82,12 +85,13 @@ impl FromStr for Requirement {
                      such as 'mine.amplification<=1.5'",
                 )
             })?;
-        let wanted = Wanted::parse(value.trim())
-            .ok_or_else(|| error("the value must be true, false, a number or a percentage"))?;
-        if matches!(wanted, Wanted::Flag(_))
+        let wanted = Wanted::parse(value.trim()).ok_or_else(|| {
+            error("the value must be true, false, a number, a percentage or a word")
+        })?;
+        if !matches!(wanted, Wanted::Number(_))
             && !matches!(comparison, Comparison::Equal | Comparison::Unequal)
         {
-            return Err(error("true and false go with == or !="));
+            return Err(error("only a number can be compared with < or >"));
         }
         Ok(Self {
             text: text.to_owned(),
@@ -102,6 +106,9 @@ impl Wanted {
     fn parse(text: &str) -> Option<Self> {
         if let Ok(flag) = text.to_ascii_lowercase().parse() {
             return Some(Self::Flag(flag));
+        }
+        if text.starts_with(char::is_alphabetic) {
+            return Some(Self::Word(text.to_owned()));
         }
         let number: f64 = match text.strip_suffix('%') {
             // Shifting the exponent gives exactly the number that the decimal spelling would.
@@ -128,12 +135,19 @@ impl Requirement {
     pub fn judge(&self, result: &Value) -> Result<Judgement, RequirementError> {
         let (mode, path) = self.find_mode(result)?;
         let figure = self.find_figure(mode, path)?;
-        let (value, wanted) = match (figure, self.wanted) {
+        let (value, wanted) = match (figure, &self.wanted) {
             (Value::Null, _) => return Ok(Judgement::unmet("null".to_owned())),
-            (Value::Bool(value), Wanted::Flag(wanted)) => (f64::from(*value), f64::from(wanted)),
-            (Value::Number(value), Wanted::Number(wanted)) => {
+            (Value::Bool(value), &Wanted::Flag(wanted)) => (f64::from(*value), f64::from(wanted)),
+            (Value::Number(value), &Wanted::Number(wanted)) => {
                 (value.as_f64().unwrap_or(f64::NAN), wanted)
             }
+            (Value::String(value), Wanted::Word(wanted)) => {
+                let equal = value.eq_ignore_ascii_case(wanted);
+                let met = equal == (self.comparison == Comparison::Equal);
+                let found = value.clone();
+                return Ok(Judgement { met, found });
+            }
+            (Value::String(_), _) => return Err(self.error(format!("`{path}` is a word"))),
             (Value::Bool(_), _) => return Err(self.error(format!("`{path}` is true or false"))),
             (Value::Number(_), _) => return Err(self.error(format!("`{path}` is a number"))),
             _ => return Err(self.error(format!("`{path}` is not a figure"))),
@@ -158,7 +172,7 @@ impl Requirement {
         };
         let mut found = match self.wanted {
             Wanted::Flag(_) => (worst != 0.0).to_string(),
-            Wanted::Number(_) => short(worst, wanted),
+            _ => short(worst, wanted),
         };
         if spread.is_some() {
             found.push_str(" in the worst run");
@@ -209,16 +223,12 @@ impl Requirement {
     }
 
     fn unknown(&self, kind: &str, asked: &str, known: &[(&str, &Value)]) -> RequirementError {
-        let names: Vec<&str> = known.iter().map(|&(name, _)| name).collect();
-        let nearest = (names.iter())
-            .map(|name| (strsim::damerau_levenshtein(name, asked), name))
-            .filter(|&(distance, _)| distance <= asked.len() / 4)
-            .min();
-        self.error(match nearest {
-            Some((_, name)) => format!("there is no {kind} `{asked}`; did you mean `{name}`?"),
-            None if names.is_empty() => format!("there is no {kind} `{asked}`"),
-            None => format!("there is no {kind} `{asked}`, only {}", names.join(", ")),
-        })
+        let mut problem = format!("there is no {kind} `{asked}`");
+        if !known.is_empty() {
+            let names = known.iter().map(|&(name, _)| name);
+            problem += &format!("; {}", did_you_mean(asked, names));
+        }
+        self.error(problem)
     }
 
     fn error(&self, problem: String) -> RequirementError {
@@ -246,13 +256,9 @@ fn named(value: &Value) -> Vec<(&str, &Value)> {
     }
 }
 
+/// One spelling for all the ways to write a mode's name.
 fn fold(mode: &str) -> String {
-    let folded = mode.to_lowercase().replace('_', "-");
-    if folded == "no-retry" {
-        "none".to_owned()
-    } else {
-        folded
-    }
+    (mode.parse::<NamedMode>()).map_or_else(|_| canonical(mode), |mode| mode.to_string())
 }
 
 /// Four decimals, unless rounding would hide which side of `limit` the value is on.
@@ -290,6 +296,8 @@ mod tests {
             ("No_Retry.recovered==true", true),
             ("none.recovered!=true", false),
             ("v1.2.latency_ms.p99<100", true),
+            ("none.name==none", true),
+            ("none.name==stable", false),
             ("v1.2.clients.a.b.calls==3", true),
         ] {
             assert_eq!(judge(text).unwrap().met, met, "{text}");
@@ -316,10 +324,13 @@ mod tests {
         for (text, problem) in [
             ("mine.amplification", "write MODE.FIELD"),
             ("mine.amplification=1", "write MODE.FIELD"),
-            ("mine.amplification<NaN", "must be true, false"),
-            ("mine.recovered<true", "go with =="),
+            ("mine.amplification<2s", "must be true, false"),
+            ("mine.recovered<true", "only a number"),
             ("mine.recovered==1", "is true or false"),
-            ("yours.recovered==true", "no mode `yours`, only none, v1.2"),
+            (
+                "yours.recovered==true",
+                "no mode `yours`; the choices are none",
+            ),
             ("mine.amplificaton<2", "did you mean `amplification`"),
             ("v1.2.latency_ms<2", "such as `latency_ms.p99`"),
             ("none.recovery_s.x<2", "no field `x`"),

@@ -1,6 +1,7 @@
 //! Counts and latencies of ended calls, for the lane and for each client.
 
 use hdrhistogram::Histogram;
+use stormbreak::StopReason;
 
 use super::ratio;
 use crate::summary::{ClientSummary, ModeSummary, Percentiles};
@@ -46,7 +47,7 @@ impl Calls {
             clients: clients.collect(),
             successful_retries: 0,
             most_attempts: 0,
-            stops: Vec::new(),
+            stops: (StopReason::ALL.iter().map(|reason| (reason.as_str(), 0))).collect(),
             latency: Latencies::new(),
             failure_latency: Latencies::new(),
         }

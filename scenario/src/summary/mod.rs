@@ -25,8 +25,6 @@ pub struct Summary {
     pub seed: Option<u64>,
     /// How many runs the figures are means of.
     pub runs: u32,
-    /// Lines that held no event, when the figures come from logs.
-    pub skipped_lines: Option<u64>,
     /// One entry for each mode, in the order compared.
     pub modes: Vec<ModeSummary>,
 }
@@ -162,7 +160,6 @@ impl Summary {
             engine,
             seed,
             runs: 1,
-            skipped_lines: None,
             modes,
         }
     }
