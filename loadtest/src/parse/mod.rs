@@ -1,0 +1,172 @@
+//! Rebuilds a run's results from the agents' logs.
+//!
+//! The line that says when a lane started may come last, so nothing can be measured until all has
+//! been read. Traffic lines are therefore boiled down to small records, which are sorted (on disk,
+//! if there are many) and then replayed through the same recorder that the simulator uses.
+
+mod context;
+mod decode;
+mod lines;
+mod replay;
+mod sorter;
+mod traffic;
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use stormbreak_scenario::results::Results;
+use stormbreak_service::log::format::VERSION;
+
+use context::Context;
+use decode::Decoded;
+use lines::Lines;
+use sorter::Sorter;
+
+/// The most bytes in one line.
+pub const LINE_BYTES: usize = 1 << 20;
+/// The most lanes in one set of logs.
+pub const LANES: usize = 100;
+/// The most distinct disturbances in one set of logs.
+pub const DISTURBANCES: usize = 100_000;
+/// The most bytes in the name of a lane or a client.
+pub const NAME_BYTES: usize = 512;
+
+/// What a set of logs held.
+#[derive(Debug)]
+pub struct Parsed {
+    /// The figures and series. Their engine is `log`.
+    pub results: Results,
+    /// Lines that held an event.
+    pub events: u64,
+    /// Lines that held something else, or were cut short. Blank lines are not counted.
+    pub skipped_lines: u64,
+}
+
+/// Why logs gave no results.
+#[derive(Debug, thiserror::Error)]
+pub enum ParseError {
+    /// A log could not be read.
+    #[error("cannot read {log}: {cause}")]
+    Unreadable {
+        /// Its name.
+        log: String,
+        /// Why not.
+        cause: io::Error,
+    },
+    /// A line is of a newer format, or passes a limit.
+    #[error("{log}:{line}: {problem}")]
+    Refused {
+        /// The log's name.
+        log: String,
+        /// The line's number, from 1.
+        line: u64,
+        /// What is wrong with it.
+        problem: String,
+    },
+    /// No line told of a request, an attempt or a call.
+    #[error(
+        "no events to plot: found no request, attempt or call of agent_a or agent_b \
+         (lines skipped: {skipped_lines})"
+    )]
+    NoEvents {
+        /// Lines that held something else.
+        skipped_lines: u64,
+    },
+    /// The temporary file that a large log needs could not be used.
+    #[error("cannot sort a large log in {folder}: {0}", folder = std::env::temp_dir().display())]
+    Scratch(io::Error),
+}
+
+impl ParseError {
+    /// Whether the logs are at fault, rather than this machine.
+    pub fn is_bad_input(&self) -> bool {
+        !matches!(self, Self::Scratch(_))
+    }
+}
+
+/// Reads logs from files. `-` is standard input, and a file named twice is read once.
+///
+/// # Errors
+///
+/// See [`ParseError`].
+pub fn read(paths: &[impl AsRef<Path>]) -> Result<Parsed, ParseError> {
+    let mut parser = Parser::default();
+    let mut seen = HashSet::new();
+    for path in paths.iter().map(AsRef::as_ref) {
+        if path == Path::new("-") {
+            parser.feed("standard input", io::stdin().lock())?;
+        } else if seen.insert(path.canonicalize().unwrap_or_else(|_| path.to_owned())) {
+            let log = path.display().to_string();
+            match File::open(path) {
+                Ok(file) => parser.feed(&log, file)?,
+                Err(cause) => return Err(ParseError::Unreadable { log, cause }),
+            }
+        }
+    }
+    parser.finish()
+}
+
+/// Takes any number of logs, in any order.
+#[derive(Debug, Default)]
+pub struct Parser {
+    context: Context,
+    records: Sorter,
+    events: u64,
+    skipped_lines: u64,
+}
+
+impl Parser {
+    /// Reads one log to its end. `log` names it in errors.
+    ///
+    /// # Errors
+    ///
+    /// See [`ParseError`].
+    pub fn feed(&mut self, log: &str, source: impl Read) -> Result<(), ParseError> {
+        let mut lines = Lines::new(log, source)?;
+        while let Some(line) = lines.next()? {
+            let taken = decode::with_event(line, |decoded| match decoded {
+                Decoded::Event(at, line) => {
+                    self.events += 1;
+                    self.context.take(at, line)
+                }
+                Decoded::Newer(version) => Err(format!(
+                    "this log has format version {version}, and this build reads up to \
+                     {VERSION}: upgrade stormbreak"
+                )),
+                Decoded::Foreign => {
+                    self.skipped_lines += 1;
+                    Ok(None)
+                }
+            });
+            if let Some(record) = taken.map_err(|problem| lines.refuse(problem))? {
+                self.records.push(record).map_err(ParseError::Scratch)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Measures what has been read.
+    ///
+    /// # Errors
+    ///
+    /// See [`ParseError`].
+    pub fn finish(self) -> Result<Parsed, ParseError> {
+        let Self {
+            context,
+            records,
+            events,
+            skipped_lines,
+        } = self;
+        if context.lanes.iter().all(|lane| lane.traffic.is_none()) {
+            return Err(ParseError::NoEvents { skipped_lines });
+        }
+        let results = replay::replay(&context, records).map_err(ParseError::Scratch)?;
+        Ok(Parsed {
+            results,
+            events,
+            skipped_lines,
+        })
+    }
+}
