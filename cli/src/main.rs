@@ -1,3 +1,38 @@
 //! The `stormbreak` command.
 
-fn main() {}
+mod args;
+mod commands;
+mod console;
+mod exit;
+mod publish;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// See what retries do to a failing backend, and choose a policy that does not make it worse.
+#[derive(Debug, Parser)]
+#[command(name = "stormbreak", version, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const AFTER_HELP: &str = "\
+Examples:
+  stormbreak compare           Compare retry modes over real HTTP
+  stormbreak sim metastable    Simulate an outage that outlives its cause
+
+Exit status: 0 done, 1 a run or a --require failed, 2 bad usage or input.";
+
+// Each command's help is the doc comment of its `Args`.
+#[derive(Debug, Subcommand)]
+enum Command {
+    Plot(commands::plot::Args),
+}
+
+fn main() -> ExitCode {
+    exit::report(match Cli::parse().command {
+        Command::Plot(args) => commands::plot::run(&args),
+    })
+}

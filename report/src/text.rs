@@ -30,6 +30,12 @@ pub fn grouped(count: f64) -> String {
     text
 }
 
+/// `1 line` or `1,200 lines`.
+pub fn counted(count: u64, noun: &str) -> String {
+    let plural = if count == 1 { "" } else { "s" };
+    format!("{} {noun}{plural}", grouped(count as f64))
+}
+
 /// A share as a percentage. Only all is `100%`, and only none is `0%`.
 pub fn percent(share: f64) -> String {
     match share * 100.0 {

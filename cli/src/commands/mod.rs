@@ -1,0 +1,3 @@
+//! One module for each subcommand: its arguments and its wiring.
+
+pub(crate) mod plot;
