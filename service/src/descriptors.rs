@@ -15,10 +15,10 @@ pub fn raise_limit() -> usize {
     (*limit).min(WANTED) as usize
 }
 
-/// How many sockets this process can hold, leaving room for its files and listeners.
-pub fn socket_allowance() -> usize {
-    let limit = raise_limit();
-    limit.saturating_sub(32 + limit / 16).max(2)
+/// How many connections this process may use at once, when it holds `ends` ends of each: 1, or 2
+/// if both agents run in it. The rest is left for files, listeners, callers and spare connections.
+pub fn connections(ends: usize) -> usize {
+    (raise_limit().saturating_sub(32) * 4 / 5 / ends).max(1)
 }
 
 /// Whether `error`, or any cause of it, says that this machine ran out of descriptors or ports.

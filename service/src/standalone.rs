@@ -6,6 +6,8 @@ use std::net::SocketAddr;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use stormbreak_scenario::{InputError, Scenario};
+
 use crate::log::{Log, format};
 use crate::{Guard, Listener};
 
@@ -66,6 +68,15 @@ pub fn parse_addr(text: &str) -> Result<SocketAddr, String> {
     found
         .and_then(|addrs| addrs.min_by_key(SocketAddr::is_ipv6))
         .ok_or_else(|| "takes HOST:PORT, such as 127.0.0.1:8000".to_owned())
+}
+
+/// Parses a `--scenario`: a built-in name or a path.
+///
+/// # Errors
+///
+/// If it cannot be loaded.
+pub fn parse_scenario(name_or_path: &str) -> Result<Scenario, InputError> {
+    stormbreak_scenario::load(name_or_path, &[])
 }
 
 /// Writes a line to standard error, and carries on if that is closed.

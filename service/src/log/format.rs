@@ -8,6 +8,7 @@
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
+use stormbreak_scenario::event::Outcome;
 
 use super::Timestamp;
 
@@ -236,6 +237,19 @@ pub enum AttemptOutcome {
     Connection,
     /// agent_a itself was short of sockets. This says nothing about the backend.
     Local,
+}
+
+impl From<AttemptOutcome> for Outcome {
+    fn from(outcome: AttemptOutcome) -> Self {
+        match outcome {
+            AttemptOutcome::Success => Self::Success,
+            AttemptOutcome::Failure | AttemptOutcome::QueueFull | AttemptOutcome::Connection => {
+                Self::Failure
+            }
+            AttemptOutcome::TimedOut => Self::Timeout,
+            AttemptOutcome::Local => Self::Unsent,
+        }
+    }
 }
 
 /// A wait between two attempts of a call began at the timestamp.

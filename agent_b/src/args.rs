@@ -1,0 +1,143 @@
+//! The flags that describe a backend, for `agent_b` and for `stormbreak up`.
+
+use std::hash::{BuildHasher, RandomState};
+use std::time::Duration;
+
+use stormbreak::unstable::{duration, share};
+use stormbreak_scenario::{Abandoned, BackendOverrides, BackendSpec, Fault, Order};
+use stormbreak_scenario::{Scenario, ServiceTime, bounds};
+
+use crate::faults::check_slowdown;
+use crate::{Config, FailWith, Step};
+
+const DEFAULT_FAILURE_RATE: f64 = 0.3;
+
+/// The backend's capacity and faults. A flag wins over a scenario.
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Backend")]
+pub struct BackendArgs {
+    /// The share of requests that fail, as 0.3 or 30% [default: 0.3]
+    #[arg(long, env = "AGENT_B_FAILURE_RATE", value_name = "SHARE", value_parser = share::parse)]
+    failure_rate: Option<f64>,
+
+    /// How to fail: a status from 400 to 599, reset, hang or half-body
+    #[arg(long, env = "AGENT_B_FAIL_WITH", value_name = "WAY", default_value_t)]
+    fail_with: FailWith,
+
+    /// Send Retry-After with each error status
+    #[arg(long, env = "AGENT_B_RETRY_AFTER", value_name = "DURATION", value_parser = length)]
+    retry_after: Option<Duration>,
+
+    /// What the first requests get, such as fail,fail or 429,reset,ok
+    #[arg(
+        long,
+        env = "AGENT_B_SCRIPT",
+        value_name = "STEPS",
+        value_delimiter = ','
+    )]
+    script: Vec<Step>,
+
+    /// Fail everything in these windows after the start, such as 10s..20s
+    #[arg(long, env = "AGENT_B_OUTAGE", value_name = "FROM..TO")]
+    #[arg(value_delimiter = ',', value_parser = outage)]
+    outage: Vec<Fault>,
+
+    /// Serve slowly in these windows after the start, such as 10s..20s:4
+    #[arg(long, env = "AGENT_B_SLOW", value_name = "FROM..TO:FACTOR")]
+    #[arg(value_delimiter = ',', value_parser = slow)]
+    slow: Vec<Fault>,
+
+    /// Requests served at once in each lane [default: unlimited]
+    #[arg(long, env = "AGENT_B_WORKERS", value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    workers: Option<u32>,
+
+    /// Requests that may wait in each lane [default: unlimited]
+    #[arg(long, env = "AGENT_B_QUEUE", value_name = "N")]
+    queue: Option<u32>,
+
+    /// How long a request takes: 50ms, or exponential:50ms for that mean [default: 0s]
+    #[arg(long, env = "AGENT_B_SERVICE_TIME", value_name = "TIME", value_parser = service_time)]
+    service_time: Option<ServiceTime>,
+
+    /// What becomes of work whose caller has gone: serve or drop [default: serve]
+    #[arg(long, env = "AGENT_B_ABANDONED", value_name = "RULE", value_parser = word::<Abandoned>)]
+    abandoned: Option<Abandoned>,
+
+    /// Who is served next: fifo, lifo or fresh-first [default: fifo]
+    #[arg(long, env = "AGENT_B_ORDER", value_name = "RULE", value_parser = word::<Order>)]
+    order: Option<Order>,
+
+    /// The seed of service times and failures [default: random]
+    #[arg(long, env = "AGENT_B_SEED", value_name = "N")]
+    seed: Option<u64>,
+}
+
+impl BackendArgs {
+    /// The backend that these flags describe, starting from `scenario`'s if there is one.
+    pub fn config(&self, scenario: Option<&Scenario>) -> Config {
+        let flaky = BackendSpec {
+            failure_rate: DEFAULT_FAILURE_RATE,
+            ..BackendSpec::default()
+        };
+        let (backend, windows) = scenario.map_or((&flaky, &[][..]), |s| (&s.backend, &s.faults));
+        let backend = backend.with(&BackendOverrides {
+            workers: self.workers.map(Some),
+            queue: self.queue.map(Some),
+            service_time: self.service_time,
+            failure_rate: self.failure_rate,
+            abandoned: self.abandoned,
+            order: self.order,
+        });
+        let windows = [windows, &self.slow, &self.outage].concat();
+        let seed = self.seed.unwrap_or_else(|| RandomState::new().hash_one(()));
+        let mut config = Config::new(&backend, &windows, seed);
+        config.faults.fail_with = self.fail_with;
+        config.faults.retry_after = self.retry_after;
+        config.faults.script.clone_from(&self.script);
+        config
+    }
+}
+
+fn length(text: &str) -> Result<Duration, String> {
+    let length = duration::parse(text)?;
+    let too_long = || format!("the limit is {}", duration::format(bounds::DURATION));
+    (length <= bounds::DURATION)
+        .then_some(length)
+        .ok_or_else(too_long)
+}
+
+fn outage(text: &str) -> Result<Fault, String> {
+    let (from, to) = text
+        .split_once("..")
+        .ok_or("a window is FROM..TO, such as 10s..20s")?;
+    let (from, to) = (length(from)?, length(to)?);
+    if from >= to {
+        return Err("a window must end after it starts".to_owned());
+    }
+    Ok(Fault::failing(from, to, 1.0))
+}
+
+fn slow(text: &str) -> Result<Fault, String> {
+    let (window, factor) = text
+        .split_once(':')
+        .ok_or("add a factor, as in 10s..20s:4")?;
+    let Fault { from, to, .. } = outage(window)?;
+    Ok(Fault::slow(
+        from,
+        to,
+        check_slowdown(factor.parse().unwrap_or(f64::NAN))?,
+    ))
+}
+
+fn service_time(text: &str) -> Result<ServiceTime, String> {
+    match text.split_once(':').unwrap_or(("constant", text)) {
+        ("constant", value) => length(value).map(|value| ServiceTime::Constant { value }),
+        ("exponential", mean) => length(mean).map(|mean| ServiceTime::Exponential { mean }),
+        _ => Err("takes 50ms or exponential:50ms; for a lognormal time, use --scenario".to_owned()),
+    }
+}
+
+fn word<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, serde_json::Error> {
+    serde_json::from_value(text.into())
+}

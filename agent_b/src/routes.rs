@@ -1,0 +1,112 @@
+//! The backend's HTTP routes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::HttpBody;
+use axum::extract::{Request, State};
+use axum::http::{HeaderMap, HeaderName};
+use axum::response::Response;
+use axum::routing::{any, get, post, put};
+use axum::{Json, Router};
+use futures_util::StreamExt;
+use serde_json::{Value, json};
+use stormbreak::unstable::duration;
+use stormbreak_service::log::format::DEFAULT_LANE;
+use stormbreak_service::{ApiError, Guard, JsonBody, Params, finish_router, wire};
+
+use crate::Faults;
+use crate::answer::answer;
+use crate::site::{MAX_LANES, Site};
+use crate::visit::Label;
+
+/// An outage cannot be called off, so a slip of the unit should not cost a day.
+const LONGEST_OUTAGE: Duration = Duration::from_secs(3600);
+
+pub(crate) fn router(site: Arc<Site>, guard: &Guard) -> Router {
+    let router = Router::new()
+        .route("/call", any(call))
+        .route(
+            "/faults",
+            guard.admin(put(put_faults)).merge(get(get_faults)),
+        )
+        .route("/outage", guard.admin(post(outage)))
+        .with_state(site.clone());
+    finish_router(router, move || site.render_metrics())
+}
+
+async fn call(State(site): State<Arc<Site>>, request: Request) -> Result<Response, ApiError> {
+    let (head, body) = request.into_parts();
+    let name = text(&head.headers, &wire::LANE)?;
+    let lane = site.lane(name.as_deref().unwrap_or(DEFAULT_LANE));
+    let lane = lane.ok_or_else(|| {
+        let header = wire::LANE;
+        ApiError::bad_request(format!(
+            "{header}: takes at most {MAX_LANES} different lanes"
+        ))
+    })?;
+    let label = Label {
+        call: text(&head.headers, &wire::CALL)?.map(Into::into),
+        attempt: attempt(&head.headers)?,
+    };
+    // Answering over an unread body would make the kernel reset the connection.
+    if !body.is_end_stream() {
+        let mut chunks = body.into_data_stream();
+        while let Some(Ok(_)) = chunks.next().await {}
+    }
+    Ok(answer(lane.serve(label).await, &site.lifecycle).await)
+}
+
+fn text<'a>(
+    headers: &'a HeaderMap,
+    name: &HeaderName,
+) -> Result<Option<std::borrow::Cow<'a, str>>, ApiError> {
+    match headers.get(name).filter(|value| !value.is_empty()) {
+        Some(value) if value.len() > wire::MAX_NAME_BYTES => Err(ApiError::bad_request(format!(
+            "{name}: takes at most {} bytes",
+            wire::MAX_NAME_BYTES
+        ))),
+        value => Ok(value.map(wire::decode_name)),
+    }
+}
+
+fn attempt(headers: &HeaderMap) -> Result<Option<u32>, ApiError> {
+    let Some(text) = text(headers, &wire::ATTEMPT)? else {
+        return Ok(None);
+    };
+    match text.parse() {
+        Ok(number @ 1..) => Ok(Some(number)),
+        _ => Err(ApiError::bad_request(format!(
+            "{}: takes a whole number from 1",
+            wire::ATTEMPT
+        ))),
+    }
+}
+
+async fn get_faults(State(site): State<Arc<Site>>) -> Json<Faults> {
+    Json(site.faults())
+}
+
+async fn put_faults(
+    State(site): State<Arc<Site>>,
+    params: Params,
+    JsonBody(faults): JsonBody<Faults>,
+) -> Result<Json<Faults>, ApiError> {
+    params.finish()?;
+    site.set_faults(faults.clone());
+    Ok(Json(faults))
+}
+
+async fn outage(
+    State(site): State<Arc<Site>>,
+    mut params: Params,
+) -> Result<Json<Value>, ApiError> {
+    let length = params.take("duration", duration::parse)?;
+    params.finish()?;
+    let length = length.filter(|length| !length.is_zero() && *length <= LONGEST_OUTAGE);
+    let length = length.ok_or_else(|| {
+        ApiError::bad_request("duration: takes a length above zero and up to 1h, such as 10s")
+    })?;
+    site.start_outage(length);
+    Ok(Json(json!({ "duration": duration::format(length) })))
+}

@@ -1,0 +1,97 @@
+//! The backend, over real loopback sockets.
+#![allow(clippy::unwrap_used)]
+
+mod calls;
+mod controls;
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use agent_b::{AgentB, BackendArgs};
+use clap::Parser;
+use reqwest::{Method, RequestBuilder};
+use serde_json::Value;
+use stormbreak_service::log::Log;
+use stormbreak_service::{Guard, Listener};
+use tempfile::NamedTempFile;
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(Debug, Parser)]
+struct Flags {
+    #[command(flatten)]
+    backend: BackendArgs,
+}
+
+fn parse(flags: &str) -> Result<Flags, clap::Error> {
+    Flags::try_parse_from(["agent_b"].into_iter().chain(flags.split_whitespace()))
+}
+
+struct Backend {
+    agent: AgentB,
+    addr: SocketAddr,
+    client: reqwest::Client,
+    log: Log,
+    file: NamedTempFile,
+}
+
+impl Backend {
+    fn start(flags: &str) -> Self {
+        Self::guarded(flags, &Guard::default())
+    }
+
+    fn guarded(flags: &str, guard: &Guard) -> Self {
+        let config = parse(flags).unwrap().backend.config(None);
+        let file = NamedTempFile::new().unwrap();
+        let log = Log::to(file.reopen().unwrap()).unwrap();
+        let listener = Listener::loopback().unwrap();
+        Self {
+            addr: listener.addr(),
+            agent: AgentB::standalone(listener, config, guard, &log),
+            client: reqwest::Client::builder().no_proxy().build().unwrap(),
+            log,
+            file,
+        }
+    }
+
+    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        (self.client).request(method, format!("http://{}{path}", self.addr))
+    }
+
+    fn call(&self) -> RequestBuilder {
+        self.request(Method::GET, "/call")
+    }
+
+    fn put_faults(&self, body: &'static str) -> RequestBuilder {
+        self.request(Method::PUT, "/faults").body(body)
+    }
+
+    async fn wait_for_metric(&self, line: &str) {
+        let seen = async {
+            while !send(self.request(Method::GET, "/metrics"))
+                .await
+                .1
+                .contains(line)
+            {
+                tokio::time::sleep(Duration::from_millis(5)).await;
+            }
+        };
+        tokio::time::timeout(PATIENCE, seen).await.expect(line);
+    }
+
+    /// Stops it, and returns the log's lines whose event starts with `event`.
+    async fn stop(self, grace: Duration, event: &str) -> Vec<Value> {
+        self.agent.stop(grace).await;
+        self.log.close(PATIENCE).unwrap();
+        let text = std::fs::read_to_string(self.file.path()).unwrap();
+        let lines = text.lines().map(|line| serde_json::from_str(line).unwrap());
+        lines
+            .filter(|line: &Value| line["event"].as_str().unwrap().starts_with(event))
+            .collect()
+    }
+}
+
+async fn send(request: RequestBuilder) -> (u16, String) {
+    let response = request.send().await.unwrap();
+    (response.status().as_u16(), response.text().await.unwrap())
+}
