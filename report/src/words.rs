@@ -57,6 +57,7 @@ pub fn source(summary: &Summary) -> String {
 pub fn disturbance(disturbance: &Disturbance) -> String {
     match disturbance.kind {
         DisturbanceKind::Failures(1.0..) => "outage".to_owned(),
+        DisturbanceKind::Failures(..=0.0) => "fault".to_owned(),
         DisturbanceKind::Failures(share) => format!("{} of requests fail", percent(share)),
         DisturbanceKind::Slowdown(times) => format!("backend {times}× slower"),
         DisturbanceKind::Spike(_) => "load spike".to_owned(),

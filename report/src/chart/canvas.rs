@@ -73,6 +73,12 @@ impl Canvas<'_> {
         self.0.draw(&rectangle).map_err(ChartError::from_any)
     }
 
+    /// A see-through rectangle, so that two which overlap both show.
+    pub(super) fn tint(&self, from: Point, to: Point, color: Color) -> Drawn {
+        let rectangle = Rectangle::new([units(from), units(to)], color.mix(0.13).filled());
+        self.0.draw(&rectangle).map_err(ChartError::from_any)
+    }
+
     pub(super) fn polygon(&self, points: &[Point], color: Color) -> Drawn {
         let polygon = Polygon::new(path(points), color.filled());
         self.0.draw(&polygon).map_err(ChartError::from_any)

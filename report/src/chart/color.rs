@@ -21,7 +21,6 @@ pub const INK: Color = Color(28, 33, 40);
 
 pub(super) const MUTED: Color = Color(87, 96, 106);
 pub(super) const GRID: Color = Color(226, 229, 233);
-pub(super) const SHADE: Color = Color(250, 228, 226);
 pub(super) const PAPER: Color = Color(255, 255, 255);
 
 /// The colour of the `index`th of several lines. They repeat after twelve.

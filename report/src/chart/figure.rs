@@ -140,14 +140,16 @@ impl Figure {
         for (row, panels) in self.panels.chunks(self.columns).enumerate() {
             let titled = panels.iter().any(|panel| !panel.title.is_empty());
             top += if titled { ABOVE_PANEL } else { 12.0 };
+            let ribbon = panels.iter().map(Panel::ribbon_height).fold(0.0, f64::max);
             plots.extend(panels.iter().enumerate().map(|(column, panel)| Plot {
                 panel,
                 x: panel.x.scale(panel.points().map(|(x, _)| x), x_ticks),
                 y: y_scale(panel),
                 corner: (MARGIN + column as f64 * pitch + gutter, top),
                 size,
+                ribbon,
             }));
-            top += self.panel_height + BELOW_PANEL;
+            top += self.panel_height + ribbon + BELOW_PANEL;
             let mut indices = (row * self.columns..).take(panels.len());
             if indices.any(|index| self.labels_x(index)) {
                 top += LINE;
@@ -166,7 +168,7 @@ impl Figure {
     fn axis_labels(&self, canvas: &Canvas, plots: &[Plot]) -> Drawn {
         for (index, plot) in plots.iter().enumerate() {
             if self.labels_x(index) {
-                let at = (plot.corner.0 + plot.size.0 / 2.0, plot.bottom() + 35.0);
+                let at = (plot.corner.0 + plot.size.0 / 2.0, plot.foot() + 35.0);
                 canvas.text(&plot.panel.x.label, at, Pen::LABEL.centred())?;
             }
         }

@@ -12,6 +12,7 @@ use super::{Axis, Color, color};
 pub struct Panel {
     pub(super) title: String,
     pub(super) note: String,
+    pub(super) note_color: Color,
     pub(super) x: Axis,
     pub(super) y: Axis,
     pub(super) marks: Vec<Mark>,
@@ -58,6 +59,8 @@ pub(super) enum Shape {
     Cell,
     /// Two corners, of which only the x counts.
     Window,
+    /// Two corners in the ribbon under the x axis, whose y runs from 0 to 1.
+    Ribbon,
     /// The label, written at one point.
     Text,
     /// Only an entry in the legend.
@@ -70,6 +73,7 @@ impl Panel {
         Self {
             title: title.into(),
             note: String::new(),
+            note_color: color::MUTED,
             x,
             y,
             marks: Vec::new(),
@@ -79,6 +83,12 @@ impl Panel {
     /// Adds a remark after the title.
     pub fn note(mut self, note: impl Into<String>) -> Self {
         self.note = note.into();
+        self
+    }
+
+    /// Colours the remark.
+    pub fn note_color(mut self, color: Color) -> Self {
+        self.note_color = color;
         self
     }
 
@@ -164,8 +174,25 @@ impl Panel {
 
     /// Shades a stretch of the x axis, behind everything else.
     pub fn window(self, label: &str, x: Range<f64>) -> Self {
+        self.tinted_window(label, color::RED, x)
+    }
+
+    /// The same, in a pale tint of `color`.
+    pub fn tinted_window(self, label: &str, color: Color, x: Range<f64>) -> Self {
         let edges = [(x.start, f64::NAN), (x.end, f64::NAN)];
-        self.mark(label, color::SHADE, Shape::Window, edges)
+        self.mark(label, color, Shape::Window, edges)
+    }
+
+    /// Adds cells to a thin ribbon under the x axis. Their y runs from 0 to 1.
+    pub fn ribbon(self, cells: impl IntoIterator<Item = Cell>) -> Self {
+        cells.into_iter().fold(self, |panel, Cell { x, y, color }| {
+            panel.mark(
+                "",
+                color,
+                Shape::Ribbon,
+                [(x.start, y.start), (x.end, y.end)],
+            )
+        })
     }
 
     /// Writes beside a point: to its right, or to its left if there is no room.
@@ -194,7 +221,15 @@ impl Panel {
         self
     }
 
+    /// The points that the axes must cover.
     pub(super) fn points(&self) -> impl Iterator<Item = Point> {
-        self.marks.iter().flat_map(|mark| &mark.points).copied()
+        let marks = self.marks.iter().filter(|mark| mark.shape != Shape::Ribbon);
+        marks.flat_map(|mark| &mark.points).copied()
+    }
+
+    /// The room that the ribbon takes, in pixels.
+    pub(super) fn ribbon_height(&self) -> f64 {
+        let has_ribbon = self.marks.iter().any(|mark| mark.shape == Shape::Ribbon);
+        if has_ribbon { 11.0 } else { 0.0 }
     }
 }

@@ -15,6 +15,8 @@ pub(super) struct Plot<'a> {
     /// The top left of the area inside the axes.
     pub(super) corner: Point,
     pub(super) size: Point,
+    /// The height of the ribbon under the x axis, its gap included.
+    pub(super) ribbon: f64,
 }
 
 impl Plot<'_> {
@@ -36,6 +38,11 @@ impl Plot<'_> {
         self.corner.1 + self.size.1
     }
 
+    /// Where the ticks of the x axis hang.
+    pub(super) fn foot(&self) -> f64 {
+        self.bottom() + self.ribbon
+    }
+
     fn right(&self) -> f64 {
         self.corner.0 + self.size.0
     }
@@ -54,7 +61,11 @@ impl Plot<'_> {
         let used = Pen::HEADING.font.width(&title) + 12.0;
         if used + 40.0 < self.size.0 {
             let note = Pen::BODY.font.fit(&self.panel.note, self.size.0 - used);
-            canvas.text(&note, (left + used, line), Pen::BODY)?;
+            canvas.text(
+                &note,
+                (left + used, line),
+                Pen::BODY.colored(self.panel.note_color),
+            )?;
         }
         Ok(())
     }
@@ -66,7 +77,7 @@ impl Plot<'_> {
             canvas.text(label, (self.corner.0 - 8.0, y), Pen::TICK.right())?;
         }
         for (value, label) in &self.x.ticks {
-            let (x, y) = (self.place((*value, 0.0)).0, self.bottom());
+            let (x, y) = (self.place((*value, 0.0)).0, self.foot());
             canvas.line(&[(x, y), (x, y + 4.0)], color::GREY, 1.0)?;
             canvas.text(label, (x, y + 14.0), Pen::TICK.centred())?;
         }
@@ -91,7 +102,11 @@ impl Plot<'_> {
                 canvas.rectangle(from, to, color)
             }
             (Shape::Window, &[(from, _), (to, _)]) => {
-                canvas.rectangle((from, self.corner.1), (to, self.bottom()), color)
+                canvas.tint((from, self.corner.1), (to, self.bottom()), color)
+            }
+            (Shape::Ribbon, &[(from, _), (to, _)]) => {
+                let y = |corner: usize| self.foot() - mark.points[corner].1 * (self.ribbon - 3.0);
+                canvas.rectangle((from, y(0)), (to, y(1)), color)
             }
             (Shape::Text, &[(x, y)]) => {
                 let pen = Pen::LABEL.colored(color);
@@ -114,6 +129,7 @@ pub(super) fn swatch(canvas: &Canvas, mark: &Mark, (x, y): Point, width: f64) ->
         Shape::Line => canvas.line(&across, mark.color, 3.0),
         Shape::Dashes => canvas.dashes(&across, mark.color, LINE_WIDTH),
         Shape::Dots => canvas.dot((x + width / 2.0, y), mark.color),
+        Shape::Window => canvas.tint((x, y - 6.0), (x + width, y + 6.0), mark.color),
         _ => canvas.rectangle((x, y - 6.0), (x + width, y + 6.0), mark.color),
     }
 }

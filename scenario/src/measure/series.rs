@@ -40,8 +40,6 @@ pub struct Slice {
     pub calls_failed: u64,
     /// The summed latency of the calls that ended, failed ones too, in nanoseconds.
     pub total_latency: f64,
-    /// The longest latency among them, in nanoseconds.
-    pub longest_latency: u64,
 }
 
 /// Waits of about one length, by the retry that followed.
@@ -73,7 +71,6 @@ impl Absorb for Slice {
         self.calls_succeeded += other.calls_succeeded;
         self.calls_failed += other.calls_failed;
         self.total_latency += other.total_latency;
-        self.longest_latency = self.longest_latency.max(other.longest_latency);
     }
 }
 
@@ -127,6 +124,5 @@ impl Series {
         slice.calls_succeeded += u64::from(succeeded);
         slice.calls_failed += u64::from(!succeeded);
         slice.total_latency += latency as f64;
-        slice.longest_latency = slice.longest_latency.max(latency);
     }
 }

@@ -1,0 +1,56 @@
+//! The pictures of a comparison.
+
+mod over_time;
+mod requests;
+mod view;
+mod waits;
+
+use std::collections::HashSet;
+
+use stormbreak_scenario::results::Results;
+
+use crate::chart::Figure;
+use crate::folder::file_name;
+use view::View;
+
+pub(crate) struct Picture {
+    pub(crate) file: String,
+    /// What it shows, for a reader who cannot see it.
+    pub(crate) caption: String,
+    pub(crate) figure: Figure,
+}
+
+/// The pictures that compare modes, then one for each mode.
+pub(crate) fn pictures(results: &Results) -> Vec<Picture> {
+    let view = View::new(results);
+    let mut taken = HashSet::new();
+    let mut pictures = Vec::new();
+    let mut add = |name: &str, caption: &str, figure: Figure| {
+        let mut stem = file_name(name);
+        // Some file systems ignore case, and a mode may have the name of another picture.
+        while !taken.insert(stem.to_lowercase()) {
+            stem.push('_');
+        }
+        pictures.push(Picture {
+            file: format!("{stem}.png"),
+            caption: caption.to_owned(),
+            figure,
+        });
+    };
+    let caption = "Requests a second under each mode, on common axes";
+    add("all-modes", caption, requests::all_modes(&view));
+    let caption = "Goodput, offered load, queue depth and latency over time";
+    add("over-time", caption, over_time::figure(&view));
+    if let Some(figure) = waits::figure(&view) {
+        add("waits", "The waits between attempts", figure);
+    }
+    for (mode, series) in view.modes() {
+        let caption = format!("Requests and their outcomes under {}", mode.name);
+        add(
+            &mode.name,
+            &caption,
+            requests::one_mode(&view, mode, series),
+        );
+    }
+    pictures
+}

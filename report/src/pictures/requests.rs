@@ -1,0 +1,161 @@
+//! Requests a second, in bins fine enough to show a herd.
+
+use stormbreak_scenario::measure::{Bins, Series, Slice};
+use stormbreak_scenario::summary::ModeSummary;
+
+use super::view::{MILLISECOND, REQUESTS, View, bin_width, centred, row_height, seconds};
+use crate::chart::{Axis, Cell, Color, Figure, Layer, Panel, color};
+use crate::text::{grouped, sentence};
+use crate::words;
+
+/// Allows bins of 100 ms for runs of up to 40 s.
+const MOST_BINS: u64 = 400;
+/// A mode that peaks this many times higher than every other would flatten them all.
+const DWARFS: f64 = 2.5;
+/// Darker than the fills, to be legible as text.
+const GOOD_NEWS: Color = Color(0, 118, 85);
+const BAD_NEWS: Color = Color(190, 50, 20);
+
+/// One mode's requests, and under them how those ended.
+pub(super) fn one_mode(view: &View, mode: &ModeSummary, series: &Series) -> Figure {
+    let bins = series.timeline.regrouped(width(view));
+    let top = highest(&bins, Slice::arrivals)
+        .1
+        .max(highest(&bins, ended).1);
+    let y = Axis::new(REQUESTS).range(0.0..top * 1.05);
+    let outcomes = [
+        layer("succeeded", color::GREEN, &bins, |slice| slice.successes),
+        layer("failed", color::RED, &bins, |slice| slice.failures),
+        layer("timed out", color::PURPLE, &bins, |slice| slice.timeouts),
+        layer("could not be sent", color::GREY, &bins, |slice| {
+            slice.unsent
+        }),
+    ];
+    let verdict = sentence(&words::verdict(mode));
+    view.figure(&mode.name, bins.width(), &remark(view))
+        .subtitle(format!("{} {verdict}", view.about()))
+        .panel_height(200)
+        .panel(sent(
+            view.timed("Requests sent to the backend", y.clone()),
+            &bins,
+        ))
+        .panel(
+            view.timed("How they ended", y)
+                .stack(seconds(bins.width()), outcomes),
+        )
+}
+
+/// A row for each mode, all on the same axes.
+pub(super) fn all_modes(view: &View) -> Figure {
+    let width = width(view);
+    let lanes: Vec<_> = (view.modes())
+        .map(|(mode, series)| (mode, series.timeline.regrouped(width)))
+        .collect();
+    let mut peaks: Vec<f64> = (lanes.iter())
+        .map(|(_, bins)| highest(bins, Slice::arrivals).1)
+        .collect();
+    peaks.sort_by(f64::total_cmp);
+    let top = match peaks[..] {
+        [.., _, next, most] if next > 0.0 && most > DWARFS * next => next * 1.15,
+        _ => peaks.last().map_or(1.0, |most| most * 1.05),
+    };
+    let panels = lanes.iter().map(|(mode, bins)| {
+        let mut panel = view.timed(&mode.name, Axis::new(REQUESTS).range(0.0..top));
+        panel = sent(panel.note(words::verdict(mode)), bins).ribbon(outcome_shares(bins));
+        if let Some(recovered) = mode.recovered {
+            panel = panel.note_color(if recovered { GOOD_NEWS } else { BAD_NEWS });
+        }
+        match highest(bins, Slice::arrivals) {
+            (at, peak) if peak > top => {
+                let remark = format!("off the scale: {}", grouped(peak));
+                panel.text(&remark, color::INK, (at, top))
+            }
+            _ => panel,
+        }
+    });
+    // Keys go on the last panel, so that they follow every fill in the legend.
+    let mut panels: Vec<Panel> = panels.collect();
+    let keyed = panels.pop().map(|last| {
+        last.key("band under the axis: requests succeeding", color::GREEN)
+            .key("failing", color::RED)
+    });
+    view.figure(
+        "the load that each mode puts on the backend",
+        width,
+        &remark(view),
+    )
+    .panel_height(row_height(lanes.len()))
+    .panels(panels.into_iter().chain(keyed))
+}
+
+fn width(view: &View) -> u64 {
+    let is_brief = view.span <= 4_000 * MILLISECOND;
+    let least = if is_brief { 1 } else { 100 * MILLISECOND };
+    bin_width(view.timelines(), MOST_BINS, least)
+}
+
+/// Explains the words that the verdicts use.
+fn remark(view: &View) -> String {
+    let any = |says: fn(&ModeSummary) -> bool| view.modes().any(|(mode, _)| says(mode));
+    let load =
+        any(|mode| mode.amplification.is_some()).then_some("Load is requests for each call.");
+    let recovery = any(|mode| mode.recovery_s.is_some())
+        .then_some(" Recovery counts from the end of the shading.");
+    load.into_iter().chain(recovery).collect()
+}
+
+fn sent(panel: Panel, bins: &Bins<Slice>) -> Panel {
+    let layers = [
+        layer("first attempts", color::SKY, bins, |slice| {
+            slice.first_attempts
+        }),
+        layer("retries", color::ORANGE, bins, |slice| slice.retries),
+        layer(
+            "requests with no attempt number",
+            color::BLUE,
+            bins,
+            |slice| slice.unnumbered,
+        ),
+    ];
+    panel.stack(seconds(bins.width()), layers)
+}
+
+fn outcome_shares(bins: &Bins<Slice>) -> impl Iterator<Item = Cell> {
+    let edge = |bin: usize| bin as f64 * seconds(bins.width());
+    let busy = (bins.as_slice().iter().enumerate()).filter(|(_, slice)| ended(slice) > 0);
+    busy.flat_map(move |(bin, slice)| {
+        let share = slice.successes as f64 / ended(slice) as f64;
+        let cell = |y, color| Cell {
+            x: edge(bin)..edge(bin + 1),
+            y,
+            color,
+        };
+        [cell(0.0..share, color::GREEN), cell(share..1.0, color::RED)]
+    })
+    .filter(|cell| !cell.y.is_empty())
+}
+
+fn ended(slice: &Slice) -> u64 {
+    slice.successes + slice.failures + slice.timeouts + slice.unsent
+}
+
+fn layer(label: &str, color: Color, bins: &Bins<Slice>, count: fn(&Slice) -> u64) -> Layer {
+    Layer {
+        label: label.to_owned(),
+        color,
+        values: rates(bins, count).collect(),
+    }
+}
+
+fn rates(bins: &Bins<Slice>, count: fn(&Slice) -> u64) -> impl Iterator<Item = f64> {
+    let rate = move |slice| count(slice) as f64 / seconds(bins.width());
+    bins.as_slice().iter().map(rate)
+}
+
+/// When the rate of `count` is highest, and how high.
+fn highest(bins: &Bins<Slice>, count: fn(&Slice) -> u64) -> (f64, f64) {
+    let points = centred(bins.width(), rates(bins, count));
+    points
+        .max_by(|a, b| a.1.total_cmp(&b.1))
+        .unwrap_or_default()
+}
