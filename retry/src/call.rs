@@ -37,7 +37,7 @@ pub struct CallOptions {
 pub enum Step {
     /// Send it, then call [`Call::finish`].
     Send {
-        /// When to give the attempt up and call [`Call::cut_off`].
+        /// When to give the attempt up and report that it timed out.
         cutoff: Option<Time>,
     },
     /// Ask again when the waker fires. Asking early does no harm.
@@ -91,6 +91,17 @@ impl<P: Borrow<Policy>> Call<P> {
             permit: Permit::default(),
             ticket: Ticket::default(),
         }
+    }
+
+    #[inline]
+    pub(crate) fn handle(&self) -> &P {
+        &self.policy
+    }
+
+    #[inline]
+    pub(crate) fn set_options(&mut self, options: CallOptions) {
+        self.options = options;
+        self.waits = Waits::new(options.seed);
     }
 
     /// Attempts sent so far.
@@ -167,7 +178,7 @@ impl<P: Borrow<Policy>> Call<P> {
     }
 
     /// Reports that the attempt reached its cutoff.
-    #[cfg(any(feature = "tokio", feature = "unstable"))]
+    #[cfg(feature = "unstable")]
     pub fn cut_off(&mut self, clock: &mut impl FnMut() -> Time) -> Next {
         self.finish(Verdict::timed_out(), clock)
     }

@@ -1,83 +1,35 @@
-//! Why a call failed.
+//! How a failed call is reported.
 
-use std::fmt;
+use std::error::Error as StdError;
+use std::ops::Deref;
+use std::{fmt, io, iter};
 
-/// Why a policy sent no more attempts for a call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(
-    feature = "serde",
-    derive(serde::Serialize, serde::Deserialize),
-    serde(rename_all = "snake_case")
-)]
-#[non_exhaustive]
-pub enum StopReason {
-    /// The failure is one that a retry cannot cure.
-    NotRetryable,
-    /// A retry might cure the failure, but the request cannot safely be sent twice.
-    NotRepeatable,
-    /// The call made all the attempts that it may.
-    AttemptsExhausted,
-    /// The deadline passed, or would pass before the next attempt.
-    Deadline,
-    /// The budget refused a retry.
-    BudgetExhausted,
-    /// The server asked for a wait past the deadline or past `max_retry_after`.
-    RetryAfterTooLong,
-    /// The gate's waiting line was full.
-    GateFull,
-    /// The gate held the call until it could no longer finish in time.
-    Shed,
-}
+use crate::StopReason;
 
-impl StopReason {
-    /// Every reason.
-    pub const ALL: &'static [Self] = &[
-        Self::NotRetryable,
-        Self::NotRepeatable,
-        Self::AttemptsExhausted,
-        Self::Deadline,
-        Self::BudgetExhausted,
-        Self::RetryAfterTooLong,
-        Self::GateFull,
-        Self::Shed,
-    ];
-
-    /// A stable name in snake case, for logs and metric labels.
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::NotRetryable => "not_retryable",
-            Self::NotRepeatable => "not_repeatable",
-            Self::AttemptsExhausted => "attempts_exhausted",
-            Self::Deadline => "deadline",
-            Self::BudgetExhausted => "budget_exhausted",
-            Self::RetryAfterTooLong => "retry_after_too_long",
-            Self::GateFull => "gate_full",
-            Self::Shed => "shed",
-        }
-    }
-}
-
-impl fmt::Display for StopReason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::NotRetryable => "the failure is not retryable",
-            Self::NotRepeatable => "the request cannot safely be sent again",
-            Self::AttemptsExhausted => "no attempts are left",
-            Self::Deadline => "the deadline leaves no time",
-            Self::BudgetExhausted => "the retry budget is exhausted",
-            Self::RetryAfterTooLong => "the server asked for too long a wait",
-            Self::GateFull => "the gate's waiting line is full",
-            Self::Shed => "the gate could not let the call through in time",
-        })
-    }
-}
+pub(crate) type BoxError = Box<dyn StdError + Send + Sync>;
 
 /// A call that failed: why retrying stopped, and the last error that the operation returned.
+///
+/// Closures keep their own error type as `E`. The adapters box theirs, and return plain `Error`.
+/// Either way the last error is the [`source`](StdError::source).
+///
+/// ```
+/// use stormbreak::{Policy, StopReason};
+///
+/// let policy = Policy::default();
+/// let call = policy.retry_blocking(|| "eighty".parse::<u16>()).when(|_| false);
+/// let error = call.call().unwrap_err();
+/// assert_eq!(error.reason(), StopReason::NotRetryable);
+/// assert_eq!(error.attempts(), 1);
+/// assert!(error.last_error().is_some());
+/// ```
 #[derive(Clone, Debug)]
-pub struct Error<E> {
+pub struct Error<E = Cause> {
     pub(crate) reason: StopReason,
     pub(crate) attempts: u32,
     pub(crate) timed_out: bool,
+    /// Made by a layer that left the retrying to one above it.
+    pub(crate) delegated: bool,
     pub(crate) last: Option<E>,
 }
 
@@ -97,7 +49,7 @@ impl<E> Error<E> {
         self.timed_out
     }
 
-    /// The most recent error. There is none if every attempt was cut off, or none was sent.
+    /// The most recent error. There may be none, if attempts were cut off or none was sent.
     pub fn last_error(&self) -> Option<&E> {
         self.last.as_ref()
     }
@@ -106,26 +58,142 @@ impl<E> Error<E> {
     pub fn into_last_error(self) -> Option<E> {
         self.last
     }
+
+    /// Boxes the last error.
+    ///
+    /// `anyhow::Error` and `Box<dyn Error>` do not implement [`std::error::Error`], so neither
+    /// does an `Error` that holds one. The boxed form does, which lets `?` take it.
+    ///
+    /// ```
+    /// type BoxError = Box<dyn std::error::Error + Send + Sync>;
+    ///
+    /// let policy = stormbreak::Policy::default();
+    /// let call = policy.retry_blocking(|| Ok::<_, BoxError>(7));
+    /// let seven = call.call().map_err(stormbreak::Error::boxed)?;
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn boxed(self) -> Error
+    where
+        E: Into<Box<dyn StdError + Send + Sync>>,
+    {
+        self.map(|error| Cause(error.into()))
+    }
+
+    pub(crate) fn map<F>(self, change: impl FnOnce(E) -> F) -> Error<F> {
+        Error {
+            reason: self.reason,
+            attempts: self.attempts,
+            timed_out: self.timed_out,
+            delegated: self.delegated,
+            last: self.last.map(change),
+        }
+    }
+}
+
+impl Error {
+    /// Finds an adapter's error among the sources of `error`, or in `error` itself.
+    ///
+    /// Use it on a `reqwest_middleware::Error`, a `tonic::Status` or a boxed error.
+    pub fn find<'a>(error: &'a (dyn StdError + 'static)) -> Option<&'a Self> {
+        chain(error).find_map(|link| link.downcast_ref::<Self>().filter(|ours| !ours.delegated))
+    }
+
+    /// The service below failed in `poll_ready`, before any call began.
+    #[cfg(feature = "tower-05")]
+    pub(crate) fn unready(error: impl Into<BoxError>) -> Self {
+        Self {
+            attempts: 0,
+            delegated: false,
+            ..Self::delegated(error)
+        }
+    }
+
+    #[cfg(feature = "tower-05")]
+    pub(crate) fn delegated(error: impl Into<BoxError>) -> Self {
+        Self {
+            reason: StopReason::NotRetryable,
+            attempts: 1,
+            timed_out: false,
+            delegated: true,
+            last: Some(Cause(error.into())),
+        }
+    }
 }
 
 impl<E> fmt::Display for Error<E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.delegated {
+            return f.write_str("the attempt failed");
+        }
         let plural = if self.attempts == 1 { "" } else { "s" };
         let ended = if self.timed_out {
             "timed out"
         } else {
             "gave up"
         };
-        write!(
-            f,
-            "{ended} after {} attempt{plural}: {}",
-            self.attempts, self.reason
-        )
+        let Self {
+            attempts, reason, ..
+        } = self;
+        write!(f, "{ended} after {attempts} attempt{plural}: {reason}")
     }
 }
 
-impl<E: std::error::Error + 'static> std::error::Error for Error<E> {
-    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+impl<E: StdError + 'static> StdError for Error<E> {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
         self.last.as_ref().map(|error| error as _)
     }
+}
+
+impl StdError for Error {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        self.last.as_ref().map(|cause| &*cause.0 as _)
+    }
+}
+
+/// A boxed error inside an [`Error`]. It dereferences to the original, so `downcast_ref` works.
+pub struct Cause(BoxError);
+
+impl Deref for Cause {
+    type Target = dyn StdError + Send + Sync;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.0
+    }
+}
+
+impl From<Cause> for Box<dyn StdError + Send + Sync> {
+    fn from(cause: Cause) -> Self {
+        cause.0
+    }
+}
+
+impl fmt::Debug for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.0, f)
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.0, f)
+    }
+}
+
+/// `error` and its sources, including the links that a wrapper's own `source` skips.
+pub(crate) fn chain<'a>(
+    error: &'a (dyn StdError + 'static),
+) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
+    // Only a chain that loops is longer.
+    const LONGEST: usize = 256;
+    iter::successors(Some(error), |&link| wrapped(link).or_else(|| link.source())).take(LONGEST)
+}
+
+fn wrapped<'a>(link: &'a (dyn StdError + 'static)) -> Option<&'a (dyn StdError + 'static)> {
+    #[cfg(feature = "reqwest-middleware-05")]
+    match link.downcast_ref() {
+        Some(reqwest_middleware::Error::Middleware(inner)) => return Some(&**inner),
+        Some(reqwest_middleware::Error::Reqwest(inner)) => return Some(inner),
+        None => {}
+    }
+    Some(link.downcast_ref::<io::Error>()?.get_ref()?)
 }

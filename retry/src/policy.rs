@@ -1,14 +1,17 @@
 //! Settings together with the state that they keep.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, RwLock};
 use std::time::Duration;
 
 use crate::budget::BudgetState;
 use crate::gate::GateState;
+use crate::observe::Observers;
 use crate::settings::Resolved;
+use crate::sync::{read, write};
 use crate::time::nanos;
 use crate::{BudgetSnapshot, GateSnapshot, Settings, SettingsError};
 
@@ -17,8 +20,9 @@ pub(crate) const NO_LIMIT: u64 = u64::MAX;
 
 /// Decides whether and when a call is retried.
 ///
-/// A policy is a cheap handle, and its clones share one budget and one gate. Build it once for
-/// each destination: a policy built for each call has a full budget each time.
+/// A policy is a cheap handle, and its clones share one budget and one gate. Build it once and
+/// keep it: a policy built for each call has a full budget each time. The HTTP adapters keep a
+/// budget and a gate for each host; with closures, use one policy for each thing that you call.
 #[derive(Clone)]
 pub struct Policy {
     pub(crate) shared: Arc<Shared>,
@@ -32,6 +36,12 @@ pub(crate) struct Shared {
     pub(crate) deadline: AtomicU64,
     pub(crate) budget: BudgetState,
     pub(crate) gate: GateState,
+    /// Shared with the policy's destinations.
+    pub(crate) observers: Arc<Observers>,
+    /// The host whose state this is, if it belongs to another policy.
+    pub(crate) destination: Option<Box<str>>,
+    #[cfg(feature = "__http")]
+    destinations: crate::destinations::Destinations,
 }
 
 /// A policy's state at one moment.
@@ -43,6 +53,10 @@ pub struct Snapshot {
     pub budget: BudgetSnapshot,
     /// The gate's state.
     pub gate: GateSnapshot,
+    /// The budget and gate that the HTTP adapters keep for each `host` or `host:port`. Their
+    /// calls show here, and not in the fields above.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "BTreeMap::is_empty"))]
+    pub destinations: BTreeMap<String, Snapshot>,
 }
 
 impl Policy {
@@ -82,25 +96,53 @@ impl Policy {
         Snapshot {
             budget: self.shared.budget.snapshot(&self.resolved().budget),
             gate: self.shared.gate.snapshot(),
+            destinations: self
+                .destinations()
+                .iter()
+                .filter_map(|policy| {
+                    let name = policy.shared.destination.as_deref()?;
+                    Some((name.to_owned(), policy.snapshot()))
+                })
+                .collect(),
         }
     }
 
+    /// The state kept for calls to `name`, under this policy's settings and observers.
+    #[cfg(feature = "__http")]
+    pub(crate) fn for_destination(&self, name: &str) -> Self {
+        let shared = &*self.shared;
+        shared.destinations.get(name).unwrap_or_else(|| {
+            // Held until the new state is in the map, so that no update can miss it.
+            let settings = read(&shared.settings);
+            let fresh = Self {
+                shared: Arc::new(Shared {
+                    observers: Arc::clone(&shared.observers),
+                    destination: Some(name.into()),
+                    ..Shared::default()
+                }),
+            };
+            fresh.apply(*settings);
+            let kept = shared.destinations.insert(name, fresh);
+            kept.unwrap_or_else(|| self.clone())
+        })
+    }
+
+    fn destinations(&self) -> Vec<Self> {
+        #[cfg(feature = "__http")]
+        return self.shared.destinations.all();
+        #[cfg(not(feature = "__http"))]
+        Vec::new()
+    }
+
     pub(crate) fn resolved(&self) -> Resolved {
-        *self
-            .shared
-            .settings
-            .read()
-            .unwrap_or_else(PoisonError::into_inner)
+        *read(&self.shared.settings)
     }
 
     fn apply(&self, settings: Resolved) {
         let shared = &*self.shared;
         let limit = |limit: Option<Duration>| limit.map_or(NO_LIMIT, nanos);
         // Held throughout, so that racing updates cannot leave a mix of both.
-        let mut current = shared
-            .settings
-            .write()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut current = write(&shared.settings);
         *current = settings;
         shared
             .attempt_timeout
@@ -108,6 +150,9 @@ impl Policy {
         shared.deadline.store(limit(settings.deadline), Relaxed);
         shared.budget.configure(&settings.budget);
         shared.gate.configure(&settings);
+        for destination in self.destinations() {
+            destination.apply(settings);
+        }
     }
 }
 

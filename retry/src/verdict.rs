@@ -74,6 +74,28 @@ impl Verdict {
         self
     }
 
+    /// Whether the attempt worked.
+    pub const fn is_success(self) -> bool {
+        matches!(self.outcome, Outcome::Success)
+    }
+
+    /// Whether the attempt got no answer in time.
+    pub const fn is_timeout(self) -> bool {
+        matches!(self.outcome, Outcome::TimedOut)
+    }
+
+    /// The kind of verdict, for logs and labels: `success`, `permanent`, `transient`, `throttled`
+    /// or `timed_out`.
+    pub const fn as_str(self) -> &'static str {
+        match self.outcome {
+            Outcome::Success => "success",
+            Outcome::Permanent => "permanent",
+            Outcome::Transient => "transient",
+            Outcome::Throttled => "throttled",
+            Outcome::TimedOut => "timed_out",
+        }
+    }
+
     /// `Ok` is a success. An error is transient if `retryable` says so, and otherwise permanent.
     #[inline]
     pub(crate) fn of<T, E>(result: &Result<T, E>, retryable: impl FnOnce(&E) -> bool) -> Self {

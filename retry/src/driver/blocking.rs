@@ -1,15 +1,16 @@
 //! Retries a blocking closure.
 
 use std::fmt;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::thread::{self, Thread};
 use std::time::Instant;
 
-use super::Failures;
 use super::clock::time_of;
-use crate::call::{Call, CallOptions, Next, Step};
-use crate::{Error, Policy, Verdict};
+use super::progress::{Ended, Progress};
+use crate::call::Step;
+use crate::{Error, Overrides, Policy, Verdict};
 
 impl Policy {
     /// Runs a blocking `operation` under this policy, once [`call`](BlockingRetry::call) is called.
@@ -32,6 +33,7 @@ impl Policy {
         let classify = |result: &Result<T, E>| Verdict::of(result, |_| true);
         BlockingRetry {
             policy: self,
+            overrides: Overrides::new(),
             operation,
             classify,
         }
@@ -42,6 +44,7 @@ impl Policy {
 #[must_use = "nothing runs until `call` is called"]
 pub struct BlockingRetry<'a, F, C> {
     policy: &'a Policy,
+    overrides: Overrides,
     operation: F,
     classify: C,
 }
@@ -66,9 +69,16 @@ where
     {
         BlockingRetry {
             policy: self.policy,
+            overrides: self.overrides,
             operation: self.operation,
             classify,
         }
+    }
+
+    /// Sets this call apart from the policy's limits. It still draws on the policy's budget.
+    pub fn with(mut self, overrides: Overrides) -> Self {
+        self.overrides = overrides;
+        self
     }
 
     /// Runs the call, sleeping on this thread between attempts.
@@ -78,27 +88,23 @@ where
     /// If retrying stops before an attempt returns `Ok`.
     pub fn call(mut self) -> Result<T, Error<E>> {
         let mut now = || time_of(Instant::now());
-        let mut call = Call::new(self.policy, CallOptions::default());
-        let mut failures = Failures::NONE;
+        let mut progress = Progress::new(self.policy);
+        progress.apply(&self.overrides);
+        let unpark = || Waker::from(Arc::new(Unpark(thread::current())));
         loop {
-            match call.next(&mut now, || {
-                Waker::from(Arc::new(Unpark(thread::current())))
-            }) {
+            match progress.next(&mut now, unpark) {
                 Step::Send { .. } => {}
                 Step::Hold { until } => {
                     thread::park_timeout(until.since(now()));
                     continue;
                 }
-                Step::Stop(reason) => return Err(failures.error(reason, call.attempts())),
+                Step::Stop(reason) => return Err(progress.error(reason)),
             }
             let result = (self.operation)();
             let verdict = (self.classify)(&result);
-            let next = call.finish(verdict, &mut now);
-            if let Some(ended) = failures.settle(result, verdict, next, call.attempts()) {
-                return ended;
-            }
-            if let Next::Retry { at } = next {
-                thread::sleep(at.since(now()));
+            match progress.settle(Ended::new(Some(result), verdict), &mut now, || true) {
+                ControlFlow::Break(result) => return result,
+                ControlFlow::Continue(at) => thread::sleep(at.since(now())),
             }
         }
     }

@@ -5,44 +5,49 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use pin_project_lite::pin_project;
-use tokio::time::Sleep;
 
-use super::Failures;
-use super::clock::{sleep_until, tokio_now};
-use crate::call::{Call, CallOptions, Next, Step};
-use crate::{Error, Policy, Verdict};
+use super::paced::Paced;
+use super::progress::{Ended, Progress};
+use crate::{Error, Overrides, Policy, Verdict};
 
 impl Policy {
     /// Runs an async `operation` under this policy, calling it once for each attempt.
     ///
-    /// Dropping the future cancels the call: nothing more is sent and its permits are released.
-    /// Waits and timeouts need a tokio runtime with its timer enabled.
+    /// Every error is retried unless you narrow that with [`when`](AsyncRetry::when) or
+    /// [`classify`](AsyncRetry::classify). Dropping the future cancels the call: nothing more is
+    /// sent and its permits are released. Waits and timeouts need tokio's timer.
     ///
     /// ```
+    /// use std::io::ErrorKind;
+    ///
     /// # #[tokio::main(flavor = "current_thread")]
     /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    /// # async fn fetch() -> std::io::Result<u32> { Ok(7) }
+    /// # async fn fetch(id: u32) -> std::io::Result<u32> { Ok(id) }
     /// let policy = stormbreak::Policy::default();
-    /// let answer = policy.retry(fetch).await?;
+    /// let order = policy
+    ///     .retry(|| fetch(7))
+    ///     .when(|error| error.kind() != ErrorKind::NotFound)
+    ///     .await?;
     /// # Ok(()) }
     /// ```
+    ///
+    /// The future borrows the policy. To spawn it, move a clone into the task:
+    /// `tokio::spawn(async move { policy.retry(fetch).await })`.
     #[inline]
+    #[allow(clippy::type_complexity)]
     pub fn retry<T, E, F, Fut>(
         &self,
         operation: F,
-    ) -> Retry<'_, F, Fut, E, impl FnMut(&Result<T, E>) -> Verdict + use<T, E, F, Fut>>
+    ) -> AsyncRetry<'_, F, Fut, E, impl FnMut(&Result<T, E>) -> Verdict + use<T, E, F, Fut>>
     where
         F: FnMut() -> Fut,
         Fut: Future<Output = Result<T, E>>,
     {
-        Retry {
-            call: Call::new(self, CallOptions::default()),
+        AsyncRetry {
+            paced: Paced::new(Progress::new(self)),
             operation,
             classify: |result: &Result<T, E>| Verdict::of(result, |_| true),
-            failures: Failures::NONE,
-            backing_off: false,
             attempt: None,
-            timer: None,
         }
     }
 }
@@ -50,59 +55,52 @@ impl Policy {
 pin_project! {
     /// An async call. See [`Policy::retry`].
     #[must_use = "futures do nothing unless you `.await` or poll them"]
-    pub struct Retry<'a, F, Fut, E, C> {
-        call: Call<&'a Policy>,
+    pub struct AsyncRetry<'a, F, Fut, E, C> {
+        #[pin]
+        paced: Paced<&'a Policy, E>,
         operation: F,
         classify: C,
-        failures: Failures<E>,
-        backing_off: bool,
         #[pin]
         attempt: Option<Fut>,
-        // Ends the attempt, the backoff or the hold, whichever is under way.
-        #[pin]
-        timer: Option<Sleep>,
     }
 }
 
-impl<'a, T, E, F, Fut, C> Retry<'a, F, Fut, E, C>
+impl<'a, T, E, F, Fut, C> AsyncRetry<'a, F, Fut, E, C>
 where
     Fut: Future<Output = Result<T, E>>,
 {
     /// Retries only the errors for which `retryable` is true. Without this, every error is retried.
+    #[inline]
     pub fn when(
         self,
         mut retryable: impl FnMut(&E) -> bool,
-    ) -> Retry<'a, F, Fut, E, impl FnMut(&Result<T, E>) -> Verdict> {
+    ) -> AsyncRetry<'a, F, Fut, E, impl FnMut(&Result<T, E>) -> Verdict> {
         self.classify(move |result| Verdict::of(result, &mut retryable))
     }
 
     /// Judges each result with `classify`. If retrying stops on an `Ok`, that value is returned.
-    pub fn classify<D>(self, classify: D) -> Retry<'a, F, Fut, E, D>
+    #[inline]
+    pub fn classify<D>(self, classify: D) -> AsyncRetry<'a, F, Fut, E, D>
     where
         D: FnMut(&Result<T, E>) -> Verdict,
     {
-        let Self {
-            call,
-            operation,
-            failures,
-            backing_off,
-            attempt,
-            timer,
-            ..
-        } = self;
-        Retry {
-            call,
-            operation,
+        AsyncRetry {
+            paced: self.paced,
+            operation: self.operation,
             classify,
-            failures,
-            backing_off,
-            attempt,
-            timer,
+            attempt: self.attempt,
         }
+    }
+
+    /// Sets this call apart from the policy's limits. It still draws on the policy's budget.
+    #[inline]
+    pub fn with(mut self, overrides: Overrides) -> Self {
+        self.paced.progress.apply(&overrides);
+        self
     }
 }
 
-impl<T, E, F, Fut, C> Future for Retry<'_, F, Fut, E, C>
+impl<T, E, F, Fut, C> Future for AsyncRetry<'_, F, Fut, E, C>
 where
     F: FnMut() -> Fut,
     Fut: Future<Output = Result<T, E>>,
@@ -113,82 +111,30 @@ where
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let mut this = self.project();
-        if *this.backing_off {
-            ready!(poll_timer(this.timer.as_mut(), cx));
-            *this.backing_off = false;
-        }
-        if this.attempt.is_none() {
-            match this.call.next(&mut tokio_now, || cx.waker().clone()) {
-                Step::Send { cutoff } => {
-                    this.timer.set(cutoff.map(sleep_until));
-                    this.attempt.set(Some((this.operation)()));
-                }
-                Step::Hold { until } => {
-                    this.timer.set(Some(sleep_until(until)));
-                    return wake_at_timer(this.timer, cx);
-                }
-                Step::Stop(reason) => {
-                    return Poll::Ready(Err(this.failures.error(reason, this.call.attempts())));
-                }
+        loop {
+            if this.attempt.is_none() {
+                ready!(this.paced.as_mut().poll_admit(cx))?;
+                this.attempt.set(Some((this.operation)()));
             }
-        }
-        let polled = this
-            .attempt
-            .as_mut()
-            .as_pin_mut()
-            .map(|attempt| attempt.poll(cx));
-        let next = if let Some(Poll::Ready(result)) = polled {
+            let attempt = this.attempt.as_mut().as_pin_mut();
+            let polled = attempt.map_or(Poll::Pending, |attempt| attempt.poll(cx));
+            let result = ready!(this.paced.as_mut().or_cutoff(polled, cx));
             this.attempt.set(None);
-            let verdict = (this.classify)(&result);
-            let next = this.call.finish(verdict, &mut tokio_now);
-            if let Some(ended) = this
-                .failures
-                .settle(result, verdict, next, this.call.attempts())
-            {
-                return Poll::Ready(ended);
-            }
-            next
-        } else {
-            ready!(poll_timer(this.timer.as_mut(), cx));
-            this.attempt.set(None);
-            this.failures.timed_out = true;
-            this.call.cut_off(&mut tokio_now)
-        };
-        match next {
-            Next::Stop(reason) => {
-                Poll::Ready(Err(this.failures.error(reason, this.call.attempts())))
-            }
-            Next::Retry { at } if at > tokio_now() => {
-                *this.backing_off = true;
-                this.timer.set(Some(sleep_until(at)));
-                wake_at_timer(this.timer, cx)
-            }
-            // With no wait, yield all the same, so that other tasks get to run.
-            _ => {
-                cx.waker().wake_by_ref();
-                Poll::Pending
+            let verdict = result
+                .as_ref()
+                .map_or(Verdict::timed_out(), &mut this.classify);
+            let ended = Ended::new(result, verdict);
+            if let Some(result) = this.paced.as_mut().settle(ended, || true) {
+                return Poll::Ready(result);
             }
         }
     }
 }
 
-fn poll_timer(timer: Pin<&mut Option<Sleep>>, cx: &mut Context<'_>) -> Poll<()> {
-    timer
-        .as_pin_mut()
-        .map_or(Poll::Pending, |timer| timer.poll(cx))
-}
-
-fn wake_at_timer<T>(timer: Pin<&mut Option<Sleep>>, cx: &mut Context<'_>) -> Poll<T> {
-    if poll_timer(timer, cx).is_ready() {
-        cx.waker().wake_by_ref();
-    }
-    Poll::Pending
-}
-
-impl<F, Fut, E, C> fmt::Debug for Retry<'_, F, Fut, E, C> {
+impl<F, Fut, E, C> fmt::Debug for AsyncRetry<'_, F, Fut, E, C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Retry")
-            .field("attempts", &self.call.attempts())
+        f.debug_struct("AsyncRetry")
+            .field("attempts", &self.paced.progress.call.attempts())
             .finish_non_exhaustive()
     }
 }

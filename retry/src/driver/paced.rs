@@ -1,0 +1,114 @@
+//! A call on tokio's clock. Every async adapter is a loop around this.
+
+use std::borrow::Borrow;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use pin_project_lite::pin_project;
+use tokio::time::Sleep;
+
+use super::clock::{sleep_until, tokio_now};
+use super::progress::{Ended, Progress};
+use crate::call::Step;
+use crate::{Error, Policy};
+
+pin_project! {
+    pub(crate) struct Paced<P, E>
+    where
+        P: Borrow<Policy>,
+    {
+        pub(crate) progress: Progress<P, E>,
+        backing_off: bool,
+        // Ends the attempt, the backoff or the hold, whichever is under way. With no wait there is
+        // none, and the call yields instead, so that other tasks get to run.
+        #[pin]
+        timer: Option<Sleep>,
+    }
+}
+
+impl<P: Borrow<Policy>, E> Paced<P, E> {
+    #[inline]
+    pub(crate) fn new(progress: Progress<P, E>) -> Self {
+        Self {
+            progress,
+            backing_off: false,
+            timer: None,
+        }
+    }
+
+    #[cfg(feature = "__http")]
+    pub(crate) fn progress_mut(self: Pin<&mut Self>) -> &mut Progress<P, E> {
+        self.project().progress
+    }
+
+    /// Waits out the backoff and the gate. On `Ok` the attempt counts as sent.
+    #[inline]
+    pub(crate) fn poll_admit(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<(), Error<E>>> {
+        let mut this = self.project();
+        if *this.backing_off {
+            let Some(timer) = this.timer.as_mut().as_pin_mut() else {
+                *this.backing_off = false;
+                cx.waker().wake_by_ref();
+                return Poll::Pending;
+            };
+            ready!(timer.poll(cx));
+            *this.backing_off = false;
+        }
+        match this.progress.next(&mut tokio_now, || cx.waker().clone()) {
+            Step::Send { cutoff } => {
+                match cutoff {
+                    Some(cutoff) => this.timer.set(Some(sleep_until(cutoff))),
+                    None if this.timer.is_some() => this.timer.set(None),
+                    None => {}
+                }
+                Poll::Ready(Ok(()))
+            }
+            Step::Hold { until } => {
+                this.timer.set(Some(sleep_until(until)));
+                if poll_timer(this.timer, cx).is_ready() {
+                    cx.waker().wake_by_ref();
+                }
+                Poll::Pending
+            }
+            Step::Stop(reason) => Poll::Ready(Err(this.progress.error(reason))),
+        }
+    }
+
+    /// Passes on the attempt's result, or gives `None` once it is time to cut the attempt off.
+    #[inline]
+    pub(crate) fn or_cutoff<R>(
+        self: Pin<&mut Self>,
+        attempt: Poll<R>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<R>> {
+        match attempt {
+            Poll::Ready(result) => Poll::Ready(Some(result)),
+            Poll::Pending => poll_timer(self.project().timer, cx).map(|()| None),
+        }
+    }
+
+    /// The call's result, or `None` if there will be a retry. See [`Progress::settle`].
+    #[inline]
+    pub(crate) fn settle<T>(
+        self: Pin<&mut Self>,
+        ended: Ended<T, E>,
+        rewind: impl FnOnce() -> bool,
+    ) -> Option<Result<T, Error<E>>> {
+        let mut this = self.project();
+        let flow = this.progress.settle(ended, &mut tokio_now, rewind);
+        let back_off = |at| {
+            *this.backing_off = true;
+            this.timer.set((at > tokio_now()).then(|| sleep_until(at)));
+        };
+        flow.map_continue(back_off).break_value()
+    }
+}
+
+fn poll_timer(timer: Pin<&mut Option<Sleep>>, cx: &mut Context<'_>) -> Poll<()> {
+    timer
+        .as_pin_mut()
+        .map_or(Poll::Pending, |timer| timer.poll(cx))
+}

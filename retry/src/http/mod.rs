@@ -1,0 +1,180 @@
+//! What the HTTP adapters share: which requests are retried, and how to change that.
+//!
+//! [`Retry`] is both a reqwest middleware and a tower layer. With either, unless you say otherwise:
+//!
+//! | Result | Verdict |
+//! | --- | --- |
+//! | 1xx, 2xx, 3xx | success |
+//! | 429, or a retryable 5xx with `Retry-After` | throttled |
+//! | 5xx, except 501, 505, 506, 508, 510 and 511 | transient |
+//! | a connection that is refused, reset or closed early; a failed name look-up | transient |
+//! | a timeout | timed out |
+//! | any other status or error, such as 404, a bad certificate or a redirect loop | permanent |
+//!
+//! A failure is retried only if the request is safe to repeat: its method is idempotent, it has an
+//! `Idempotency-Key` header, or [`Overrides::idempotent`](crate::Overrides::idempotent) says so.
+//! `Retry-After` is a least wait, which callers are spread upward from.
+//!
+//! When retrying stops on a response, you get that response with its body unread, and [`Outcome`]
+//! says why. If two of these adapters are stacked, the outer one retries and the inner one stands
+//! aside.
+
+// Each adapter uses its own part of this module.
+#![cfg_attr(
+    not(all(feature = "tower-05", feature = "reqwest-middleware-05")),
+    allow(dead_code, unreachable_pub)
+)]
+
+pub(crate) mod buffered;
+pub(crate) mod classify;
+pub(crate) mod endpoint;
+pub(crate) mod exchange;
+pub(crate) mod fault;
+mod outcome;
+pub(crate) mod replay;
+mod retry_after;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use classify::Reply;
+use http::HeaderName;
+pub use outcome::Outcome;
+
+use crate::{Policy, Verdict};
+
+type Classifier = dyn Fn(&Reply<'_>) -> Option<Verdict> + Send + Sync;
+
+/// Retries HTTP requests under a policy: a reqwest middleware and a tower layer.
+///
+/// ```
+/// use http::{HeaderName, StatusCode};
+/// use stormbreak::http::Retry;
+/// use stormbreak::{Policy, Verdict};
+///
+/// let retry = Retry::new(Policy::default())
+///     .attempt_header(HeaderName::from_static("x-attempt"))
+///     // This API answers 409 while a lock is held.
+///     .classify(|reply| (reply.status()? == StatusCode::CONFLICT).then(Verdict::transient));
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Retry {
+    policy: Policy,
+    per_destination: bool,
+    classifier: Option<Arc<Classifier>>,
+    attempt_header: Option<HeaderName>,
+    pub(crate) retry_unsent: bool,
+    pub(crate) replay_limit: Option<usize>,
+    pub(crate) response_limit: Option<usize>,
+}
+
+impl Retry {
+    /// Retries under `policy`. Keep a clone of it to change its settings or read its state.
+    pub fn new(policy: Policy) -> Self {
+        Self {
+            policy,
+            per_destination: true,
+            classifier: None,
+            attempt_header: None,
+            retry_unsent: false,
+            replay_limit: None,
+            response_limit: None,
+        }
+    }
+
+    /// Judges replies your way. `None` leaves a reply to the [usual rules](self).
+    ///
+    /// `Retry-After` is still honoured, and a request that is not safe to repeat is still sent once.
+    pub fn classify(
+        mut self,
+        classifier: impl Fn(&Reply<'_>) -> Option<Verdict> + Send + Sync + 'static,
+    ) -> Self {
+        self.classifier = Some(Arc::new(classifier));
+        self
+    }
+
+    /// Sends the attempt's number, from 1, in this header, so that a server can tell retries apart.
+    pub fn attempt_header(mut self, name: HeaderName) -> Self {
+        self.attempt_header = Some(name);
+        self
+    }
+
+    /// Whether each host and port has a budget and a gate of its own, as it does unless set.
+    ///
+    /// The policy keeps up to 1,024 of them, and forgets the idle one that was used longest ago.
+    /// With `false`, every request uses the policy's own.
+    pub fn per_destination(mut self, separate: bool) -> Self {
+        self.per_destination = separate;
+        self
+    }
+
+    /// Retries any request, a `POST` too, whose connection or HTTP/2 stream was refused.
+    ///
+    /// Set it only if nothing below follows redirects. A refusal after a redirect looks the same,
+    /// and by then the first server has acted. The ready reqwest client tells the two apart, and
+    /// gRPC has no redirects, so neither needs this.
+    pub fn retry_unsent(mut self, retry: bool) -> Self {
+        self.retry_unsent = retry;
+        self
+    }
+
+    /// Records up to `bytes` of a streamed request body as it is sent, so that it can be retried.
+    /// A longer body is sent once.
+    ///
+    /// Unless set, reqwest retries any body that is in memory and no stream; tower retries a body
+    /// whose length is known and at most 1 MiB; and tonic records 1 MiB.
+    pub fn replay_limit(mut self, bytes: usize) -> Self {
+        self.replay_limit = Some(bytes);
+        self
+    }
+
+    /// Reads up to `bytes` of a 2xx response as part of the attempt, so that a body which breaks
+    /// off or stalls is retried. A longer body is handed over whole, but past that point its
+    /// failure is yours.
+    ///
+    /// Leave this off for responses that stream: none is returned until it ends or passes `bytes`.
+    pub fn buffer_responses(mut self, bytes: usize) -> Self {
+        self.response_limit = Some(bytes);
+        self
+    }
+
+    /// The state for a URL's authority, whose user name and password are left out of the key.
+    pub(crate) fn policy_for(&self, authority: &str) -> Policy {
+        let after_user = authority.bytes().rposition(|byte| byte == b'@');
+        let host = &authority[after_user.map_or(0, |at| at + 1)..];
+        if self.per_destination && !host.is_empty() {
+            self.policy.for_destination(host)
+        } else {
+            self.policy.clone()
+        }
+    }
+
+    pub(crate) fn number(&self, headers: &mut http::HeaderMap, attempt: u32) {
+        if let Some(name) = &self.attempt_header {
+            // A map too full for one more header goes without it.
+            let _ = headers.try_insert(name, attempt.into());
+        }
+    }
+}
+
+impl From<Policy> for Retry {
+    fn from(policy: Policy) -> Self {
+        Self::new(policy)
+    }
+}
+
+impl Default for Retry {
+    /// Retries under a new default policy.
+    fn default() -> Self {
+        Self::new(Policy::default())
+    }
+}
+
+impl fmt::Debug for Retry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Retry")
+            .field("policy", &self.policy)
+            .finish_non_exhaustive()
+    }
+}

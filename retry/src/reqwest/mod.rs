@@ -1,0 +1,132 @@
+//! A reqwest client that retries.
+//!
+//! ```no_run
+//! # #[cfg(feature = "reqwest-013")]
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! let client = stormbreak::reqwest::client(stormbreak::Policy::default())?;
+//! let page = client.get("https://example.com/").send().await?.text().await?;
+//! # Ok(()) }
+//! ```
+//!
+//! The [`http`](crate::http) module says what is retried. [`Retry`] is an ordinary middleware, so
+//! it also fits a client that you have: `ClientBuilder::new(client).with(Retry::new(policy))`.
+//! Middleware added after it runs for each attempt, and middleware added before it once a call.
+//!
+//! # One request
+//!
+//! ```no_run
+//! # async fn example(client: stormbreak::reqwest::Client) {
+//! use stormbreak::Overrides;
+//!
+//! let result = client
+//!     .post("https://example.com/search")
+//!     .with_extension(Overrides::new().idempotent(true).max_attempts(5))
+//!     .send()
+//!     .await;
+//! let outcome = stormbreak::reqwest::outcome(&result);
+//! println!("{} attempts, stopped by {:?}", outcome.attempts(), outcome.stop_reason());
+//! # }
+//! ```
+//!
+//! # Errors
+//!
+//! A first attempt's error that no retry could cure comes back as it was. Any other holds an
+//! [`Error`](crate::Error), which [`Error::find`](crate::Error::find) reaches and whose source is
+//! the original. Either way the URL in it has lost its query and password.
+//!
+//! `is_timeout()` is true after a timeout, whether it was the policy's or reqwest's. For that the
+//! error has to be a `reqwest::Error`, and the only kind that can be given a source calls itself a
+//! body error: print its sources too.
+
+mod errors;
+mod middleware;
+mod scope;
+
+use std::fmt;
+use std::sync::Arc;
+
+use reqwest::{Body, Response, redirect};
+use reqwest_middleware::{ClientBuilder, ClientWithMiddleware};
+
+use crate::StopReason;
+use crate::http::{Outcome, Retry};
+
+/// The type of a ready client. Its clones share connections and budgets.
+pub type Client = ClientWithMiddleware;
+
+/// A client that retries under a [`Policy`](crate::Policy) or a [`Retry`], with TLS and HTTP/2.
+///
+/// # Errors
+///
+/// If reqwest cannot set up TLS or its resolver.
+#[cfg(feature = "reqwest-013")]
+pub fn client(retry: impl Into<Retry>) -> reqwest::Result<Client> {
+    client_from(reqwest::Client::builder(), retry)
+}
+
+/// A client that retries, made from your own builder.
+///
+/// It replaces two of the builder's settings. reqwest's own retries are turned off, since no
+/// budget would count them. The redirect policy is reqwest's default, watched: that is how a
+/// `POST` whose connection was refused is known never to have reached a server, and is retried.
+///
+/// # Errors
+///
+/// If the builder's settings are invalid.
+pub fn client_from(
+    builder: reqwest::ClientBuilder,
+    retry: impl Into<Retry>,
+) -> reqwest::Result<Client> {
+    let redirects = redirect::Policy::custom(|attempt| {
+        scope::note_redirect();
+        redirect::Policy::default().redirect(attempt)
+    });
+    let client = builder
+        .redirect(redirects)
+        .retry(reqwest::retry::never())
+        .build()?;
+    let retry = middleware::WatchingRedirects(retry.into());
+    Ok(ClientBuilder::new(client).with(retry).build())
+}
+
+/// How many attempts a request took and why it stopped, whether it ended in a response or an error.
+pub fn outcome(result: &reqwest_middleware::Result<Response>) -> Outcome {
+    let error = match result {
+        Ok(response) => return Outcome::of(response.extensions()),
+        Err(error) => error,
+    };
+    let untouched = Outcome {
+        attempts: 1,
+        stop: Some(StopReason::NotRetryable),
+    };
+    crate::Error::find(error).map_or(untouched, Outcome::from)
+}
+
+/// A request extension that makes the body afresh for each attempt, in place of the request's own.
+///
+/// Use it to retry an upload that is too large to keep in memory.
+///
+/// ```no_run
+/// # async fn example(client: stormbreak::reqwest::Client) -> reqwest_middleware::Result<()> {
+/// # fn open_archive() -> reqwest::Body { reqwest::Body::default() }
+/// use stormbreak::reqwest::BodyFactory;
+///
+/// let upload = client.put("https://example.com/archive");
+/// upload.with_extension(BodyFactory::new(open_archive)).send().await?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct BodyFactory(Arc<dyn Fn() -> Body + Send + Sync>);
+
+impl BodyFactory {
+    /// Calls `make` once for each attempt.
+    pub fn new(make: impl Fn() -> Body + Send + Sync + 'static) -> Self {
+        Self(Arc::new(make))
+    }
+}
+
+impl fmt::Debug for BodyFactory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BodyFactory").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,120 @@
+//! How gRPC spells statuses, waits and deadlines.
+
+use std::time::Duration;
+
+use http::request::Parts;
+use http::{HeaderMap, HeaderValue, StatusCode};
+use http_body::SizeHint;
+use tonic::{Code, ConnectError, TimeoutExpired};
+
+use crate::Verdict;
+use crate::error::{BoxError, chain};
+use crate::http::Reply;
+use crate::http::classify::{self, Head};
+use crate::http::fault::Fault;
+use crate::tower::ReplayBody;
+use crate::tower::http::{DEFAULT_REPLAY_LIMIT, Protocol};
+
+const TIMEOUT: &str = "grpc-timeout";
+
+/// The units of `grpc-timeout`, finest first, in nanoseconds.
+const UNITS: [(char, u64); 6] = [
+    ('n', 1),
+    ('u', 1_000),
+    ('m', 1_000_000),
+    ('S', 1_000_000_000),
+    ('M', 60_000_000_000),
+    ('H', 3_600_000_000_000),
+];
+
+pub(super) struct Grpc;
+
+impl Protocol for Grpc {
+    const NEVER_REDIRECTS: bool = true;
+    type Body = tonic::body::Body;
+
+    fn body(body: ReplayBody) -> Self::Body {
+        tonic::body::Body::new(body)
+    }
+
+    fn replay_limit(_: &SizeHint) -> usize {
+        DEFAULT_REPLAY_LIMIT
+    }
+
+    fn deadline(headers: &HeaderMap) -> Option<Duration> {
+        let text = headers.get(TIMEOUT)?.to_str().ok()?;
+        UNITS.iter().find_map(|&(unit, nanos)| {
+            let count = text.strip_suffix(unit)?.parse().ok()?;
+            Some(Duration::from_nanos(nanos).saturating_mul(count))
+        })
+    }
+
+    fn shorten_deadline(headers: &mut HeaderMap, elapsed: Duration) {
+        let Some(whole) = Self::deadline(headers) else {
+            return;
+        };
+        let left = whole.saturating_sub(elapsed).as_nanos();
+        let spelled = UNITS.iter().find_map(|&(unit, nanos)| {
+            // The protocol allows eight digits.
+            let count = left.div_ceil(nanos.into());
+            (count < 100_000_000).then(|| format!("{count}{unit}"))
+        });
+        if let Some(value) = spelled.and_then(|text| HeaderValue::try_from(text).ok()) {
+            headers.insert(TIMEOUT, value);
+        }
+    }
+
+    fn of_response(head: Head<'_>, trailers: Option<&HeaderMap>) -> Verdict {
+        let fields = trailers.unwrap_or(head.headers);
+        let Some(code) = code(fields) else {
+            return match head.status {
+                StatusCode::OK => Verdict::success(),
+                status if is_unavailable(status) => classify::of_status(status),
+                _ => Verdict::permanent(),
+            };
+        };
+        // `Some(None)` is the server's way to forbid a retry.
+        let pushback = fields
+            .get("grpc-retry-pushback-ms")
+            .map(|value| value.to_str().ok()?.parse().ok().map(Duration::from_millis));
+        match (code, pushback) {
+            (Code::Ok, _) => Verdict::success(),
+            (Code::Unavailable, None) => Verdict::transient(),
+            (Code::Unavailable | Code::ResourceExhausted, Some(Some(wait))) => {
+                Verdict::throttled().retry_after(wait)
+            }
+            (Code::Unavailable | Code::ResourceExhausted, _) => {
+                Verdict::throttled().not_repeatable()
+            }
+            (Code::DeadlineExceeded, _) => Verdict::timed_out(),
+            _ => Verdict::permanent(),
+        }
+    }
+
+    fn of_error(error: &BoxError) -> Fault {
+        let fault = Fault::of(&**error);
+        if chain(&**error).any(|link| link.is::<TimeoutExpired>()) {
+            Fault::TimedOut
+        } else if fault != Fault::Permanent && chain(&**error).any(|link| link.is::<ConnectError>())
+        {
+            Fault::Unsent
+        } else {
+            fault
+        }
+    }
+
+    /// A server that answered has said what became of the call, unless it ran out of time.
+    fn is_repeatable(request: &Parts, reply: &Reply<'_>, usual: Verdict) -> bool {
+        let answered = reply.status().is_some() && !usual.is_timeout();
+        answered || classify::is_idempotent(&request.method, &request.headers)
+    }
+}
+
+fn code(fields: &HeaderMap) -> Option<Code> {
+    Some(Code::from_bytes(fields.get("grpc-status")?.as_bytes()))
+}
+
+/// The statuses that gRPC reads as `UNAVAILABLE` when a proxy answers in a server's place.
+pub(super) fn is_unavailable(status: StatusCode) -> bool {
+    matches!(status.as_u16(), 429 | 502..=504)
+}

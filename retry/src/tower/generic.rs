@@ -1,0 +1,293 @@
+//! A layer for any service whose requests can be cloned.
+
+use std::borrow::Borrow;
+use std::cell::Cell;
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use pin_project_lite::pin_project;
+use tower_layer::Layer;
+use tower_service::Service;
+
+use super::ready::Handle;
+use crate::driver::paced::Paced;
+use crate::driver::progress::{Ended, Progress};
+use crate::error::BoxError;
+use crate::{Error, Overrides, Policy, Verdict};
+
+type Classifier<T, E> = dyn Fn(&Result<T, E>) -> Verdict + Send + Sync;
+type OverridesFor<R> = dyn Fn(&R) -> Overrides + Send + Sync;
+
+/// Retries a service that takes `R` and gives `Result<T, E>`. The types are inferred.
+///
+/// It knows nothing of the protocol: every error is retried unless you narrow that. If two are
+/// stacked, their attempts do not multiply.
+///
+/// ```
+/// use std::io;
+/// use stormbreak::Policy;
+/// use stormbreak::tower::RetryLayer;
+/// use tower::{ServiceBuilder, ServiceExt};
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), stormbreak::Error> {
+/// let retry = RetryLayer::new(Policy::default())
+///     .when(|error: &io::Error| error.kind() != io::ErrorKind::NotFound);
+/// let cache = ServiceBuilder::new()
+///     .layer(retry)
+///     .service_fn(|key: String| async move { io::Result::Ok(key.len()) });
+/// assert_eq!(cache.oneshot("four".to_owned()).await?, 4);
+/// # Ok(()) }
+/// ```
+#[must_use]
+pub struct RetryLayer<R, T, E> {
+    policy: Policy,
+    classify: Option<Arc<Classifier<T, E>>>,
+    overrides: Option<Arc<OverridesFor<R>>>,
+}
+
+impl<R, T, E> RetryLayer<R, T, E> {
+    /// Retries under `policy`, with one budget for all requests.
+    pub fn new(policy: Policy) -> Self {
+        Self {
+            policy,
+            classify: None,
+            overrides: None,
+        }
+    }
+
+    /// Retries only the errors for which `retryable` is true.
+    pub fn when(self, retryable: impl Fn(&E) -> bool + Send + Sync + 'static) -> Self {
+        self.classify(move |result| Verdict::of(result, &retryable))
+    }
+
+    /// Judges each result with `classify`. If retrying stops on an `Ok`, that value is returned.
+    pub fn classify(
+        mut self,
+        classify: impl Fn(&Result<T, E>) -> Verdict + Send + Sync + 'static,
+    ) -> Self {
+        self.classify = Some(Arc::new(classify));
+        self
+    }
+
+    /// Gives each request limits of its own, or says that it must not be repeated.
+    pub fn overrides(mut self, choose: impl Fn(&R) -> Overrides + Send + Sync + 'static) -> Self {
+        self.overrides = Some(Arc::new(choose));
+        self
+    }
+
+    #[inline]
+    fn judge(&self, result: &Result<T, E>) -> Verdict {
+        match &self.classify {
+            Some(classify) => classify(result),
+            None => Verdict::of(result, |_| true),
+        }
+    }
+}
+
+impl<S, R, T, E> Layer<S> for RetryLayer<R, T, E> {
+    type Service = RetryService<S, R, T, E>;
+
+    fn layer(&self, inner: S) -> Self::Service {
+        RetryService {
+            inner,
+            layer: Arc::new(self.clone()),
+        }
+    }
+}
+
+/// The service that a [`RetryLayer`] makes.
+pub struct RetryService<S, R, T, E> {
+    inner: S,
+    layer: Arc<RetryLayer<R, T, E>>,
+}
+
+impl<S, R, T, E> Service<R> for RetryService<S, R, T, E>
+where
+    S: Service<R, Response = T, Error = E> + Clone,
+    R: Clone,
+    E: Into<BoxError>,
+{
+    type Response = T;
+    type Error = Error;
+    type Future = RetryFuture<S, R>;
+
+    #[inline]
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
+        self.inner.poll_ready(cx).map_err(Error::unready)
+    }
+
+    #[inline]
+    fn call(&mut self, request: R) -> Self::Future {
+        let mut progress = Progress::new(Shared(Arc::clone(&self.layer)));
+        if let Some(choose) = &self.layer.overrides {
+            progress.apply(&choose(&request));
+        }
+        let mut service = Handle::take_ready(&mut self.inner);
+        let nested = CALLING.get();
+        RetryFuture {
+            attempt: nested.then(|| service.call(request.clone())),
+            paced: Paced::new(progress),
+            service,
+            request,
+            admitted: nested,
+            nested,
+        }
+    }
+}
+
+thread_local! {
+    /// Set while a layer hands an attempt to the service below. A request of any type has no
+    /// room for a mark, so this is how a second layer down the same stack knows to stand aside.
+    static CALLING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Puts [`CALLING`] back as it was, even after a panic.
+struct Calling(bool);
+
+impl Drop for Calling {
+    #[inline]
+    fn drop(&mut self) {
+        CALLING.set(self.0);
+    }
+}
+
+/// The layer as a handle to its policy, so that a call counts one reference and not two.
+struct Shared<R, T, E>(Arc<RetryLayer<R, T, E>>);
+
+impl<R, T, E> Borrow<Policy> for Shared<R, T, E> {
+    #[inline]
+    fn borrow(&self) -> &Policy {
+        &self.0.policy
+    }
+}
+
+pin_project! {
+    /// A call through a [`RetryService`].
+    #[must_use = "futures do nothing unless you `.await` or poll them"]
+    pub struct RetryFuture<S, R>
+    where
+        S: Service<R>,
+    {
+        #[pin]
+        paced: Paced<Shared<R, S::Response, S::Error>, BoxError>,
+        service: Handle<S>,
+        request: R,
+        admitted: bool,
+        nested: bool,
+        #[pin]
+        attempt: Option<S::Future>,
+    }
+}
+
+impl<S, R> RetryFuture<S, R>
+where
+    S: Service<R> + Clone,
+    R: Clone,
+{
+    #[inline]
+    fn poll_attempt(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<S::Response, S::Error>> {
+        let mut this = self.project();
+        if this.attempt.is_none() {
+            ready!(this.service.poll_ready(cx))?;
+            let _calling = Calling(CALLING.replace(true));
+            this.attempt
+                .set(Some(this.service.call(this.request.clone())));
+        }
+        let attempt = this.attempt.as_pin_mut();
+        attempt.map_or(Poll::Pending, |attempt| attempt.poll(cx))
+    }
+}
+
+impl<S, R> Future for RetryFuture<S, R>
+where
+    S: Service<R, Error: Into<BoxError>> + Clone,
+    R: Clone,
+{
+    type Output = Result<S::Response, Error>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        if self.nested {
+            return self.poll_attempt(cx).map_err(Error::delegated);
+        }
+        loop {
+            let this = self.as_mut().project();
+            if !*this.admitted {
+                let Poll::Ready(admitted) = this.paced.poll_admit(cx) else {
+                    this.service.release();
+                    return Poll::Pending;
+                };
+                admitted.map_err(Error::boxed)?;
+                *this.admitted = true;
+            }
+            let polled = self.as_mut().poll_attempt(cx);
+            let mut this = self.as_mut().project();
+            let result = ready!(this.paced.as_mut().or_cutoff(polled, cx));
+            // A service whose `poll_ready` failed is broken for good, and must not be asked again.
+            let broken = this.attempt.is_none() && result.is_some();
+            this.attempt.set(None);
+            *this.admitted = false;
+
+            let layer = &this.paced.progress.call.handle().0;
+            let mut verdict = result
+                .as_ref()
+                .map_or(Verdict::timed_out(), |result| layer.judge(result));
+            let result: Option<Result<_, BoxError>> =
+                result.map(|result| result.map_err(Into::into));
+            if let Some(Err(error)) = &result {
+                verdict.repeatable &= !broken && Error::find(&**error).is_none();
+            }
+            if let Some(result) = this.paced.settle(Ended::new(result, verdict), || true) {
+                return Poll::Ready(result.map_err(Error::boxed));
+            }
+        }
+    }
+}
+
+impl<R, T, E> Clone for RetryLayer<R, T, E> {
+    fn clone(&self) -> Self {
+        Self {
+            policy: self.policy.clone(),
+            classify: self.classify.clone(),
+            overrides: self.overrides.clone(),
+        }
+    }
+}
+
+impl<S: Clone, R, T, E> Clone for RetryService<S, R, T, E> {
+    fn clone(&self) -> Self {
+        Self {
+            inner: self.inner.clone(),
+            layer: Arc::clone(&self.layer),
+        }
+    }
+}
+
+impl<R, T, E> fmt::Debug for RetryLayer<R, T, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RetryLayer")
+            .field("policy", &self.policy)
+            .finish_non_exhaustive()
+    }
+}
+
+impl<S: fmt::Debug, R, T, E> fmt::Debug for RetryService<S, R, T, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RetryService")
+            .field("inner", &self.inner)
+            .field("layer", &self.layer)
+            .finish()
+    }
+}
+
+impl<S: Service<R>, R> fmt::Debug for RetryFuture<S, R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RetryFuture").finish_non_exhaustive()
+    }
+}

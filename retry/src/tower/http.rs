@@ -1,0 +1,294 @@
+//! [`Retry`] as a tower layer.
+
+use std::future::poll_fn;
+use std::marker::PhantomData;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+use std::{fmt, io};
+
+use http::request::Parts;
+use http::{Extensions, HeaderMap, Request, Response, StatusCode};
+use http_body::{Body, SizeHint};
+use tower_layer::Layer;
+use tower_service::Service;
+
+use super::ready::Handle;
+use super::{BufferedBody, ReplayBody};
+use crate::call::CallOptions;
+use crate::error::BoxError;
+use crate::http::classify::{self, Head};
+use crate::http::exchange::{self, Exchange};
+use crate::http::fault::Fault;
+use crate::http::replay::Recording;
+use crate::http::{Reply, Retry, endpoint};
+use crate::{Error, Overrides, Verdict};
+
+pub(crate) const DEFAULT_REPLAY_LIMIT: usize = 1 << 20;
+
+impl<S> Layer<S> for Retry {
+    type Service = HttpService<S>;
+
+    fn layer(&self, inner: S) -> HttpService<S> {
+        HttpService {
+            inner,
+            retry: Arc::new(self.clone()),
+        }
+    }
+}
+
+/// The service that [`Retry`] makes as a layer.
+///
+/// It takes a request with any body. The service below gets a [`ReplayBody`], which hyper's client
+/// and axum's routes accept.
+#[derive(Clone, Debug)]
+pub struct HttpService<S> {
+    pub(crate) inner: S,
+    pub(crate) retry: Arc<Retry>,
+}
+
+impl<S, B, R> Service<Request<B>> for HttpService<S>
+where
+    S: Service<Request<ReplayBody>, Response = Response<R>> + Clone + Send + 'static,
+    S::Future: Send,
+    S::Error: Into<BoxError>,
+    B: Body<Error: Into<BoxError>> + Send + 'static,
+    R: Body<Error: Into<BoxError>> + Send + 'static,
+{
+    type Response = Response<BufferedBody<R>>;
+    type Error = Error;
+    type Future = HttpFuture<Self::Response, Error>;
+
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
+        self.inner.poll_ready(cx).map_err(Error::unready)
+    }
+
+    fn call(&mut self, request: Request<B>) -> Self::Future {
+        let mut sender = Sender::<_, Http>::new(self, request);
+        HttpFuture(Box::pin(async move { sender.run().await }))
+    }
+}
+
+/// A call through the HTTP or the gRPC layer.
+#[must_use = "futures do nothing unless you `.await` or poll them"]
+pub struct HttpFuture<T, E>(pub(crate) Pin<Box<dyn Future<Output = Result<T, E>> + Send>>);
+
+impl<T, E> Future for HttpFuture<T, E> {
+    type Output = Result<T, E>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        self.0.as_mut().poll(cx)
+    }
+}
+
+impl<T, E> fmt::Debug for HttpFuture<T, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HttpFuture").finish_non_exhaustive()
+    }
+}
+
+/// Where gRPC differs from plain HTTP.
+pub(crate) trait Protocol: Send + 'static {
+    /// Whether a refused connection is sure not to have come after a redirect.
+    const NEVER_REDIRECTS: bool;
+    type Body: Send;
+
+    fn body(body: ReplayBody) -> Self::Body;
+
+    fn replay_limit(size: &SizeHint) -> usize;
+
+    /// The deadline that the request carries.
+    fn deadline(_: &HeaderMap) -> Option<Duration> {
+        None
+    }
+
+    /// Tells the server that `elapsed` of that deadline is gone.
+    fn shorten_deadline(_: &mut HeaderMap, _elapsed: Duration) {}
+
+    fn of_response(head: Head<'_>, trailers: Option<&HeaderMap>) -> Verdict;
+
+    fn of_error(error: &BoxError) -> Fault {
+        Fault::of(&**error)
+    }
+
+    /// Whether a request that has no override may be repeated after this reply.
+    fn is_repeatable(request: &Parts, reply: &Reply<'_>, usual: Verdict) -> bool;
+}
+
+struct Http;
+
+impl Protocol for Http {
+    const NEVER_REDIRECTS: bool = false;
+    type Body = ReplayBody;
+
+    fn body(body: ReplayBody) -> ReplayBody {
+        body
+    }
+
+    fn replay_limit(size: &SizeHint) -> usize {
+        size.exact().map_or(0, |_| DEFAULT_REPLAY_LIMIT)
+    }
+
+    fn of_response(head: Head<'_>, _: Option<&HeaderMap>) -> Verdict {
+        classify::of_status(head.status)
+    }
+
+    fn is_repeatable(request: &Parts, _: &Reply<'_>, _: Verdict) -> bool {
+        classify::is_idempotent(&request.method, &request.headers)
+    }
+}
+
+/// Marks a request that one of our layers is retrying, so that another below it stands aside.
+#[derive(Clone)]
+struct Retried;
+
+pub(crate) struct Sender<S, P> {
+    retry: Arc<Retry>,
+    service: Handle<S>,
+    head: Parts,
+    body: Recording,
+    nested: bool,
+    /// When the call began, if the request carries a deadline.
+    began: Option<tokio::time::Instant>,
+    /// Whether `poll_ready` has failed, after which a service must not be asked again.
+    broken: bool,
+    protocol: PhantomData<P>,
+}
+
+impl<S, P, R> Sender<S, P>
+where
+    P: Protocol,
+    S: Service<Request<P::Body>, Response = Response<R>> + Clone + Send,
+    S::Future: Send,
+    S::Error: Into<BoxError>,
+    R: Body<Error: Into<BoxError>> + Send,
+{
+    pub(crate) fn new<B>(from: &mut HttpService<S>, request: Request<B>) -> Self
+    where
+        B: Body<Error: Into<BoxError>> + Send + 'static,
+    {
+        let (mut head, body) = request.into_parts();
+        let nested = head.extensions.insert(Retried).is_some();
+        let limit = match from.retry.replay_limit {
+            _ if nested => 0,
+            Some(limit) => limit,
+            None => P::replay_limit(&body.size_hint()),
+        };
+        Self {
+            retry: Arc::clone(&from.retry),
+            service: Handle::take_ready(&mut from.inner),
+            body: Recording::new(body, limit),
+            began: P::deadline(&head.headers).map(|_| tokio::time::Instant::now()),
+            head,
+            nested,
+            broken: false,
+            protocol: PhantomData,
+        }
+    }
+
+    pub(crate) async fn run(&mut self) -> Result<Response<BufferedBody<R>>, Error> {
+        if self.nested {
+            return self.send(1).await.map_err(Error::delegated);
+        }
+        let Parts { method, uri, .. } = &self.head;
+        let options = CallOptions {
+            endpoint: endpoint::key(method, uri.path()),
+            deadline: P::deadline(&self.head.headers),
+            ..CallOptions::default()
+        };
+        let authority = uri.authority().map_or("", |authority| authority.as_str());
+        let policy = self.retry.policy_for(authority);
+        let paced = pin!(exchange::begin(policy, options, self.head.extensions.get()));
+        exchange::run(self, paced).await.map_err(Error::boxed)
+    }
+}
+
+impl<S, P, R> Exchange for Sender<S, P>
+where
+    P: Protocol,
+    S: Service<Request<P::Body>, Response = Response<R>> + Clone + Send,
+    S::Future: Send,
+    S::Error: Into<BoxError>,
+    R: Body<Error: Into<BoxError>> + Send,
+{
+    type Response = Response<BufferedBody<R>>;
+    type Error = BoxError;
+
+    async fn send(&mut self, attempt: u32) -> Result<Self::Response, BoxError> {
+        poll_fn(|cx| self.service.poll_ready(cx).map_err(Into::into))
+            .await
+            .inspect_err(|_| self.broken = true)?;
+        let mut head = self.head.clone();
+        if !self.nested {
+            self.retry.number(&mut head.headers, attempt);
+        }
+        if let Some(began) = self.began {
+            P::shorten_deadline(&mut head.headers, began.elapsed());
+        }
+        let request = Request::from_parts(head, P::body(self.body.body()));
+        let response = self.service.call(request).await.map_err(Into::into)?;
+        let mut response = response.map(BufferedBody::new);
+        if let Some(limit) = self.retry.response_limit
+            && response.status().is_success()
+        {
+            response.body_mut().fill(limit).await.map_err(Into::into)?;
+        }
+        Ok(response)
+    }
+
+    fn judge(&self, result: &Result<Self::Response, BoxError>) -> Verdict {
+        let (result, usual, unsent) = match result {
+            Ok(response) => {
+                let (status, headers) = (response.status(), response.headers());
+                let head = Head { status, headers };
+                (
+                    Ok(head),
+                    P::of_response(head, response.body().trailers()),
+                    false,
+                )
+            }
+            Err(error) => {
+                let fault = P::of_error(error);
+                (
+                    Err(&**error as _),
+                    classify::of_fault(fault),
+                    fault == Fault::Unsent,
+                )
+            }
+        };
+        let reply = Reply {
+            method: &self.head.method,
+            path: self.head.uri.path(),
+            result,
+        };
+        let never_ran = unsent && (P::NEVER_REDIRECTS || self.retry.retry_unsent);
+        let overrides = self.head.extensions.get::<Overrides>();
+        let idempotent = overrides
+            .and_then(|overrides| overrides.idempotent)
+            .unwrap_or_else(|| P::is_repeatable(&self.head, &reply, usual));
+        let mut verdict = self.retry.judge(&reply, usual);
+        verdict.repeatable &= !self.broken && (never_ran || idempotent);
+        verdict
+    }
+
+    fn recording(&self) -> Option<&Recording> {
+        Some(&self.body)
+    }
+
+    fn release(&mut self) {
+        self.service.release();
+    }
+
+    fn status(response: &Self::Response) -> StatusCode {
+        response.status()
+    }
+
+    fn extensions(response: &mut Self::Response) -> &mut Extensions {
+        response.extensions_mut()
+    }
+
+    fn error(error: io::Error) -> BoxError {
+        error.into()
+    }
+}
