@@ -29,10 +29,12 @@ Exit status: 0 done, 1 a run or a --require failed, 2 bad usage or input.";
 #[derive(Debug, Subcommand)]
 enum Command {
     Plot(commands::plot::Args),
+    Stability(commands::stability::Args),
 }
 
 fn main() -> ExitCode {
     exit::report(match Cli::parse().command {
         Command::Plot(args) => commands::plot::run(&args),
+        Command::Stability(args) => commands::stability::run(&args),
     })
 }

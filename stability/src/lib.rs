@@ -4,6 +4,7 @@
 
 mod format;
 pub mod model;
+pub mod scenario;
 mod words;
 
 pub use format::Version;

@@ -52,6 +52,11 @@ impl ServiceTime {
         }
     }
 
+    /// One service time, in seconds.
+    pub fn draw_secs(&self, generator: &mut Generator) -> f64 {
+        self.scale().1.as_secs_f64() * self.draw_multiple(generator)
+    }
+
     /// The key and value that set the scale: every draw is a multiple of it.
     pub(crate) fn scale(&self) -> (&'static str, Duration) {
         match *self {

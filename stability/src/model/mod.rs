@@ -6,6 +6,7 @@
 mod analysis;
 mod contract;
 mod parameters;
+mod picture;
 mod remedy;
 mod rest;
 mod retrier;

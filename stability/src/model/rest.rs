@@ -46,6 +46,13 @@ pub struct RestingLine {
     pub to: Option<State>,
 }
 
+impl RestingLine {
+    /// The point `far` steps along it.
+    pub(super) fn at(&self, far: f64) -> State {
+        self.from + State::new(self.direction.fresh * far, self.direction.duplicates * far)
+    }
+}
+
 /// Every resting point of one system.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rest {
@@ -137,34 +144,38 @@ fn line_from(system: &System, from: State) -> Option<RestingLine> {
     let parameters = &system.parameters;
     let in_proportion = State::new(parameters.arrivals, parameters.headroom().max(0.0));
     let scale = from.total().max(parameters.capacity);
-    [in_proportion, State::new(0.0, 1.0)]
-        .into_iter()
-        .find_map(|along| {
-            let unit = along.longer_queue();
-            let direction = State::new(along.fresh / unit, along.duplicates / unit);
-            let at =
-                |far: f64| from + State::new(direction.fresh * far, direction.duplicates * far);
-            let (mut on, mut off) = (scale * 1e-3, scale * ENDLESS);
-            if !system.rests_at(at(on)) {
-                return None;
-            }
-            let to = (!system.rests_at(at(off))).then(|| {
-                for _ in 0..100 {
-                    let middle = f64::midpoint(on, off);
-                    *(if system.rests_at(at(middle)) {
-                        &mut on
-                    } else {
-                        &mut off
-                    }) = middle;
-                }
-                at(on)
-            });
-            Some(RestingLine {
-                from,
-                direction,
-                to,
-            })
-        })
+    let along = |way: State| {
+        let unit = way.longer_queue();
+        let direction = State::new(way.fresh / unit, way.duplicates / unit);
+        let line = RestingLine {
+            from,
+            direction,
+            to: None,
+        };
+        let rests = |far| system.rests_at(line.at(far));
+        let (near, far) = (scale * 1e-3, scale * ENDLESS);
+        let end = || (!rests(far)).then(|| line.at(bisect(near, far, 100, rests)));
+        rests(near).then(|| RestingLine { to: end(), ..line })
+    };
+    along(in_proportion).or_else(|| along(State::new(0.0, 1.0)))
+}
+
+/// The last value that `holds`, between one where it does and one where it does not.
+pub(super) fn bisect(
+    mut does: f64,
+    mut does_not: f64,
+    halvings: u32,
+    holds: impl Fn(f64) -> bool,
+) -> f64 {
+    for _ in 0..halvings {
+        let middle = f64::midpoint(does, does_not);
+        if holds(middle) {
+            does = middle;
+        } else {
+            does_not = middle;
+        }
+    }
+    does
 }
 
 impl FixedPoint {

@@ -1,0 +1,67 @@
+//! The one experiment behind every answer: hold a load, apply a shock, and time the recovery.
+
+use super::subject::Dimensions;
+
+/// Seconds after a shock within which a system must heal.
+pub const HORIZON_S: u32 = 300;
+
+/// Seconds for which it must then stay healthy.
+pub(super) const HOLD_S: u32 = 10;
+
+/// A shock, and how long to watch what follows. Times are in seconds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Shock {
+    /// Calm before it, in which budgets and gates settle.
+    pub(super) warm_up: f64,
+    /// How long the backend serves nothing while calls keep coming.
+    pub(super) stall: f64,
+    /// Whether other traffic fills the queue as the stall begins.
+    pub(super) fills_queue: bool,
+    /// Recovery later than this counts as none.
+    pub(super) horizon: u32,
+}
+
+impl Shock {
+    /// No shock: a system that fails this collapses by itself.
+    pub(super) const CALM: Self = Self {
+        warm_up: 60.0,
+        stall: 0.0,
+        fills_queue: false,
+        horizon: 20,
+    };
+
+    pub(super) fn stall(stall: f64) -> Self {
+        Self {
+            warm_up: 10.0,
+            stall,
+            fills_queue: false,
+            horizon: HORIZON_S,
+        }
+    }
+
+    /// A full queue, with every retry that a stall can cause under way.
+    pub(super) fn worst(dimensions: &Dimensions) -> Self {
+        Self {
+            fills_queue: true,
+            ..Self::stall(dimensions.worst_stall)
+        }
+    }
+
+    pub(super) fn end(&self) -> f64 {
+        self.warm_up + self.stall
+    }
+}
+
+/// Something that can run the experiment.
+pub(super) trait Engine: Sync {
+    /// The share of a figure to which it is worth searching.
+    const RESOLUTION: f64;
+
+    /// Seconds from the end of `shock` until the system has healed, if it does.
+    fn recovery(&self, load: f64, shock: Shock) -> Option<f64>;
+
+    /// Whether it heals as a rule.
+    fn heals(&self, load: f64, shock: Shock) -> bool {
+        self.recovery(load, shock).is_some()
+    }
+}

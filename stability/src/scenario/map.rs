@@ -1,0 +1,51 @@
+//! Time to recover, over a grid of loads and stall lengths.
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::experiment::{Engine, Shock};
+
+const LOADS: u32 = 15;
+
+/// Stalls double from 2 to the first of these powers, in seconds, to 2 to the last.
+const STALL_POWERS: std::ops::RangeInclusive<i32> = -4..=5;
+
+/// After this many loads in a row have stuck, the higher ones are taken to stick too.
+const STUCK_IN_A_ROW: usize = 2;
+
+/// How long recovery takes for each load and stall.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RecoveryMap {
+    /// Calls a second: the middles of equal steps up to capacity.
+    pub loads: Vec<f64>,
+    /// Stall lengths, each twice the last.
+    pub stalls_s: Vec<f64>,
+    /// A row for each stall and a column for each load. Null where it does not heal in time.
+    pub recovery_s: Vec<Vec<Option<f64>>>,
+}
+
+impl RecoveryMap {
+    pub(super) fn survey(engine: &impl Engine, capacity: f64) -> Self {
+        let middle = |step| (f64::from(step) + 0.5) * capacity / f64::from(LOADS);
+        let loads: Vec<f64> = (0..LOADS).map(middle).collect();
+        let stalls_s: Vec<f64> = STALL_POWERS.map(|power| 2_f64.powi(power)).collect();
+        let row = |&stall: &f64| {
+            let mut stuck = 0;
+            let cell = |&load: &f64| {
+                let hopeful = stuck < STUCK_IN_A_ROW;
+                let recovery = hopeful
+                    .then(|| engine.recovery(load, Shock::stall(stall)))
+                    .flatten();
+                stuck = if recovery.is_some() { 0 } else { stuck + 1 };
+                recovery.map(|secs| (secs * 10.0).round() / 10.0)
+            };
+            loads.iter().map(cell).collect()
+        };
+        let recovery_s = stalls_s.par_iter().map(row).collect();
+        Self {
+            loads,
+            stalls_s,
+            recovery_s,
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! The mean-field model: requests as a fluid, with no chance in it.
+//!
+//! In a first-in, first-out queue an attempt's wait is known when it arrives. That gives the share
+//! of attempts that time out, and so the retries that will arrive one timeout and one backoff later.
+
+use stormbreak::unstable::{BudgetRule, GateRule, resolve};
+use stormbreak_scenario::{Abandoned, Driver, Order};
+use stormbreak_sim::SimError;
+
+use super::experiment::{Engine, HOLD_S, HORIZON_S, Shock};
+use super::schedule::{MOST_STAGES, Retry, Stage, stages};
+use super::subject::{Dimensions, Subject};
+
+/// Bounds on the time step in seconds, which is otherwise a twentieth of a timeout.
+const STEP: (f64, f64) = (0.005, 0.05);
+
+#[derive(Debug)]
+pub(super) struct MeanField<'a> {
+    subject: &'a Subject,
+    capacity: f64,
+    step: f64,
+    /// Every caller's stages, one caller after another, each with its share of new calls.
+    stages: Vec<(Stage, f64)>,
+}
+
+/// What the model cannot express about `subject`, if anything.
+pub(super) fn obstacle(subject: &Subject) -> Result<Option<&'static str>, SimError> {
+    let backend = &subject.lane.backend;
+    let mut obstacles = vec![
+        (
+            backend.abandoned == Abandoned::Drop,
+            "the backend drops abandoned work",
+        ),
+        (
+            backend.order != Order::Fifo,
+            "the queue is not first in, first out",
+        ),
+    ];
+    for (lane, _) in subject.callers()? {
+        let policy = resolve(&lane.settings)?;
+        obstacles.extend([
+            (lane.driver != Driver::Library, "a controller keeps state"),
+            (policy.gate != GateRule::None {}, "a gate keeps state"),
+            (policy.budget != BudgetRule::None {}, "a budget keeps state"),
+            (
+                policy.attempt_limit() > MOST_STAGES,
+                "a call may make too many attempts to follow",
+            ),
+        ]);
+    }
+    Ok(obstacles
+        .into_iter()
+        .find_map(|(applies, why)| applies.then_some(why)))
+}
+
+impl<'a> MeanField<'a> {
+    /// The model of a subject that has no [`obstacle`].
+    pub(super) fn new(subject: &'a Subject, dimensions: &Dimensions) -> Result<Self, SimError> {
+        let mut all = Vec::new();
+        for (lane, share) in subject.callers()? {
+            let new_calls = std::iter::once(share).chain(std::iter::repeat(0.0));
+            all.extend(stages(&lane.settings.build()?).into_iter().zip(new_calls));
+        }
+        Ok(Self {
+            subject,
+            capacity: dimensions.capacity,
+            step: (dimensions.patience / 20.0).clamp(STEP.0, STEP.1),
+            stages: all,
+        })
+    }
+
+    /// Books the retries of `offered` attempts of one stage, of which `accepted` join the queue.
+    fn book_retries(
+        &self,
+        due: &mut Timetable,
+        stage: usize,
+        [offered, accepted]: [f64; 2],
+        wait: f64,
+    ) {
+        let backend = &self.subject.lane.backend;
+        let Stage {
+            patience,
+            after_timeout,
+            after_error,
+        } = &self.stages[stage].0;
+        let answered = accepted * self.subject.service.share_under(patience - wait);
+        let answer_time = wait + backend.service_time.mean_secs();
+        due.book(stage + 1, offered - accepted, 0.0, after_error);
+        due.book(
+            stage + 1,
+            answered * backend.failure_rate,
+            answer_time,
+            after_error,
+        );
+        due.book(stage + 1, accepted - answered, *patience, after_timeout);
+    }
+}
+
+impl Engine for MeanField<'_> {
+    const RESOLUTION: f64 = 0.002;
+
+    fn recovery(&self, load: f64, shock: Shock) -> Option<f64> {
+        let limit = self.subject.lane.backend.queue.map(f64::from);
+        let mut due = Timetable::new(self.stages.len(), self.step);
+        let mut offered = vec![0.0; self.stages.len()];
+        let (mut queue, mut last_backlog) = (0.0_f64, shock.end());
+        let mut now = 0.0;
+        while last_backlog - shock.end() <= f64::from(shock.horizon) {
+            if now - last_backlog >= f64::from(HOLD_S) {
+                return Some(last_backlog - shock.end());
+            }
+            let stalled = (shock.warm_up..shock.end()).contains(&now);
+            if stalled && shock.fills_queue {
+                queue = limit.unwrap_or(queue);
+            }
+            for (stage, (_, new_calls)) in self.stages.iter().enumerate() {
+                offered[stage] = due.take(stage) + new_calls * load * self.step;
+            }
+            let total: f64 = offered.iter().sum();
+            let served = if stalled {
+                0.0
+            } else {
+                self.capacity * self.step
+            };
+            let room = limit.map_or(total, |limit| (limit - queue + served).max(0.0));
+            let admitted = if total > room { room / total } else { 1.0 };
+            let wait = queue / self.capacity + if stalled { shock.end() - now } else { 0.0 };
+            for (stage, &attempts) in offered.iter().enumerate() {
+                self.book_retries(&mut due, stage, [attempts, attempts * admitted], wait);
+            }
+            now += self.step;
+            due.advance();
+            // Turning work away counts as a backlog, since a queue of no length is always empty.
+            if queue + total > served {
+                last_backlog = last_backlog.max(now);
+            }
+            queue = (queue + total * admitted - served).max(0.0);
+        }
+        None
+    }
+}
+
+/// Retries that have yet to arrive, by stage and by time step, in a ring.
+struct Timetable {
+    due: Vec<f64>,
+    stages: usize,
+    steps: usize,
+    step: f64,
+    now: usize,
+}
+
+impl Timetable {
+    fn new(stages: usize, step: f64) -> Self {
+        let steps = ((f64::from(HORIZON_S) / step) as usize).next_power_of_two();
+        Self {
+            due: vec![0.0; stages * steps],
+            stages,
+            steps,
+            step,
+            now: 0,
+        }
+    }
+
+    fn slot(&mut self, stage: usize, ahead: usize) -> &mut f64 {
+        &mut self.due[((self.now + ahead) & (self.steps - 1)) * self.stages + stage]
+    }
+
+    fn take(&mut self, stage: usize) -> f64 {
+        std::mem::take(self.slot(stage, 0))
+    }
+
+    fn advance(&mut self) {
+        self.now += 1;
+    }
+
+    /// Books the retries of `failures` attempts that fail `delay` seconds from now.
+    fn book(&mut self, stage: usize, failures: f64, delay: f64, retry: &Retry) {
+        let each = failures * retry.share / retry.waits.len() as f64;
+        if each > 0.0 {
+            for wait in retry.waits {
+                let ahead = ((delay + wait) / self.step + 0.5) as usize;
+                *self.slot(stage, ahead.clamp(1, self.steps - 1)) += each;
+            }
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Single changes that make a system stable at its load, each confirmed in the simulator.
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use stormbreak::unstable::{BudgetRule, Resolved};
+use stormbreak::{Budget, Settings, Share};
+use stormbreak_scenario::{Abandoned, Driver, Lane, Order};
+use stormbreak_sim::SimError;
+
+use super::experiment::Shock;
+use super::search::last_passing;
+use super::simulated::Simulated;
+use super::subject::{Dimensions, Subject};
+
+/// Coarse on purpose: a setting on the very edge would be a poor one to deploy.
+const RESOLUTION: f64 = 0.1;
+
+/// One change to the callers or the backend.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "change", content = "to", rename_all = "snake_case")]
+pub enum Change {
+    /// At most this many attempts a call.
+    MaxAttempts(u32),
+    /// The library's token-bucket budget.
+    TokenBucket,
+    /// A ratio budget of this many retries for 100 calls.
+    RatioBudgetPercent(u32),
+    /// A queue of this length.
+    Queue(u32),
+    /// This many workers.
+    Workers(u32),
+    /// The backend drops work whose caller has given up.
+    DropAbandoned,
+    /// The backend serves first attempts before retries.
+    FreshFirst,
+}
+
+/// A change under which a full queue drains at the scenario's load.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Remedy {
+    /// What to change.
+    #[serde(flatten)]
+    pub change: Change,
+    /// Seconds that the full queue then takes to drain, in the slowest of three runs.
+    pub recovery_s: f64,
+}
+
+impl Change {
+    fn apply(self, lane: &mut Lane) {
+        let mut with_budget = |budget| {
+            lane.driver = Driver::Library;
+            lane.settings = lane
+                .settings
+                .clone()
+                .overlay(&Settings::new().budget(budget));
+        };
+        match self {
+            Self::TokenBucket => with_budget(Budget::token_bucket()),
+            Self::RatioBudgetPercent(percent) => {
+                with_budget(Budget::ratio(Share::percent(percent.into())))
+            }
+            Self::MaxAttempts(most) => lane.settings = lane.settings.clone().max_attempts(most),
+            Self::Queue(length) => lane.backend.queue = Some(length),
+            Self::Workers(count) => lane.backend.workers = Some(count),
+            Self::DropAbandoned => lane.backend.abandoned = Abandoned::Drop,
+            Self::FreshFirst => lane.backend.order = Order::FreshFirst,
+        }
+    }
+}
+
+/// A change to try.
+enum Candidate {
+    Switch(Change),
+    /// A number to turn from its `safest` setting towards one that is known or likely to fail.
+    Dial {
+        change: fn(u32) -> Change,
+        safest: f64,
+        failing: f64,
+    },
+}
+
+/// The changes that make `subject` stable, each at the mildest setting found to work.
+pub(super) fn remedies(
+    subject: &Subject,
+    dimensions: &Dimensions,
+    seed: u64,
+) -> Result<Vec<Remedy>, SimError> {
+    let confirm = |change: Change| {
+        let mut changed = subject.clone();
+        change.apply(&mut changed.lane);
+        let dimensions = changed.dimensions().ok()??;
+        let engine = Simulated::new(&changed, dimensions, seed);
+        let recovery_s = engine.slowest_recovery(subject.load, Shock::worst(&dimensions))?;
+        Some(Remedy { change, recovery_s })
+    };
+    let mildest = |candidate: Candidate| match candidate {
+        Candidate::Switch(change) => confirm(change),
+        Candidate::Dial {
+            change,
+            safest,
+            failing,
+        } => {
+            let mut best = confirm(change(safest as u32))?;
+            let mut tried = vec![(best.change, true)];
+            last_passing(safest, failing, RESOLUTION, |setting| {
+                let next = change(setting.round() as u32);
+                if let Some(&(_, worked)) = tried.iter().find(|(earlier, _)| *earlier == next) {
+                    return worked;
+                }
+                let remedy = confirm(next);
+                tried.push((next, remedy.is_some()));
+                best = remedy.unwrap_or(best);
+                remedy.is_some()
+            });
+            Some(best)
+        }
+    };
+    let candidates = candidates(subject, &subject.policy()?, dimensions);
+    Ok(candidates.into_par_iter().filter_map(mildest).collect())
+}
+
+fn candidates(subject: &Subject, policy: &Resolved, dimensions: &Dimensions) -> Vec<Candidate> {
+    let backend = &subject.lane.backend;
+    let attempts = f64::from(policy.attempt_limit());
+    let workers = backend.workers.map_or(1.0, f64::from);
+    let dial = |change, safest: f64, failing| Candidate::Dial {
+        change,
+        safest: safest.ceil(),
+        failing,
+    };
+    let mut candidates = Vec::new();
+    if attempts > 1.0 {
+        // Each attempt adds the load once more, so more than fill the capacity are no use.
+        let too_many = attempts.min((dimensions.capacity / subject.load).ceil() + 1.0);
+        candidates.push(dial(Change::MaxAttempts, 1.0, too_many));
+        if !matches!(policy.budget, BudgetRule::TokenBucket { .. }) {
+            candidates.push(Candidate::Switch(Change::TokenBucket));
+        }
+        candidates.push(dial(Change::RatioBudgetPercent, 5.0, 100.0));
+    }
+    // A queue does harm when its wait outlasts the callers' patience.
+    let served_in_time = dimensions.capacity * dimensions.patience.min(dimensions.worst_stall);
+    let too_long = backend
+        .queue
+        .map_or(f64::INFINITY, f64::from)
+        .min(2.0 * served_in_time);
+    if too_long > 1.0 {
+        candidates.push(dial(Change::Queue, too_long / 8.0, too_long));
+    }
+    if backend.abandoned == Abandoned::Serve {
+        candidates.push(Candidate::Switch(Change::DropAbandoned));
+    }
+    if backend.order != Order::FreshFirst && attempts > 1.0 {
+        candidates.push(Candidate::Switch(Change::FreshFirst));
+    }
+    let for_every_attempt =
+        workers * subject.load * attempts.clamp(2.0, 10.0) / dimensions.capacity;
+    candidates.push(dial(
+        Change::Workers,
+        1.5 * for_every_attempt.max(workers),
+        workers,
+    ));
+    candidates
+}
