@@ -17,6 +17,8 @@ mod mode;
 mod observe;
 mod overrides;
 mod policy;
+#[cfg(feature = "retry-policies-05")]
+mod retry_policies;
 mod settings;
 mod share;
 mod stop;
@@ -37,6 +39,8 @@ pub mod tower;
 #[doc(hidden)]
 pub mod unstable;
 
+#[cfg(feature = "retry-policies-05")]
+pub use self::retry_policies::Backoff;
 pub use backoff::BackoffKind;
 pub use budget::{Budget, BudgetSnapshot};
 pub use driver::blocking::BlockingRetry;

@@ -44,7 +44,7 @@ mod tests {
 
     fn wait(retry_after: &str, date: Option<&str>) -> Option<Duration> {
         let mut headers = HeaderMap::new();
-        headers.insert(RETRY_AFTER, retry_after.parse().unwrap());
+        headers.insert(RETRY_AFTER, retry_after.as_bytes().try_into().unwrap());
         if let Some(date) = date {
             headers.insert(DATE, date.parse().unwrap());
         }
