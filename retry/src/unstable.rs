@@ -17,3 +17,18 @@ pub fn resolve(settings: &Settings) -> Result<Resolved, SettingsError> {
 pub fn resolved(policy: &Policy) -> Resolved {
     policy.resolved()
 }
+
+/// One call's earning and one request for a retry, on the budget alone, for the benchmark.
+pub fn deposit_and_withdraw(policy: Policy) -> impl Fn() -> bool {
+    let rule = policy.resolved().budget;
+    move || {
+        let mut now = || crate::driver::clock::time_of(std::time::Instant::now());
+        let (budget, mut permit) = (&policy.shared.budget, crate::budget::Permit::default());
+        budget.attempt_started(&mut permit, true, &mut now);
+        budget.succeeded(&permit);
+        let failure = crate::verdict::Outcome::Transient;
+        let granted = budget.try_retry(&rule, &mut permit, failure, true, now());
+        budget.release(&mut permit);
+        granted
+    }
+}
