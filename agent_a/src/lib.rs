@@ -1,3 +1,28 @@
 //! Stormbreak's retrying caller and its live page.
 //!
+//! A [`Caller`] holds the connections to the one target. Each mode is a [`Lane`] on it, with
+//! policy state of its own. [`AgentA`] puts a lane for every mode behind HTTP routes, and a
+//! scenario's run drives a single lane directly.
+//!
 //! Internal: this API may change in any release.
+
+mod agent;
+mod args;
+mod attempt;
+mod call;
+mod caller;
+mod lane;
+mod meters;
+#[cfg(feature = "peers")]
+mod peers;
+mod routes;
+mod sockets;
+
+pub use agent::{AgentA, Config};
+pub use args::{CallerArgs, parse_http_url};
+pub use attempt::deepest_cause;
+pub use call::{CallReport, CallSpec};
+pub use caller::{Caller, MAX_CALLS_IN_FLIGHT, Overloaded};
+pub use lane::{Lane, check_available};
+pub use reqwest::Url;
+pub use routes::MAX_COUNT;

@@ -3,9 +3,10 @@
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
-use stormbreak::unstable::{duration, share};
+use stormbreak::unstable::share;
 use stormbreak_scenario::{Abandoned, BackendOverrides, BackendSpec, Fault, Order};
-use stormbreak_scenario::{Scenario, ServiceTime, bounds};
+use stormbreak_scenario::{Scenario, ServiceTime};
+use stormbreak_service::standalone::parse_duration;
 
 use crate::faults::check_slowdown;
 use crate::{Config, FailWith, Step};
@@ -25,7 +26,7 @@ pub struct BackendArgs {
     fail_with: FailWith,
 
     /// Send Retry-After with each error status
-    #[arg(long, env = "AGENT_B_RETRY_AFTER", value_name = "DURATION", value_parser = length)]
+    #[arg(long, env = "AGENT_B_RETRY_AFTER", value_name = "DURATION", value_parser = parse_duration)]
     retry_after: Option<Duration>,
 
     /// What the first requests get, such as fail,fail or 429,reset,ok
@@ -99,19 +100,11 @@ impl BackendArgs {
     }
 }
 
-fn length(text: &str) -> Result<Duration, String> {
-    let length = duration::parse(text)?;
-    let too_long = || format!("the limit is {}", duration::format(bounds::DURATION));
-    (length <= bounds::DURATION)
-        .then_some(length)
-        .ok_or_else(too_long)
-}
-
 fn outage(text: &str) -> Result<Fault, String> {
     let (from, to) = text
         .split_once("..")
         .ok_or("a window is FROM..TO, such as 10s..20s")?;
-    let (from, to) = (length(from)?, length(to)?);
+    let (from, to) = (parse_duration(from)?, parse_duration(to)?);
     if from >= to {
         return Err("a window must end after it starts".to_owned());
     }
@@ -132,8 +125,8 @@ fn slow(text: &str) -> Result<Fault, String> {
 
 fn service_time(text: &str) -> Result<ServiceTime, String> {
     match text.split_once(':').unwrap_or(("constant", text)) {
-        ("constant", value) => length(value).map(|value| ServiceTime::Constant { value }),
-        ("exponential", mean) => length(mean).map(|mean| ServiceTime::Exponential { mean }),
+        ("constant", value) => parse_duration(value).map(|value| ServiceTime::Constant { value }),
+        ("exponential", mean) => parse_duration(mean).map(|mean| ServiceTime::Exponential { mean }),
         _ => Err("takes 50ms or exponential:50ms; for a lognormal time, use --scenario".to_owned()),
     }
 }

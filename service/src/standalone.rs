@@ -6,7 +6,8 @@ use std::net::SocketAddr;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use stormbreak_scenario::{InputError, Scenario};
+use stormbreak::unstable::duration;
+use stormbreak_scenario::{InputError, Scenario, bounds};
 
 use crate::log::{Log, format};
 use crate::{Guard, Listener};
@@ -39,7 +40,7 @@ pub struct CommonArgs {
         default_value = "7s",
         value_name = "DURATION"
     )]
-    #[arg(value_parser = stormbreak::unstable::duration::parse)]
+    #[arg(value_parser = parse_duration)]
     pub shutdown_grace: Duration,
 }
 
@@ -68,6 +69,21 @@ pub fn parse_addr(text: &str) -> Result<SocketAddr, String> {
     found
         .and_then(|addrs| addrs.min_by_key(SocketAddr::is_ipv6))
         .ok_or_else(|| "takes HOST:PORT, such as 127.0.0.1:8000".to_owned())
+}
+
+/// Parses a flag's duration, within the same limit as a scenario's.
+///
+/// # Errors
+///
+/// If it has no unit, or is too long.
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    match duration::parse(text)? {
+        length if length <= bounds::DURATION => Ok(length),
+        _ => Err(format!(
+            "the limit is {}",
+            duration::format(bounds::DURATION)
+        )),
+    }
 }
 
 /// Parses a `--scenario`: a built-in name or a path.

@@ -1,0 +1,287 @@
+//! The innermost middleware, which sees every attempt whichever library decided on it.
+
+use std::borrow::Cow;
+use std::error::Error;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use axum::http::Extensions;
+use reqwest::{Request, Response};
+use reqwest_middleware::{Middleware, Next};
+use stormbreak_scenario::event::{Event, Sink};
+use stormbreak_scenario::nanos;
+use stormbreak_service::log::format::{self, AttemptOutcome};
+use stormbreak_service::log::micros;
+use stormbreak_service::{descriptors, wire};
+use tokio::time::{Instant, sleep};
+
+use crate::Lane;
+use crate::sockets::Socket;
+
+/// Of a longer answer, the rest is left unread.
+const MAX_BODY_BYTES: usize = 16 << 20;
+const SHORTAGE_PAUSE: Duration = Duration::from_millis(10);
+/// Ends the wait for a descriptor, after 30 s, when no timeout does.
+const SHORTAGE_PAUSES: u32 = 3000;
+
+/// What has happened so far in one call. It travels as an extension of the request.
+#[derive(Debug)]
+pub(crate) struct Trace {
+    pub(crate) id: String,
+    lane: Arc<Lane>,
+    client: u32,
+    pinned: bool,
+    progress: Mutex<Progress>,
+}
+
+/// The state of a call after its latest attempt.
+#[derive(Debug, Default)]
+pub(crate) struct Progress {
+    pub(crate) attempts: u32,
+    pub(crate) outcome: Option<AttemptOutcome>,
+    pub(crate) status: Option<u16>,
+    pub(crate) error: Option<String>,
+    /// Whether any attempt was lost to a shortage of sockets.
+    pub(crate) starved: bool,
+    ended: Option<Instant>,
+    first_socket: Socket,
+}
+
+impl Trace {
+    pub(crate) fn new(lane: Arc<Lane>, client: u32, pinned: bool) -> Arc<Self> {
+        Arc::new(Self {
+            id: lane.caller.new_call_id(),
+            lane,
+            client,
+            pinned,
+            progress: Mutex::default(),
+        })
+    }
+
+    pub(crate) fn progress(&self) -> MutexGuard<'_, Progress> {
+        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Waits before any timeout has started to run.
+    pub(crate) async fn wait_for_first_socket(&self) {
+        let caller = &self.lane.caller;
+        let mut socket = caller.sockets.try_take();
+        if socket.is_none() {
+            caller.note_shortage();
+            socket = caller.sockets.for_new_call().await;
+        }
+        self.progress().first_socket = socket;
+    }
+
+    pub(crate) fn finish(&self) -> Progress {
+        std::mem::take(&mut self.progress())
+    }
+
+    fn begin_attempt(&self) -> Attempt<'_> {
+        let started = Instant::now();
+        let mut progress = self.progress();
+        if let Some(ended) = progress.ended {
+            let line = format::Wait {
+                lane: Cow::Borrowed(&self.lane.name),
+                call: Cow::Borrowed(&self.id),
+                attempt: progress.attempts,
+                wait_us: micros(started - ended),
+            };
+            let log = &self.lane.caller.log;
+            log.write(log.timestamp(ended), &line);
+        }
+        progress.attempts = progress.attempts.saturating_add(1);
+        Attempt {
+            trace: self,
+            number: progress.attempts,
+            started,
+            socket: progress.first_socket.take(),
+            waited_for_socket: false,
+            ending: None,
+        }
+    }
+}
+
+/// One attempt. It is written down when dropped, since that is all that a timeout does to it.
+struct Attempt<'a> {
+    trace: &'a Trace,
+    number: u32,
+    started: Instant,
+    socket: Socket,
+    waited_for_socket: bool,
+    ending: Option<Ending>,
+}
+
+struct Ending {
+    outcome: AttemptOutcome,
+    status: Option<u16>,
+    error: Option<String>,
+}
+
+impl Ending {
+    fn of(result: &reqwest_middleware::Result<Response>) -> Option<Self> {
+        let (outcome, status, error) = match result {
+            Ok(response) => {
+                let status = response.status();
+                let failed = status.is_client_error() || status.is_server_error();
+                let outcome = match (failed, response.headers().contains_key(wire::QUEUE_FULL)) {
+                    (false, _) => AttemptOutcome::Success,
+                    (true, false) => AttemptOutcome::Failure,
+                    (true, true) => AttemptOutcome::QueueFull,
+                };
+                (
+                    outcome,
+                    Some(status.as_u16()),
+                    failed.then(|| status.to_string()),
+                )
+            }
+            Err(error) if error.is_timeout() => return None,
+            Err(error) if descriptors::is_shortage(error) => {
+                (AttemptOutcome::Local, None, Some(describe(error)))
+            }
+            Err(error) => (AttemptOutcome::Connection, None, Some(describe(error))),
+        };
+        Some(Self {
+            outcome,
+            status,
+            error,
+        })
+    }
+
+    fn cut_off(waited_for_socket: bool) -> Self {
+        let (outcome, error) = if waited_for_socket {
+            (
+                AttemptOutcome::Local,
+                "agent_a was short of file descriptors",
+            )
+        } else {
+            (AttemptOutcome::TimedOut, "timed out")
+        };
+        Self {
+            outcome,
+            status: None,
+            error: Some(error.to_owned()),
+        }
+    }
+}
+
+/// What went wrong at bottom. reqwest's own text never says, and holds the URL with any secret in it.
+pub fn deepest_cause(error: &dyn Error) -> String {
+    let causes = std::iter::successors(error.source(), |&error| error.source());
+    causes
+        .last()
+        .map_or_else(|| "no answer".to_owned(), ToString::to_string)
+}
+
+fn describe(error: &reqwest_middleware::Error) -> String {
+    let cause = deepest_cause(error);
+    match error.url().filter(|_| error.is_connect()) {
+        Some(url) => format!(
+            "cannot reach {}: {cause}",
+            url.origin().ascii_serialization()
+        ),
+        None => cause,
+    }
+}
+
+impl Drop for Attempt<'_> {
+    fn drop(&mut self) {
+        let Trace { lane, client, .. } = self.trace;
+        let ended = Instant::now();
+        let latency = ended - self.started;
+        let ending = self.ending.take();
+        let ending = ending.unwrap_or_else(|| Ending::cut_off(self.waited_for_socket));
+
+        let line = format::Attempt {
+            lane: Cow::Borrowed(&lane.name),
+            client: Cow::Borrowed(&lane.clients[*client as usize]),
+            call: Cow::Borrowed(&self.trace.id),
+            attempt: self.number,
+            latency_us: micros(latency),
+            outcome: ending.outcome,
+            status: ending.status,
+        };
+        lane.caller
+            .log
+            .write(lane.caller.log.timestamp(ended), &line);
+        lane.meters.attempt_ended(self.number, ending.outcome);
+        if !self.trace.pinned && ending.outcome != AttemptOutcome::Local {
+            lane.window().record(Event::AttemptEnded {
+                at: lane.time(ended).as_nanos(),
+                client: *client,
+                attempt: self.number,
+                latency: nanos(latency),
+                outcome: ending.outcome.into(),
+            });
+        }
+
+        let mut progress = self.trace.progress();
+        progress.ended = Some(ended);
+        progress.starved |= ending.outcome == AttemptOutcome::Local;
+        progress.outcome = Some(ending.outcome);
+        progress.status = ending.status;
+        progress.error = ending.error;
+    }
+}
+
+/// Numbers, times and logs each attempt of a request that carries a [`Trace`].
+#[derive(Debug)]
+pub(crate) struct Recorder;
+
+#[async_trait::async_trait]
+impl Middleware for Recorder {
+    async fn handle(
+        &self,
+        mut request: Request,
+        extensions: &mut Extensions,
+        next: Next<'_>,
+    ) -> reqwest_middleware::Result<Response> {
+        let Some(trace) = extensions.get::<Arc<Trace>>().cloned() else {
+            return next.run(request, extensions).await;
+        };
+        let caller = &trace.lane.caller;
+        let mut attempt = trace.begin_attempt();
+        request
+            .headers_mut()
+            .insert(wire::ATTEMPT, attempt.number.into());
+        attempt.socket = attempt.socket.take().or_else(|| caller.sockets.try_take());
+        if attempt.socket.is_none() {
+            attempt.waited_for_socket = true;
+            caller.note_shortage();
+            attempt.socket = caller.sockets.for_retry().await;
+        }
+
+        // The count of sockets cannot see the pool's spare ones, so the kernel may still refuse.
+        // Nothing was sent then, and asking again is no further attempt.
+        let mut pauses = 0..SHORTAGE_PAUSES;
+        let result = loop {
+            let spare = request.try_clone();
+            match (next.clone().run(request, extensions).await, spare) {
+                (Ok(response), _) => break read_whole(response).await,
+                (Err(error), Some(spare))
+                    if descriptors::is_shortage(&error) && pauses.next().is_some() =>
+                {
+                    attempt.waited_for_socket = true;
+                    caller.note_shortage();
+                    sleep(SHORTAGE_PAUSE).await;
+                    request = spare;
+                }
+                (Err(error), _) => break Err(error),
+            }
+        };
+        attempt.ending = Ending::of(&result);
+        result
+    }
+}
+
+/// Reads the body within the attempt, so that half of one is a failure and the connection can be
+/// used again.
+async fn read_whole(mut response: Response) -> reqwest_middleware::Result<Response> {
+    let mut read = 0;
+    while read < MAX_BODY_BYTES
+        && let Some(chunk) = response.chunk().await?
+    {
+        read += chunk.len();
+    }
+    Ok(response)
+}

@@ -1,0 +1,178 @@
+//! One call, from its scheduled start to its last line in the log.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+use stormbreak::{Overrides, StopReason};
+use stormbreak_service::log::format::{self, AttemptOutcome, CallOutcome};
+use stormbreak_service::wire;
+use tokio::task::JoinHandle;
+use tokio::time::Instant;
+
+use crate::attempt::Trace;
+use crate::lane::State;
+use crate::{Lane, Overloaded};
+
+/// Which call to make.
+#[derive(Clone, Copy, Debug)]
+pub struct CallSpec {
+    /// When it should have started. Its latency counts from here, however late it does.
+    pub scheduled: Instant,
+    /// The index of its client in the scenario.
+    pub client: u32,
+    /// Which instance of that client makes it.
+    pub instance: u32,
+    /// The seed of its jitter, for a run that should repeat.
+    pub seed: Option<u64>,
+}
+
+impl CallSpec {
+    /// A call from the first client, due at `scheduled`.
+    pub fn at(scheduled: Instant) -> Self {
+        Self {
+            scheduled,
+            client: 0,
+            instance: 0,
+            seed: None,
+        }
+    }
+}
+
+/// How a call went, as `/trigger` reports it.
+#[derive(Clone, Debug, Serialize)]
+pub struct CallReport {
+    /// The id that both agents' logs know it by.
+    pub id: String,
+    /// Whether it succeeded, failed, or could not be seen through.
+    pub outcome: CallOutcome,
+    /// The last attempt's HTTP status, if it got one.
+    pub status: Option<u16>,
+    /// How many attempts it made.
+    pub attempts: u32,
+    /// Why it made no more.
+    pub stop: &'static str,
+    /// What went wrong with the last attempt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// From its scheduled start to its end.
+    pub elapsed_ms: u128,
+    /// How long after its scheduled start it began.
+    #[serde(skip)]
+    pub late: Duration,
+}
+
+impl Lane {
+    /// Starts all of `calls`, or none. Each runs to its end whether or not its handle is kept, and
+    /// then goes through `ended`.
+    ///
+    /// # Errors
+    ///
+    /// If the agent has no room for so many.
+    pub fn start<T: Send + 'static>(
+        self: &Arc<Self>,
+        calls: impl ExactSizeIterator<Item = CallSpec>,
+        ended: impl FnOnce(CallReport) -> T + Clone + Send + 'static,
+    ) -> Result<Vec<JoinHandle<T>>, Overloaded> {
+        let mut room = self.caller.reserve(calls.len())?;
+        self.log_policy_once();
+        let start = |spec| {
+            let (lane, place, ended) = (self.clone(), room.split(1), ended.clone());
+            self.caller.lifecycle.spawn(async move {
+                let report = lane.call(spec).await;
+                drop(place);
+                ended(report)
+            })
+        };
+        Ok(calls.map(start).collect())
+    }
+
+    async fn call(self: Arc<Self>, spec: CallSpec) -> CallReport {
+        let caller = &*self.caller;
+        let state = self.state(spec.client, spec.instance);
+        let trace = Trace::new(self.clone(), spec.client, state.pinned);
+        self.meters.in_flight.increment(1);
+        let mut late = Duration::ZERO;
+        let work = async {
+            trace.wait_for_first_socket().await;
+            late = spec.scheduled.elapsed();
+            self.send(state, &trace, spec.seed).await
+        };
+        let stop = tokio::select! {
+            biased;
+            stop = work => Some(stop),
+            () = async { caller.lifecycle.cut_off().await } => None,
+        };
+        let ending = trace.finish();
+        let (outcome, reason) = match (stop, ending.outcome) {
+            (Some(_), Some(AttemptOutcome::Success)) => (CallOutcome::Success, None),
+            (Some(reason), _) if !ending.starved => (
+                CallOutcome::Failure,
+                reason.or(Some(StopReason::NotRetryable)),
+            ),
+            _ => (CallOutcome::Local, None),
+        };
+        let stop = match (outcome, reason) {
+            (CallOutcome::Success, _) => "success",
+            (_, Some(reason)) => reason.as_str(),
+            _ if ending.starved => "out_of_sockets",
+            _ => "shutdown",
+        };
+
+        let end = Instant::now();
+        if reason == Some(StopReason::BudgetExhausted) && !state.pinned {
+            self.window().refusal(self.time(end));
+        }
+        self.meters.call_ended(outcome, reason);
+        self.meters.in_flight.decrement(1);
+        let line = format::Call {
+            lane: Cow::Borrowed(&self.name),
+            client: Cow::Borrowed(&self.clients[spec.client as usize]),
+            call: Cow::Borrowed(&trace.id),
+            start: caller.log.timestamp(spec.scheduled),
+            attempts: ending.attempts,
+            outcome,
+            stop: (outcome != CallOutcome::Success).then_some(Cow::Borrowed(stop)),
+        };
+        caller.log.write(caller.log.timestamp(end), &line);
+        CallReport {
+            id: trace.id.clone(),
+            outcome,
+            status: ending.status,
+            attempts: ending.attempts,
+            stop,
+            error: ending.error,
+            elapsed_ms: end.saturating_duration_since(spec.scheduled).as_millis(),
+            late,
+        }
+    }
+
+    /// Makes the attempts, and says why they stopped unless one succeeded.
+    async fn send(
+        &self,
+        state: &State,
+        trace: &Arc<Trace>,
+        seed: Option<u64>,
+    ) -> Option<StopReason> {
+        let request = |client: &reqwest_middleware::ClientWithMiddleware| {
+            client
+                .get(self.caller.target.clone())
+                .header(wire::LANE, &self.header)
+                .header(wire::CALL, &trace.id)
+                .with_extension(trace.clone())
+        };
+        #[cfg(feature = "peers")]
+        if let stormbreak_scenario::Driver::Peer(peer) = state.driver {
+            let limits = stormbreak::unstable::resolved(&state.policy);
+            let call = crate::peers::call(peer, &limits, &self.caller.http, trace, request);
+            return Box::pin(call).await;
+        }
+        let overrides = seed.map_or_else(Overrides::new, |seed| Overrides::new().seed(seed));
+        let result = request(&state.client)
+            .with_extension(overrides)
+            .send()
+            .await;
+        stormbreak::reqwest::outcome(&result).stop_reason()
+    }
+}

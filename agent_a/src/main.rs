@@ -1,0 +1,65 @@
+//! The `agent_a` binary.
+
+use std::net::SocketAddr;
+use std::process::ExitCode;
+
+use agent_a::{AgentA, CallerArgs, Url};
+use clap::{CommandFactory, Parser};
+use stormbreak_scenario::Scenario;
+use stormbreak_service::standalone::{self, CommonArgs, HealthArgs};
+use stormbreak_service::{Listener, descriptors};
+
+/// A caller that retries. It logs each attempt, wait and call to standard output.
+#[derive(Debug, Parser)]
+#[command(
+    version,
+    after_help = "Example:\n  agent_a --target http://127.0.0.1:8001/call"
+)]
+struct Args {
+    /// Where to listen
+    #[arg(long, env = "AGENT_A_ADDR", default_value = "127.0.0.1:8000")]
+    #[arg(value_parser = standalone::parse_addr)]
+    addr: SocketAddr,
+
+    /// The full URL that each attempt GETs
+    #[arg(
+        long,
+        env = "AGENT_A_TARGET",
+        default_value = "http://127.0.0.1:8001/call"
+    )]
+    #[arg(value_name = "URL", hide_env_values = true, value_parser = agent_a::parse_http_url)]
+    target: Url,
+
+    /// Take the limits and custom modes from this scenario: a built-in name or a file
+    #[arg(long, env = "AGENT_A_SCENARIO", value_parser = standalone::parse_scenario)]
+    scenario: Option<Scenario>,
+
+    #[command(flatten)]
+    health: HealthArgs,
+
+    #[command(flatten)]
+    caller: CallerArgs,
+
+    #[command(flatten)]
+    common: CommonArgs,
+}
+
+fn main() -> ExitCode {
+    let args = Args::parse();
+    let sockets = descriptors::connections(1);
+    let config = args
+        .caller
+        .config(args.target, args.scenario.as_ref(), sockets);
+    let config = config.unwrap_or_else(|error| {
+        Args::command()
+            .error(clap::error::ErrorKind::ValueValidation, error)
+            .exit()
+    });
+    standalone::main(args.health, args.addr, || {
+        standalone::run(|log| {
+            let listener = Listener::bind(args.addr)?;
+            let agent = AgentA::start(listener, config, &args.common.guard(), log)?;
+            Ok(agent.stop(args.common.shutdown_grace))
+        })
+    })
+}

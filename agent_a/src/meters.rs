@@ -1,0 +1,82 @@
+//! One lane's Prometheus figures.
+
+use metrics::{Counter, Gauge};
+use stormbreak::StopReason;
+use stormbreak_service::Metrics;
+use stormbreak_service::log::format::{AttemptOutcome, CallOutcome};
+
+#[derive(Debug)]
+pub(crate) struct Meters {
+    pub(crate) in_flight: Gauge,
+    pub(crate) retries: Counter,
+    calls: [(CallOutcome, Counter); 3],
+    attempts: [(AttemptOutcome, Counter); 6],
+    stops: Vec<(StopReason, Counter)>,
+}
+
+impl Meters {
+    /// Every series starts at 0, since `rate()` cannot see a counter's first step otherwise.
+    pub(crate) fn new(metrics: &Metrics, mode: &str) -> Self {
+        let counter =
+            |name, help, key, value| metrics.counter(name, help, &[("mode", mode), (key, value)]);
+        let call = |outcome| {
+            counter(
+                "agent_a_calls_total",
+                "Calls that ended.",
+                "outcome",
+                outcome,
+            )
+        };
+        let attempt = |outcome| {
+            counter(
+                "agent_a_attempts_total",
+                "Attempts that ended.",
+                "outcome",
+                outcome,
+            )
+        };
+        let stop = |reason: &StopReason| {
+            let help = "Failed calls, by why retrying stopped.";
+            (
+                *reason,
+                counter("agent_a_stops_total", help, "reason", reason.as_str()),
+            )
+        };
+        let labels = [("mode", mode)];
+        Self {
+            in_flight: metrics.gauge("agent_a_calls_in_flight", "Calls running.", &labels),
+            retries: metrics.counter("agent_a_retries_total", "Retries that ended.", &labels),
+            calls: [
+                (CallOutcome::Success, call("success")),
+                (CallOutcome::Failure, call("failure")),
+                (CallOutcome::Local, call("local")),
+            ],
+            attempts: [
+                (AttemptOutcome::Success, attempt("success")),
+                (AttemptOutcome::Failure, attempt("failure")),
+                (AttemptOutcome::QueueFull, attempt("queue_full")),
+                (AttemptOutcome::TimedOut, attempt("timed_out")),
+                (AttemptOutcome::Connection, attempt("connection")),
+                (AttemptOutcome::Local, attempt("local")),
+            ],
+            stops: StopReason::ALL.iter().map(stop).collect(),
+        }
+    }
+
+    pub(crate) fn attempt_ended(&self, number: u32, outcome: AttemptOutcome) {
+        count(&self.attempts, outcome);
+        self.retries.increment((number > 1).into());
+    }
+
+    pub(crate) fn call_ended(&self, outcome: CallOutcome, stop: Option<StopReason>) {
+        count(&self.calls, outcome);
+        stop.into_iter()
+            .for_each(|reason| count(&self.stops, reason));
+    }
+}
+
+fn count<K: PartialEq>(counters: &[(K, Counter)], key: K) {
+    if let Some((_, counter)) = counters.iter().find(|(known, _)| *known == key) {
+        counter.increment(1);
+    }
+}

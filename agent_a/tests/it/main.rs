@@ -1,0 +1,8 @@
+//! Both real binaries, talking over loopback.
+#![allow(clippy::unwrap_used)]
+
+mod calls;
+mod controls;
+mod process;
+#[cfg(unix)]
+mod running;
