@@ -28,12 +28,18 @@ Exit status: 0 done, 1 a run or a --require failed, 2 bad usage or input.";
 // Each command's help is the doc comment of its `Args`.
 #[derive(Debug, Subcommand)]
 enum Command {
+    Compare(commands::compare::Args),
+    Up(Box<commands::up::Args>),
+    Load(commands::load::Args),
     Plot(commands::plot::Args),
     Stability(commands::stability::Args),
 }
 
 fn main() -> ExitCode {
     exit::report(match Cli::parse().command {
+        Command::Compare(args) => commands::compare::run(&args),
+        Command::Up(args) => commands::up::run(&args),
+        Command::Load(args) => commands::load::run(&args),
         Command::Plot(args) => commands::plot::run(&args),
         Command::Stability(args) => commands::stability::run(&args),
     })

@@ -3,9 +3,7 @@
 use stormbreak::StopReason;
 use stormbreak_scenario::event::{Event, Outcome, Sink, UNNUMBERED};
 use stormbreak_service::log::Timestamp;
-use stormbreak_service::log::format::{
-    Attempt, AttemptOutcome, Call, CallOutcome, Request, RequestOutcome, Wait,
-};
+use stormbreak_service::log::format::{Attempt, Call, CallOutcome, Request, RequestOutcome, Wait};
 
 const REQUEST: u8 = 0;
 const ATTEMPT: u8 = 1;
@@ -69,12 +67,7 @@ impl Record {
     }
 
     pub(super) fn attempt(at: Timestamp, attempt: &Attempt<'_>, client: u32) -> Self {
-        let outcome = match attempt.outcome {
-            AttemptOutcome::Success => Outcome::Success,
-            AttemptOutcome::TimedOut => Outcome::Timeout,
-            AttemptOutcome::Local => Outcome::Unsent,
-            _ => Outcome::Failure,
-        };
+        let outcome = attempt.outcome.into();
         Self {
             start: at.as_micros().saturating_sub_unsigned(attempt.latency_us),
             length_us: attempt.latency_us,

@@ -1,0 +1,74 @@
+//! `stormbreak compare`.
+
+use std::sync::Arc;
+
+use stormbreak_loadtest::live::{self, Comparison, LogFiles, Runner};
+use stormbreak_report::folder::{Folder, file_name};
+
+use crate::args::{OutputArgs, Plan, RequireArgs, ScenarioArgs};
+use crate::exit::bad_input;
+use crate::publish::Publisher;
+
+/// Compare retry modes over real HTTP
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  stormbreak compare
+  stormbreak compare metastable --modes none,full-jitter,token-bucket
+
+Each scenario's summary, pictures, report and logs go to DIR/NAME/.")]
+pub(crate) struct Args {
+    /// Built-in names or files
+    #[arg(value_name = "SCENARIO", default_values = ["flaky", "herd", "stampede", "storm"])]
+    scenarios: Vec<String>,
+
+    #[command(flatten)]
+    scenario: ScenarioArgs,
+
+    #[command(flatten)]
+    output: OutputArgs,
+
+    #[command(flatten)]
+    require: RequireArgs,
+}
+
+pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
+    let plans = args.scenario.plans(&args.scenarios)?;
+    for Plan { scenario, lanes } in &plans {
+        for lane in lanes {
+            live::check_available(scenario, lane).map_err(bad_input)?;
+        }
+    }
+    let mut publisher = Publisher::new(args.output.json, &args.require);
+    let mut folders = publisher.prepare(&plans, &args.output.out)?.into_iter();
+    let mut runner = Runner::new()?;
+    for together in plans.chunk_by(|one, other| live::can_share(&one.scenario, &other.scenario)) {
+        let mut folders: Vec<Folder> = folders.by_ref().take(together.len()).collect();
+        let comparisons = (together.iter().zip(&mut folders))
+            .map(|(plan, folder)| comparison(plan, args.scenario.seed, folder))
+            .collect::<anyhow::Result<Vec<_>>>()?;
+        runner.run(&comparisons)?;
+        for (comparison, folder) in comparisons.iter().zip(folders) {
+            publisher.publish(&comparison.results()?, folder)?;
+        }
+    }
+    publisher.finish()
+}
+
+fn comparison(plan: &Plan, seed: u64, folder: &mut Folder) -> anyhow::Result<Arc<Comparison>> {
+    let mut lanes = Vec::new();
+    for lane in &plan.lanes {
+        let mut log =
+            |agent| folder.reserve(&format!("logs/{}.{agent}.jsonl", file_name(&lane.name)));
+        let files = LogFiles {
+            agent_a: log("agent_a")?,
+            agent_b: log("agent_b")?,
+        };
+        lanes.push((lane.clone(), files));
+    }
+    Ok(Arc::new(Comparison {
+        scenario: plan.scenario.clone(),
+        lanes,
+        seed,
+    }))
+}

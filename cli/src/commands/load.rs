@@ -1,0 +1,88 @@
+//! `stormbreak load`.
+
+use std::time::Duration;
+
+use clap::value_parser;
+use stormbreak_loadtest::triggers::{Totals, TriggerError, Triggers};
+use stormbreak_loadtest::{MAX_COUNT, Url, parse_duration, parse_http_url};
+use stormbreak_report::text::{counted, percent, printable};
+
+use crate::console;
+use crate::exit::bad_input;
+
+/// Send bursts of calls through an agent_a that is already running
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  stormbreak load http://localhost:8000
+  stormbreak load http://localhost:8000 --triggers 1 --count 500 --mode exponential")]
+pub(crate) struct Args {
+    /// Where agent_a listens
+    #[arg(value_parser = parse_http_url)]
+    url: Url,
+
+    /// How many bursts to send
+    #[arg(long, value_name = "N", default_value_t = 50, value_parser = value_parser!(u32).range(1..=10_000_000))]
+    triggers: u32,
+
+    /// Calls in each burst
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = value_parser!(u32).range(1..=MAX_COUNT as i64))]
+    count: u32,
+
+    /// The time from one burst to the next, whether or not it has ended
+    #[arg(long, value_name = "DURATION", default_value = "100ms", value_parser = parse_duration)]
+    pause: Duration,
+
+    /// The retry mode [default: the agent's own]
+    #[arg(long, value_name = "M")]
+    mode: Option<String>,
+
+    /// How long to wait for one burst to end
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse_duration)]
+    timeout: Duration,
+
+    /// Print the totals as one line of JSON, and nothing else
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
+    let triggers = Triggers {
+        url: args.url.clone(),
+        triggers: args.triggers,
+        count: args.count,
+        pause: args.pause,
+        mode: args.mode.clone(),
+        timeout: args.timeout,
+    };
+    let totals = triggers.run().map_err(|error| match error {
+        TriggerError::Refused(_) => bad_input(error),
+        other => other.into(),
+    })?;
+    if let Some(warning) = &totals.warning {
+        console::note(format_args!("warning: {warning}"));
+    }
+    if args.json {
+        console::print(serde_json::to_string(&totals)?)
+    } else {
+        console::print(in_words(&totals))
+    }
+}
+
+fn in_words(totals: &Totals) -> String {
+    let per_call = |count: u64| count as f64 / totals.calls.max(1) as f64;
+    let mut text = format!(
+        "{}: {} of {} succeeded ({}), with {} ({:.2}× load), in {:.1} s\n",
+        printable(&totals.mode),
+        totals.succeeded,
+        counted(totals.calls, "call"),
+        percent(per_call(totals.succeeded)),
+        counted(totals.attempts, "attempt"),
+        per_call(totals.attempts),
+        totals.elapsed_ms as f64 / 1e3,
+    );
+    for (kind, count) in &totals.failures {
+        text += &format!("  {count} failed with {}\n", printable(kind));
+    }
+    text
+}

@@ -1,0 +1,188 @@
+//! `compare`, `up` and `load`.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use serde_json::Value;
+
+/// Twenty calls whose every attempt fails, so that the counts do not depend on timing.
+const DOWN: &str = "
+name: ../<down>
+duration: 100ms
+faults: [{from: 0s, to: 1h, failure_rate: 1}]
+clients: [{name: web, bursts: {count: 2, size: 10, every: 50ms}}]
+policy: {max_attempts: 3, base: 5ms, attempt_timeout: 1m, deadline: 5m}
+modes: [none, exponential, {name: a/b \"é\", policy: {mode: immediate, max_attempts: 2}}]
+";
+
+fn stormbreak(folder: &Path, arguments: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_stormbreak"));
+    command
+        .current_dir(folder)
+        .args(arguments.split_whitespace());
+    command
+}
+
+/// The exit status, standard output and standard error.
+fn finish(command: &mut Command) -> (i32, String, String) {
+    let output = command.output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    (
+        output.status.code().unwrap(),
+        text(output.stdout),
+        text(output.stderr),
+    )
+}
+
+fn files(folder: &Path) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    for path in fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+    {
+        found.extend(if path.is_dir() {
+            files(&path)
+        } else {
+            vec![path]
+        });
+    }
+    found.sort();
+    found
+}
+
+struct Background(Child);
+
+impl Background {
+    /// Starts `command`, and waits for the first `count` lines of its standard error.
+    fn start(command: &mut Command, count: usize) -> (Self, Vec<String>) {
+        let mut child = command
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let lines = BufReader::new(child.stderr.take().unwrap()).lines();
+        (Self(child), lines.take(count).map(Result::unwrap).collect())
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+#[test]
+fn compare_keeps_logs_that_give_the_same_figures_again() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    fs::write(folder.join("down.yaml"), DOWN).unwrap();
+    let (status, out, error) = finish(&mut stormbreak(folder, "compare down.yaml --json --seed 7"));
+    assert_eq!(status, 0, "{error}");
+    let mut live: Value = serde_json::from_str(&out).unwrap();
+    assert_eq!(live["engine"], "live");
+    assert_eq!(live["seed"], 7);
+    let modes = live["modes"].as_array().unwrap();
+    let attempts: Vec<_> = modes
+        .iter()
+        .map(|mode| mode["attempts"].as_f64().unwrap())
+        .collect();
+    assert_eq!(attempts, [20.0, 60.0, 40.0]);
+    assert_eq!(modes[2]["name"], "a/b \"é\"");
+    assert_eq!(modes[2]["policy"]["max_attempts"], 2);
+
+    let mut logs = files(&folder.join("results"));
+    logs.retain(|path| {
+        path.extension()
+            .is_some_and(|extension| extension == "jsonl")
+    });
+    assert_eq!(logs.len(), 6);
+    let (_, again, _) = finish(stormbreak(folder, "plot --json").args(logs));
+    live["engine"] = "log".into();
+    assert_eq!(serde_json::from_str::<Value>(&again).unwrap(), live);
+}
+
+#[cfg(unix)]
+#[test]
+fn ctrl_c_leaves_earlier_results_as_they_were() {
+    let folder = tempfile::tempdir().unwrap();
+    let earlier = folder.path().join("results/healthy/summary.json");
+    fs::create_dir_all(earlier.parent().unwrap()).unwrap();
+    fs::write(&earlier, "earlier").unwrap();
+    let mut compare = stormbreak(folder.path(), "compare healthy --modes none");
+    let (mut running, _progress) = Background::start(&mut compare, 1);
+    let id = running.0.id().to_string();
+    Command::new("sh")
+        .args(["-c", "kill -INT $0", &id])
+        .status()
+        .unwrap();
+    assert_eq!(running.0.wait().unwrap().code(), Some(1));
+    assert_eq!(fs::read_to_string(&earlier).unwrap(), "earlier");
+    assert_eq!(files(folder.path()), [earlier]);
+}
+
+#[test]
+fn load_drives_the_agents_that_up_runs() {
+    let here = Path::new(".");
+    let flags = "up --a-addr 127.0.0.1:0 --b-addr 127.0.0.1:0 --failure-rate 1 --base 1ms";
+    let (_agents, greetings) = Background::start(&mut stormbreak(here, flags), 2);
+    let url = greetings[1]
+        .strip_prefix("agent_a is listening on ")
+        .unwrap();
+
+    let load = format!("load {url} --triggers 3 --count 4 --pause 1ms --json --mode");
+    let (status, out, error) = finish(stormbreak(here, &load).arg("immediate"));
+    assert_eq!(status, 0, "{error}");
+    let totals: Value = serde_json::from_str(&out).unwrap();
+    assert_eq!(
+        [&totals["calls"], &totals["failed"], &totals["attempts"]],
+        [12, 12, 60]
+    );
+
+    let (status, _, error) = finish(stormbreak(here, &load).arg("imediate"));
+    assert_eq!(status, 2);
+    assert!(error.contains("`immediate`"), "{error}");
+}
+
+#[test]
+fn each_obstacle_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("file"), "").unwrap();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let taken = listener.local_addr().unwrap();
+    for (arguments, expected, cause) in [
+        (
+            format!("up --a-addr {taken}"),
+            1,
+            format!("cannot listen on {taken}"),
+        ),
+        (
+            format!("load {taken} --timeout 50ms"),
+            1,
+            format!("no answer from agent_a at http://{taken}"),
+        ),
+        (format!("load {taken} --count 0"), 2, "--count".to_owned()),
+        (
+            "up --mode jitter".to_owned(),
+            2,
+            "unknown mode `jitter`".to_owned(),
+        ),
+        (
+            "compare --modes jitter".to_owned(),
+            2,
+            "unknown mode `jitter`".to_owned(),
+        ),
+        (
+            "compare --out file".to_owned(),
+            2,
+            "file is not a folder".to_owned(),
+        ),
+    ] {
+        let (status, _, error) = finish(&mut stormbreak(folder.path(), &arguments));
+        assert_eq!(status, expected, "{error}");
+        assert!(error.contains(&cause), "{error}");
+    }
+}

@@ -1,0 +1,4 @@
+//! The `stormbreak` binary, as its users run it.
+#![allow(clippy::unwrap_used)]
+
+mod live;

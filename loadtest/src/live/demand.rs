@@ -1,0 +1,137 @@
+//! An estimate of what a lane will ask of the machine. It decides which lanes run side by side,
+//! and has no say in what they do.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use stormbreak::BackoffKind;
+use stormbreak::unstable::resolve;
+use stormbreak_scenario::{Client, Lane, Scenario};
+
+/// The time that both ends need for one request of a burst, with a margin.
+const REQUEST_COST: Duration = Duration::from_micros(300);
+/// Smaller bursts are over too soon to get in each other's way.
+const LARGE_BURST: u32 = 100;
+/// Bursts and retries beyond this many get no time set aside.
+const PLANNED: u32 = 8;
+const SPARE_CONNECTIONS: f64 = 32.0;
+
+#[derive(Debug)]
+pub(super) struct Demand {
+    pub(super) attempts_per_second: f64,
+    pub(super) connections: f64,
+    /// When many requests will be sent at once, counted from the lane's start.
+    pub(super) waves: Vec<Range<Duration>>,
+}
+
+impl Demand {
+    pub(super) fn of(scenario: &Scenario, lane: &Lane) -> anyhow::Result<Self> {
+        let slowest =
+            (scenario.faults.iter().filter_map(|fault| fault.slowdown)).fold(1.0, f64::max);
+        let service = lane.backend.service_time.mean_secs() * slowest;
+        let mut demand = Self {
+            attempts_per_second: 0.0,
+            connections: SPARE_CONNECTIONS,
+            waves: Vec::new(),
+        };
+        let mut steady_connections = 0.0;
+        for client in &scenario.clients {
+            let pinned = client
+                .mode
+                .as_ref()
+                .map(|mode| scenario.lane(mode))
+                .transpose()?;
+            let policy = resolve(&pinned.as_ref().unwrap_or(lane).settings)?;
+            let rate = peak_rate(client) * f64::from(policy.attempt_limit());
+            let timeout = policy.attempt_timeout.or(policy.deadline);
+            let timeout = timeout.map_or(f64::MAX, |timeout| timeout.as_secs_f64());
+            let held = lane
+                .backend
+                .workers
+                .map_or(timeout.min(service), |_| timeout);
+            demand.attempts_per_second += rate;
+            steady_connections += rate * held;
+
+            let Some(bursts) = client.bursts else {
+                continue;
+            };
+            demand.connections += f64::from(bursts.size);
+            if bursts.size < LARGE_BURST {
+                continue;
+            }
+            // Jitter spreads the later waves out. Without it, each comes as one.
+            let waves = match policy.backoff {
+                BackoffKind::Immediate | BackoffKind::Exponential => policy.attempt_limit(),
+                _ => 1,
+            };
+            let length = REQUEST_COST * bursts.size;
+            for burst in 0..bursts.count.min(PLANNED) {
+                let mut start = bursts.every.unwrap_or_default() * burst;
+                let mut wait = match policy.backoff {
+                    BackoffKind::Exponential => policy.base.as_secs_f64(),
+                    _ => 0.0,
+                };
+                for _ in 0..waves.min(PLANNED) {
+                    demand.waves.push(start..start + length);
+                    let longest = policy.cap.min(stormbreak_scenario::bounds::DURATION);
+                    start += Duration::from_secs_f64(wait.min(longest.as_secs_f64())).max(length);
+                    wait *= policy.factor;
+                }
+            }
+        }
+        let room = lane.backend.workers.zip(lane.backend.queue);
+        let room = room.map_or(f64::MAX, |(workers, queue)| {
+            f64::from(workers) + f64::from(queue)
+        });
+        demand.connections += steady_connections.min(room);
+        Ok(demand)
+    }
+}
+
+fn peak_rate(client: &Client) -> f64 {
+    let highest = client
+        .spikes
+        .iter()
+        .map(|spike| spike.times)
+        .fold(1.0, f64::max);
+    let repeated = client
+        .bursts
+        .filter(|bursts| bursts.count > 1)
+        .map_or(0.0, |bursts| {
+            let a_second = 1.0 / bursts.every.unwrap_or_default().as_secs_f64();
+            f64::from(bursts.size) * a_second.min(bursts.count.into())
+        });
+    client.rate.unwrap_or(0.0) * highest + repeated
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn demand(scenario: &str, mode: &str) -> Demand {
+        let scenario = stormbreak_scenario::load(scenario, &[]).unwrap();
+        Demand::of(&scenario, &scenario.lane(mode).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn a_herd_without_jitter_needs_time_for_each_wave() {
+        let starts = |mode| {
+            demand("herd", mode)
+                .waves
+                .into_iter()
+                .map(|wave| wave.start.as_secs())
+        };
+        assert_eq!(starts("exponential").collect::<Vec<_>>(), [0, 1, 3, 7, 15]);
+        assert_eq!(starts("full-jitter").collect::<Vec<_>>(), [0]);
+    }
+
+    #[test]
+    fn spikes_retries_and_pinned_clients_count() {
+        assert_eq!(demand("spike", "none").attempts_per_second, 500.0);
+        assert_eq!(demand("spike", "immediate").attempts_per_second, 1500.0);
+        assert_eq!(
+            demand("neighbour", "none").attempts_per_second,
+            160.0 + 3.0 * 40.0
+        );
+    }
+}

@@ -1,0 +1,160 @@
+//! Runs scenarios over real HTTP. Each lane has a caller and a backend of its own in this process,
+//! and the figures come from the logs that they write.
+
+#[cfg(test)]
+mod conservation;
+mod demand;
+mod lane;
+mod progress;
+mod timetable;
+
+use std::future::Future;
+use std::path::PathBuf;
+use std::pin::Pin;
+use std::sync::Arc;
+
+use anyhow::{Context, bail};
+use stormbreak_scenario::results::Results;
+use stormbreak_scenario::summary::Engine;
+use stormbreak_scenario::{Lane, Scenario};
+use stormbreak_service::{descriptors, standalone};
+use tokio::runtime::Runtime;
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+
+pub use agent_a::check_available;
+use demand::Demand;
+use progress::Progress;
+use timetable::Timetable;
+
+/// Attempts a second that one core carries, at both ends and logged, while about half idle.
+const ATTEMPTS_PER_CORE: usize = 6_000;
+
+/// Where one lane's agents write their logs.
+#[derive(Clone, Debug)]
+pub struct LogFiles {
+    /// The caller's.
+    pub agent_a: PathBuf,
+    /// The backend's.
+    pub agent_b: PathBuf,
+}
+
+/// One scenario to run.
+#[derive(Clone, Debug)]
+pub struct Comparison {
+    /// What to run.
+    pub scenario: Scenario,
+    /// The lanes to run it in.
+    pub lanes: Vec<(Lane, LogFiles)>,
+    /// The seed that all lanes share.
+    pub seed: u64,
+}
+
+impl Comparison {
+    /// Measures a finished run, from its logs.
+    ///
+    /// # Errors
+    ///
+    /// If they cannot be read, or the scenario started no call.
+    pub fn results(&self) -> anyhow::Result<Results> {
+        let files = self.lanes.iter().map(|(_, files)| files);
+        let paths: Vec<_> = files
+            .flat_map(|files| [&files.agent_a, &files.agent_b])
+            .collect();
+        let parsed = crate::parse::read(&paths).with_context(|| self.scenario.name.clone())?;
+        let mut results = parsed.results;
+        results.summary.engine = Engine::Live;
+        Ok(results)
+    }
+}
+
+/// Whether two scenarios may run at the same time. Bursts leave the machine idle between their
+/// waves, which can be kept apart. A steady load may be near a tipping point, and runs alone.
+pub fn can_share(one: &Scenario, other: &Scenario) -> bool {
+    (one.clients.iter().chain(&other.clients)).all(|client| client.rate.is_none())
+}
+
+/// Runs comparisons, until Ctrl-C or SIGTERM.
+pub struct Runner {
+    interrupted: Pin<Box<dyn Future<Output = ()>>>,
+    runtime: Runtime,
+}
+
+impl Runner {
+    /// Starts a runtime, and takes over the signals so that an interrupted run can tidy up.
+    ///
+    /// # Errors
+    ///
+    /// If the system refuses either.
+    pub fn new() -> std::io::Result<Self> {
+        let runtime = Runtime::new()?;
+        let signal = runtime.block_on(async { standalone::stop_signal().map(Box::pin) })?;
+        Ok(Self {
+            interrupted: signal,
+            runtime,
+        })
+    }
+
+    /// Runs `comparisons` to their ends, showing progress on standard error.
+    ///
+    /// # Errors
+    ///
+    /// If a lane fails, or a signal comes. The runner is then spent.
+    pub fn run(&mut self, comparisons: &[Arc<Comparison>]) -> anyhow::Result<()> {
+        let progress = Arc::new(Progress::new(comparisons));
+        self.runtime.block_on(async {
+            tokio::select! {
+                biased;
+                () = &mut self.interrupted => bail!("interrupted; results from before are as they were"),
+                ran = run_lanes(comparisons, &progress) => ran,
+                never = progress.show() => match never {},
+            }
+        })
+    }
+}
+
+/// Runs every lane, as many side by side as the machine has room for.
+async fn run_lanes(
+    comparisons: &[Arc<Comparison>],
+    progress: &Arc<Progress>,
+) -> anyhow::Result<()> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let limits = [cores * ATTEMPTS_PER_CORE, descriptors::connections(2)];
+    let [throughput, sockets] = limits.map(|limit| (Arc::new(Semaphore::new(limit)), limit));
+    // A lane that needs more than there is takes it all, and runs alone.
+    let take = |(free, limit): &(Arc<Semaphore>, usize), wanted: f64| {
+        free.clone()
+            .acquire_many_owned(wanted.min(*limit as f64) as u32)
+    };
+    let mut timetable = Timetable::default();
+    let mut running = JoinSet::new();
+    for comparison in comparisons {
+        for (index, (lane, _)) in comparison.lanes.iter().enumerate() {
+            let demand = Demand::of(&comparison.scenario, lane)?;
+            let share = (
+                take(&throughput, demand.attempts_per_second).await?,
+                take(&sockets, demand.connections).await?,
+            );
+            while let Some(ended) = running.try_join_next() {
+                ended??;
+            }
+            let origin = timetable.book(Instant::now(), &demand.waves);
+            let (comparison, progress) = (comparison.clone(), progress.clone());
+            running.spawn(async move {
+                let _share = share;
+                let names = format!(
+                    "{}, {}",
+                    comparison.scenario.name, comparison.lanes[index].0.name
+                );
+                lane::run(&comparison, index, origin, progress)
+                    .await
+                    .context(names)
+            });
+        }
+    }
+    while let Some(ended) = running.join_next().await {
+        ended??;
+    }
+    Ok(())
+}
