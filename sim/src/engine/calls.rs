@@ -13,6 +13,14 @@ pub(super) struct Handle {
     phase_number: u32,
 }
 
+impl Handle {
+    /// Stands for a request that no call waits for. It is never current.
+    pub(super) const NOBODY: Self = Self {
+        slot: u32::MAX,
+        phase_number: 0,
+    };
+}
+
 /// What a call is waiting for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Phase {
@@ -75,7 +83,7 @@ impl Calls {
 
     #[inline]
     pub(super) fn is_current(&self, handle: Handle) -> bool {
-        self.phase_numbers[handle.slot as usize] == handle.phase_number
+        self.phase_numbers.get(handle.slot as usize) == Some(&handle.phase_number)
     }
 
     pub(super) fn is_held(&self, slot: u32) -> bool {

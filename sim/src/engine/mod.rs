@@ -158,6 +158,13 @@ impl<S: Sink> Simulation<S> {
         self.backend.queue_depth()
     }
 
+    /// Adds requests that belong to no call until `depth` wait, or the backend has no more room.
+    pub fn fill_queue(&mut self, depth: usize) {
+        while self.queue_depth() < depth
+            && self.backend.arrive(self.now, false, Handle::NOBODY).is_ok()
+        {}
+    }
+
     /// The backend's faults, to change from now on.
     pub fn faults_mut(&mut self) -> &mut FaultPlan {
         self.backend.faults_mut()

@@ -16,11 +16,11 @@ const FAILS: Color = Color(250, 218, 205);
 
 /// Starts of the example paths, as shares of the picture's width and height.
 const STARTS: [(f64, f64); 5] = [
-    (0.1, 0.9),
-    (0.22, 0.6),
-    (0.4, 0.02),
-    (0.55, 0.02),
-    (0.38, 0.7),
+    (0.05, 0.9),
+    (0.12, 0.35),
+    (0.47, 0.04),
+    (0.7, 0.1),
+    (0.4, 0.75),
 ];
 
 impl Analysis {
@@ -50,8 +50,8 @@ impl<'a> Plane<'a> {
         let landmark = landmark(&analysis.parameters);
         let resting = analysis.rest.fixed_points.iter().map(|point| point.state);
         let least = State::new(
-            2.5 * landmark.fresh,
-            3.0 * landmark.duplicates.max(landmark.fresh / 2.0),
+            2.25 * landmark.fresh,
+            3.5 * landmark.duplicates.max(landmark.fresh / 2.0),
         );
         let corner = resting
             .chain([analysis.trajectory.from])
@@ -162,13 +162,13 @@ impl<'a> Plane<'a> {
             );
         }
         for resting in &self.analysis.rest.fixed_points {
-            let (x, y) = point(resting.state);
-            let label = format!("{} {}", resting.state, resting.verdict());
-            let beside = (x, y - 0.03 * self.corner.duplicates);
-            panel =
-                panel
-                    .dots("resting point", color::INK, [(x, y)])
-                    .text(&label, color::INK, beside);
+            let label = format!("rests at {}: {}", resting.state, resting.verdict());
+            let color = match (resting.stable, resting.drained) {
+                (true, true) => color::INK,
+                (true, false) => color::ORANGE,
+                (false, _) => color::PURPLE,
+            };
+            panel = panel.dots(&label, color, [point(resting.state)]);
         }
         panel
     }

@@ -15,8 +15,8 @@ pub(super) struct Shock {
     pub(super) warm_up: f64,
     /// How long the backend serves nothing while calls keep coming.
     pub(super) stall: f64,
-    /// Whether other traffic fills the queue as the stall begins.
-    pub(super) fills_queue: bool,
+    /// How long other traffic then keeps the queue full, with the backend serving again.
+    pub(super) held_full: f64,
     /// Recovery later than this counts as none.
     pub(super) horizon: u32,
 }
@@ -26,7 +26,7 @@ impl Shock {
     pub(super) const CALM: Self = Self {
         warm_up: 60.0,
         stall: 0.0,
-        fills_queue: false,
+        held_full: 0.0,
         horizon: 20,
     };
 
@@ -34,21 +34,30 @@ impl Shock {
         Self {
             warm_up: 10.0,
             stall,
-            fills_queue: false,
+            held_full: 0.0,
             horizon: HORIZON_S,
         }
     }
 
-    /// A full queue, with every retry that a stall can cause under way.
+    /// A long stall, and then a full queue with every retry that it causes under way.
+    ///
+    /// A stall alone is milder. The queue that it fills turns attempts away at once, so when it
+    /// ends few timeouts are pending, and the lull can let a system escape that would have stuck.
     pub(super) fn worst(dimensions: &Dimensions) -> Self {
         Self {
-            fills_queue: true,
+            held_full: dimensions
+                .full_queue
+                .map_or(0.0, |_| dimensions.worst_stall),
             ..Self::stall(dimensions.worst_stall)
         }
     }
 
-    pub(super) fn end(&self) -> f64 {
+    pub(super) fn stall_end(&self) -> f64 {
         self.warm_up + self.stall
+    }
+
+    pub(super) fn end(&self) -> f64 {
+        self.stall_end() + self.held_full
     }
 }
 

@@ -109,8 +109,8 @@ impl Engine for MeanField<'_> {
             if now - last_backlog >= f64::from(HOLD_S) {
                 return Some(last_backlog - shock.end());
             }
-            let stalled = (shock.warm_up..shock.end()).contains(&now);
-            if stalled && shock.fills_queue {
+            let stalled = (shock.warm_up..shock.stall_end()).contains(&now);
+            if (shock.stall_end()..shock.end()).contains(&now) {
                 queue = limit.unwrap_or(queue);
             }
             for (stage, (_, new_calls)) in self.stages.iter().enumerate() {
@@ -124,7 +124,12 @@ impl Engine for MeanField<'_> {
             };
             let room = limit.map_or(total, |limit| (limit - queue + served).max(0.0));
             let admitted = if total > room { room / total } else { 1.0 };
-            let wait = queue / self.capacity + if stalled { shock.end() - now } else { 0.0 };
+            let wait = queue / self.capacity
+                + if stalled {
+                    shock.stall_end() - now
+                } else {
+                    0.0
+                };
             for (stage, &attempts) in offered.iter().enumerate() {
                 self.book_retries(&mut due, stage, [attempts, attempts * admitted], wait);
             }

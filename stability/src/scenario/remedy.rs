@@ -12,8 +12,14 @@ use super::search::last_passing;
 use super::simulated::Simulated;
 use super::subject::{Dimensions, Subject};
 
-/// Coarse on purpose: a setting on the very edge would be a poor one to deploy.
+/// The share of a setting to which it is searched.
 const RESOLUTION: f64 = 0.1;
+
+/// To leave a margin, a remedy has to drain a full queue within this many seconds...
+pub(super) const WITHIN_S: u32 = 60;
+
+/// ...at this share more than the scenario's load.
+pub(super) const EXTRA_LOAD: f64 = 0.05;
 
 /// One change to the callers or the backend.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -90,7 +96,11 @@ pub(super) fn remedies(
         change.apply(&mut changed.lane);
         let dimensions = changed.dimensions().ok()??;
         let engine = Simulated::new(&changed, dimensions, seed);
-        let recovery_s = engine.slowest_recovery(subject.load, Shock::worst(&dimensions))?;
+        let shock = Shock {
+            horizon: WITHIN_S,
+            ..Shock::worst(&dimensions)
+        };
+        let recovery_s = engine.slowest_recovery(subject.load * (1.0 + EXTRA_LOAD), shock)?;
         Some(Remedy { change, recovery_s })
     };
     let mildest = |candidate: Candidate| match candidate {
@@ -136,7 +146,11 @@ fn candidates(subject: &Subject, policy: &Resolved, dimensions: &Dimensions) -> 
         if !matches!(policy.budget, BudgetRule::TokenBucket { .. }) {
             candidates.push(Candidate::Switch(Change::TokenBucket));
         }
-        candidates.push(dial(Change::RatioBudgetPercent, 5.0, 100.0));
+        // A budget past the headroom can escape while it happens to be spent, which is only luck.
+        let headroom = (100.0 * (dimensions.capacity / subject.load - 1.0)).min(100.0);
+        if headroom >= 2.0 {
+            candidates.push(dial(Change::RatioBudgetPercent, headroom / 8.0, headroom));
+        }
     }
     // A queue does harm when its wait outlasts the callers' patience.
     let served_in_time = dimensions.capacity * dimensions.patience.min(dimensions.worst_stall);

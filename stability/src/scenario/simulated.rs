@@ -3,9 +3,8 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use stormbreak::Mode;
 use stormbreak_scenario::event::{Event, Sink};
-use stormbreak_scenario::{Client, Scenario, Spike, nanos};
+use stormbreak_scenario::{Scenario, bounds, nanos};
 use stormbreak_sim::Simulation;
 
 use super::experiment::{Engine, HOLD_S, Shock};
@@ -18,8 +17,8 @@ const HEALTHY: f64 = 0.9;
 /// A run that has sent this many times what the backend could serve in all its length is a storm.
 const HOPELESS: f64 = 8.0;
 
-/// The traffic that fills the queue arrives in this many seconds.
-const FILL_S: f64 = 0.05;
+/// Seconds between the top-ups of a queue that is held full.
+const TOP_UP_S: f64 = 0.05;
 
 #[derive(Debug)]
 pub(super) struct Simulated {
@@ -48,42 +47,54 @@ impl Simulated {
     }
 
     fn run(&self, load: f64, shock: Shock, run: u64) -> Option<f64> {
-        let capacity = self.dimensions.capacity / self.factor;
-        // Near capacity a lucky stretch can look healthy, but it cannot last.
+        // Past capacity a lucky stretch can look healthy, but it cannot last.
         if load >= self.dimensions.capacity {
             return None;
         }
-        let scenario = self.scenario(load / self.factor, shock, capacity);
-        let tally = Tally {
-            callers: self.subject.scenario.clients.len() as u32,
-            ..Tally::default()
-        };
-        let seed = self.seed.wrapping_add(run);
         // The subject was checked before, so an error means that work has piled up past the limits.
-        let mut simulation = Simulation::new(&scenario, &self.subject.lane, seed, tally).ok()?;
-        let (start, end) = (secs(shock.warm_up), secs(shock.end()));
-        simulation.faults_mut().stall = nanos(start)..nanos(end);
+        let scenario = self.scenario(load);
+        let capacity = self.dimensions.capacity / self.factor;
+        let in_all = capacity.max(100.0) * (shock.end() + f64::from(shock.horizon));
+        let seed = self.seed.wrapping_add(run);
+        let mut simulation =
+            Simulation::new(&scenario, &self.subject.lane, seed, Tally::default()).ok()?;
+        simulation.faults_mut().stall = nanos(secs(shock.warm_up))..nanos(secs(shock.stall_end()));
+        let advance = |simulation: &mut Simulation<Tally>, to: f64| {
+            simulation.run_until(secs(to)).ok()?;
+            (simulation.sink().attempts as f64 <= HOPELESS * in_all).then_some(())
+        };
 
-        let most_attempts = HOPELESS * capacity.max(100.0) * scenario.duration.as_secs_f64();
+        for second in 0..shock.stall_end() as u32 {
+            advance(&mut simulation, second.into())?;
+        }
+        // More than can be served in the whole run would change nothing.
+        let full = self
+            .subject
+            .lane
+            .backend
+            .queue
+            .map_or(0.0, f64::from)
+            .min(in_all);
+        for top_up in 0..(shock.held_full / TOP_UP_S) as u32 {
+            advance(
+                &mut simulation,
+                shock.stall_end() + f64::from(top_up + 1) * TOP_UP_S,
+            )?;
+            simulation.fill_queue(full as usize);
+        }
+        advance(&mut simulation, shock.end())?;
+
         let mut recent = VecDeque::new();
-        let first = -(shock.end().floor() as i32);
-        for second in first..=(shock.horizon + HOLD_S) as i32 {
-            simulation
-                .run_until(secs(shock.end() + f64::from(second)))
-                .ok()?;
-            let empty_now = simulation.queue_depth() == 0;
-            let tally = simulation.sink_mut();
-            if tally.attempts as f64 > most_attempts {
-                return None;
-            }
-            let mut seen = std::mem::take(&mut tally.second);
-            seen.queue_emptied |= empty_now;
-            if second > 0 {
-                recent.push_back(seen);
-            }
+        for second in 1..shock.horizon + HOLD_S {
+            simulation.sink_mut().second = Second {
+                queue_emptied: simulation.queue_depth() == 0,
+                ..Second::default()
+            };
+            advance(&mut simulation, shock.end() + f64::from(second))?;
+            recent.push_back(simulation.sink().second);
             if recent.len() == HOLD_S as usize {
                 if self.is_healthy(&recent) {
-                    return Some(f64::from(second) - f64::from(HOLD_S));
+                    return Some(f64::from(second + 1 - HOLD_S));
                 }
                 recent.pop_front();
             }
@@ -98,21 +109,15 @@ impl Simulated {
         seconds[0].queue_emptied && sum(|second| second.succeeded) >= HEALTHY * expected
     }
 
-    fn scenario(&self, load: f64, shock: Shock, capacity: f64) -> Scenario {
+    /// A simulation stops after its last call, so this one has no end and never quite no load.
+    fn scenario(&self, load: f64) -> Scenario {
+        const TRICKLE: f64 = 0.001;
         let mut scenario = self.subject.scenario.clone();
-        scenario.duration = secs(shock.end() + f64::from(shock.horizon + HOLD_S));
+        scenario.duration = bounds::DURATION;
         for client in &mut scenario.clients {
-            client.rate = client.rate.map(|share| share * load);
-        }
-        let backend = &self.subject.lane.backend;
-        if let (true, Some(queue), Some(workers)) =
-            (shock.fills_queue, backend.queue, backend.workers)
-        {
-            // More than can be served in the whole run would change nothing.
-            let backlog = f64::from(queue).min(capacity * scenario.duration.as_secs_f64());
-            scenario
-                .clients
-                .push(filler(backlog + f64::from(workers), shock.warm_up));
+            client.rate = client
+                .rate
+                .map(|share| share * (load / self.factor).max(TRICKLE));
         }
         scenario
     }
@@ -134,28 +139,11 @@ impl Engine for Simulated {
 }
 
 fn secs(secs: f64) -> Duration {
-    Duration::from_secs_f64(secs.max(0.0))
-}
-
-/// A client that sends a little over `requests` calls at `at` seconds, and never retries.
-fn filler(requests: f64, at: f64) -> Client {
-    const NEXT_TO_NOTHING: f64 = 1e-9;
-    let surely_enough = requests + 5.0 * requests.sqrt();
-    Client {
-        spikes: vec![Spike {
-            from: secs(at),
-            to: secs(at + FILL_S),
-            times: surely_enough / FILL_S / NEXT_TO_NOTHING,
-        }],
-        mode: Some(Mode::None.to_string()),
-        ..Client::steady("backlog", NEXT_TO_NOTHING)
-    }
+    Duration::from_secs_f64(secs)
 }
 
 #[derive(Debug, Default)]
 struct Tally {
-    /// Clients from this index on are the filler.
-    callers: u32,
     attempts: u64,
     second: Second,
 }
@@ -175,9 +163,7 @@ impl Sink for Tally {
                 self.attempts += 1;
                 self.second.queue_emptied |= queue_depth == 0;
             }
-            Event::CallEnded {
-                client, succeeded, ..
-            } if client < self.callers => {
+            Event::CallEnded { succeeded, .. } => {
                 self.second.ended += 1;
                 self.second.succeeded += u32::from(succeeded);
             }

@@ -95,6 +95,7 @@ impl Subject {
                 Abandoned::Drop if busy > 0.0 => nominal.max(f64::from(workers) / busy),
                 _ => nominal,
             },
+            full_queue: backend.queue.map(f64::from),
             patience,
             idle_success: in_time * (1.0 - backend.failure_rate),
             worst_stall: lifetime.clamp(WORST_STALL.0, WORST_STALL.1),
@@ -107,6 +108,8 @@ impl Subject {
 pub(super) struct Dimensions {
     /// Attempts a second that the backend can get through. Cutting off abandoned work raises it.
     pub(super) capacity: f64,
+    /// The most requests that may wait.
+    pub(super) full_queue: Option<f64>,
     /// Seconds for which the least patient caller waits for one attempt.
     pub(super) patience: f64,
     /// The share of attempts that an idle backend answers well and in time.

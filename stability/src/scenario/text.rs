@@ -3,11 +3,11 @@
 use std::fmt::{self, Display, Formatter};
 
 use stormbreak_report::table::Table;
-use stormbreak_report::text::{grouped, list, printable};
+use stormbreak_report::text::{grouped, list, percent, printable};
 
 use super::assessment::{Assessment, Method, ModeAssessment};
 use super::experiment::HORIZON_S;
-use super::remedy::Change;
+use super::remedy::{Change, EXTRA_LOAD, WITHIN_S};
 use super::search::{Finding, Verdict, figure};
 use crate::words::number;
 
@@ -56,27 +56,34 @@ impl Display for Assessment {
 
 impl Assessment {
     fn write_remedies(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        for mode in self
-            .modes
-            .iter()
-            .filter(|mode| mode.finding.verdict != Verdict::Stable)
-        {
-            let name = printable(&mode.name);
-            let lower_load = mode.finding.safe_rate.filter(|&safe| safe > 0.0);
-            if mode.remedies.is_empty() && lower_load.is_none() {
-                writeln!(f, "\nNo single change that was tried makes {name} stable.")?;
-                continue;
-            }
-            writeln!(f, "\nAny one of these makes {name} stable:")?;
-            for remedy in &mode.remedies {
-                let (change, secs) = (remedy.change.to_string(), remedy.recovery_s.max(1.0));
-                writeln!(f, "  {change:<34}a full queue drains in {secs:.0} s")?;
-            }
-            lower_load
+        let unstable = || {
+            self.modes
                 .iter()
-                .try_for_each(|&safe| writeln!(f, "  a load under {}", rate(safe)))?;
+                .filter(|mode| mode.finding.verdict != Verdict::Stable)
+        };
+        if unstable().next().is_none() {
+            return Ok(());
         }
-        Ok(())
+        let header = [
+            "mode",
+            "load",
+            "max_attempts",
+            "ratio budget",
+            "queue",
+            "workers",
+            "or switch to",
+        ];
+        let mut table = Table::new(header).name_columns(header.len());
+        unstable().for_each(|mode| table.row(mode.remedy_row()));
+        write!(
+            f,
+            "\nAny one change in a row makes that mode stable:\n\n{table}\n"
+        )?;
+        writeln!(
+            f,
+            "Under each setting, a simulated full queue drained within {WITHIN_S} s at {} more load.",
+            percent(EXTRA_LOAD)
+        )
     }
 
     /// Each note once, with the modes that it concerns unless that is all of them.
@@ -102,6 +109,34 @@ impl Assessment {
 }
 
 impl ModeAssessment {
+    fn remedy_row(&self) -> [String; 7] {
+        let [mut attempts, mut ratio, mut queue, mut workers] = [None, None, None, None];
+        let mut switches = Vec::new();
+        for remedy in &self.remedies {
+            match remedy.change {
+                Change::MaxAttempts(most) => attempts = Some(most.to_string()),
+                Change::RatioBudgetPercent(share) => ratio = Some(format!("{share}%")),
+                Change::Queue(length) => queue = Some(length.to_string()),
+                Change::Workers(count) => workers = Some(count.to_string()),
+                Change::TokenBucket => switches.push("token-bucket"),
+                Change::DropAbandoned => switches.push("abandoned: drop"),
+                Change::FreshFirst => switches.push("order: fresh-first"),
+            }
+        }
+        let load = self.finding.safe_rate.filter(|&safe| safe > 0.0).map(rate);
+        let switches = (!switches.is_empty()).then(|| switches.join(", "));
+        [
+            Some(self.name.clone()),
+            load,
+            attempts,
+            ratio,
+            queue,
+            workers,
+            switches,
+        ]
+        .map(|cell| cell.unwrap_or_else(|| "-".to_owned()))
+    }
+
     /// What the method that did not give the answer says.
     fn second_opinion(&self) -> String {
         let (method, finding) = match self.method {
@@ -154,19 +189,5 @@ impl Display for Method {
             Self::Simulator => "simulator",
             Self::NoQueue => "no queue",
         })
-    }
-}
-
-impl Display for Change {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::MaxAttempts(most) => write!(f, "max_attempts: {most}"),
-            Self::TokenBucket => write!(f, "a token-bucket budget"),
-            Self::RatioBudgetPercent(percent) => write!(f, "a ratio budget of {percent}%"),
-            Self::Queue(length) => write!(f, "backend.queue: {length}"),
-            Self::Workers(count) => write!(f, "backend.workers: {count}"),
-            Self::DropAbandoned => write!(f, "backend.abandoned: drop"),
-            Self::FreshFirst => write!(f, "backend.order: fresh-first"),
-        }
     }
 }
