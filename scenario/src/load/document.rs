@@ -41,7 +41,7 @@ pub(super) struct Document<'a> {
 impl<'a> Document<'a> {
     pub(super) fn parse(text: &'a str, origin: &'a str) -> Result<Self, InputError> {
         let root = yaml::parse(text).map_err(|error| {
-            let line = error.line.unwrap_or(1);
+            let line = error.line;
             InputError::new(format!("{origin}:{line}: {}", error.message))
         })?;
         if root.is_null() {

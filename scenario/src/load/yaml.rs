@@ -13,7 +13,7 @@ use crate::bounds;
 
 /// Text that is not YAML, or is more than we read.
 pub(super) struct SyntaxError {
-    pub(super) line: Option<u64>,
+    pub(super) line: u64,
     pub(super) message: String,
 }
 
@@ -33,22 +33,38 @@ fn options() -> Options {
 }
 
 pub(super) fn parse(text: &str) -> Result<Value, SyntaxError> {
-    serde_saphyr::from_str_with_options(text, options()).map_err(|error| SyntaxError {
-        line: error.location().map(|location| location.line()),
-        message: match error.budget_breach() {
-            Some(BudgetBreach::Depth { .. }) => {
-                format!("nested past the limit of {} levels", bounds::YAML_DEPTH)
-            }
-            Some(BudgetBreach::Aliases { .. }) => {
-                format!("past the limit of {} aliases", bounds::YAML_ALIASES)
-            }
-            Some(_) => format!(
-                "too large with its aliases expanded; the limit is {} keys and values",
-                bounds::YAML_NODES
-            ),
-            None => error.render_with_formatter(&UserMessageFormatter),
-        },
+    serde_saphyr::from_str_with_options(text, options()).map_err(|error| {
+        let line = error.location().map_or(1, |location| location.line());
+        let message = describe(&error);
+        // The parser blames the value before a tab, and not the line that has it.
+        let has_tab = |text: &str| text.trim_start_matches(' ').starts_with('\t');
+        match (1..)
+            .zip(text.lines())
+            .find(|&(number, text)| number >= line && has_tab(text))
+        {
+            Some((line, _)) if message.contains(" tab") => SyntaxError {
+                line,
+                message: "YAML cannot be indented with tabs; use spaces".to_owned(),
+            },
+            _ => SyntaxError { line, message },
+        }
     })
+}
+
+fn describe(error: &serde_saphyr::Error) -> String {
+    match error.budget_breach() {
+        Some(BudgetBreach::Depth { .. }) => {
+            format!("nested past the limit of {} levels", bounds::YAML_DEPTH)
+        }
+        Some(BudgetBreach::Aliases { .. }) => {
+            format!("past the limit of {} aliases", bounds::YAML_ALIASES)
+        }
+        Some(_) => format!(
+            "too large with its aliases expanded; the limit is {} keys and values",
+            bounds::YAML_NODES
+        ),
+        None => error.render_with_formatter(&UserMessageFormatter),
+    }
 }
 
 /// The line of the key at `path`, or of the nearest key above it that the text has.

@@ -1,0 +1,113 @@
+//! Mode names, the order in which settings win, and who shares a policy's state.
+
+use std::time::Duration;
+
+use stormbreak::unstable::{BudgetRule, resolve};
+use stormbreak::{Mode, Settings};
+use stormbreak_scenario::{Driver, NamedMode, Order, Peer, builtin};
+
+use crate::{SAMPLE, sample_with, scenario};
+
+#[test]
+fn every_mode_is_found_by_its_name_in_any_spelling() {
+    for mode in NamedMode::all() {
+        assert_eq!(
+            mode.to_string().to_uppercase().replace('-', "_").parse(),
+            Ok(mode)
+        );
+    }
+    assert_eq!("no-retry".parse(), Ok(NamedMode::Library(Mode::None)));
+    assert_eq!("backoff".parse(), Ok(NamedMode::Peer(Peer::Backoff)));
+}
+
+#[test]
+fn an_entrys_keys_win_over_the_scenarios_limits_which_win_over_the_preset() {
+    let sample = scenario(SAMPLE);
+    let budgeted = sample.lane("budgeted").unwrap();
+    let settings = resolve(&budgeted.settings).unwrap();
+    assert_eq!(
+        (settings.max_attempts, settings.cap),
+        (2, Duration::from_secs(2))
+    );
+    assert_eq!(
+        (budgeted.backend.queue, budgeted.backend.order),
+        (None, Order::FreshFirst)
+    );
+
+    let dirb = sample.lane("dirb").unwrap();
+    assert_eq!((dirb.driver, dirb.backend.queue), (Driver::Dirb, Some(200)));
+    let budget = resolve(&dirb.settings).unwrap().budget;
+    assert_eq!(
+        budget,
+        BudgetRule::Concurrency {
+            percent: 20.0,
+            min_concurrency: 3
+        }
+    );
+}
+
+#[test]
+fn chosen_modes_replace_the_scenarios_and_an_own_policy_joins_them_as_mine() {
+    let sample = scenario(SAMPLE);
+    let names = |modes: &[&str], own: Option<&Settings>| {
+        let modes: Vec<String> = modes.iter().map(|mode| mode.to_string()).collect();
+        let lanes = sample
+            .lanes(&modes, own)
+            .map_err(|error| error.to_string())?;
+        Ok::<_, String>(lanes.into_iter().map(|lane| lane.name).collect::<Vec<_>>())
+    };
+    let own = Settings::new();
+    assert_eq!(
+        names(&[], Some(&own)).unwrap(),
+        ["none", "budgeted", "dirb", "mine"]
+    );
+    assert_eq!(
+        names(&["Full_Jitter", "full-jitter"], None).unwrap(),
+        ["full-jitter"]
+    );
+    assert_eq!(
+        names(&["mine", "none"], Some(&own)).unwrap(),
+        ["mine", "none"]
+    );
+    assert!(
+        names(&["budgetted"], None)
+            .unwrap_err()
+            .contains("did you mean `budgeted`?")
+    );
+}
+
+#[test]
+fn instances_have_their_own_state_unless_the_policy_is_shared() {
+    let states_used = |shared: &str| {
+        let sets = [
+            shared,
+            "clients.2={name: app, rate: 1}",
+            "clients.cron.instances=2",
+        ];
+        let sample = sample_with(&sets).unwrap();
+        let map = sample.policy_map(&sample.lane("dirb").unwrap()).unwrap();
+        [(0, 0), (0, 3), (1, 0), (1, 1), (2, 0)].map(|(client, instance)| {
+            let index = map.state_of(client, instance);
+            let (state, is_cron) = (&map.states()[index], client == 1);
+            assert_eq!(
+                (state.pinned, state.driver == Driver::Library),
+                (is_cron, is_cron)
+            );
+            index
+        })
+    };
+    assert_eq!(states_used("shared_policy=false"), [0, 3, 4, 5, 6]);
+    assert_eq!(states_used("shared_policy=true"), [0, 0, 1, 2, 0]);
+}
+
+#[test]
+fn faults_and_spikes_are_both_disturbances() {
+    let frame = builtin("dirb-switchback").unwrap().frame();
+    let starts: Vec<u64> = frame
+        .disturbances
+        .iter()
+        .map(|each| each.from.as_secs())
+        .collect();
+    assert_eq!(starts, [16, 58, 58, 58]);
+    assert_eq!(frame.clients, ["a", "b", "c"]);
+}
