@@ -3,7 +3,7 @@
 use stormbreak_scenario::{InputError, bounds};
 
 /// Why a simulation could not run, or could not go on. Each is the input's fault.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum SimError {
     /// The scenario or a mode cannot be used.
     #[error(transparent)]
@@ -11,6 +11,12 @@ pub enum SimError {
     /// Policy settings were refused.
     #[error(transparent)]
     Settings(#[from] stormbreak::SettingsError),
+    /// A limit of a search names something that a summary does not have.
+    #[error(transparent)]
+    Limit(#[from] stormbreak_scenario::require::RequirementError),
+    /// A search was given no scenario or no mode.
+    #[error("a search needs at least one scenario and one mode")]
+    NothingToTune,
     /// The mode is another crate's code, which needs real HTTP and real time.
     #[error("`{0}` is another crate, so only `stormbreak compare` can run it")]
     LiveOnly(String),

@@ -5,7 +5,9 @@
 mod engine;
 mod error;
 mod runs;
+mod tune;
 
 pub use engine::Simulation;
 pub use error::SimError;
 pub use runs::{MOST_RUNS, run, run_many};
+pub use tune::{Trial, Tuned, Tuning};

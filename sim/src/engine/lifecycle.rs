@@ -108,15 +108,15 @@ impl<S: Sink> Simulation<S> {
                 in_flight.call.finish(Verdict::transient(), clock)
             }
         };
-        self.sink.record(Event::AttemptEnded {
+        let event = Event::AttemptEnded {
             at: now,
             client,
             attempt,
             latency,
             outcome,
-        });
-        self.policies
-            .attempt_ended(now, client, attempt, latency, outcome);
+        };
+        self.sink.record(event);
+        self.policies.watch(client, event);
         match next {
             Next::Done => self.end_call(slot, None),
             Next::Stop(reason) => self.end_call(slot, Some(reason)),
@@ -139,17 +139,16 @@ impl<S: Sink> Simulation<S> {
 
     fn end_call(&mut self, slot: u32, stop: Option<StopReason>) {
         let ended = &self.calls[slot];
-        if stop == Some(StopReason::BudgetExhausted) {
-            self.policies.retry_refused(self.now, ended.client);
-        }
-        self.sink.record(Event::CallEnded {
+        let event = Event::CallEnded {
             start: ended.start,
             end: self.now,
             client: ended.client,
             attempts: ended.call.attempts(),
             succeeded: stop.is_none(),
             stop: stop.map(StopReason::as_str),
-        });
+        };
+        self.sink.record(event);
+        self.policies.watch(ended.client, event);
         self.calls.remove(slot);
     }
 

@@ -1,11 +1,9 @@
 //! A lane's policies, and the telemetry and controllers that watch them.
 
-use std::time::Duration;
-
 use stormbreak::Policy;
 use stormbreak::unstable::Time;
-use stormbreak_dirb::{Controller, Outcome as Seen, Window};
-use stormbreak_scenario::event::Outcome;
+use stormbreak_dirb::{Controller, Window};
+use stormbreak_scenario::event::{Event, Sink};
 use stormbreak_scenario::{Arrival, Driver, Lane, NamedMode, Nanos, PolicyMap, Scenario, nanos};
 
 use super::NEVER;
@@ -94,36 +92,12 @@ impl Policies {
         &mut self.groups[0]
     }
 
-    #[inline]
-    fn window_of(&mut self, client: u32) -> Option<&mut Window> {
+    /// Shows one of `client`'s events to the window that watches it, if any does.
+    #[inline(always)]
+    pub(super) fn watch(&mut self, client: u32, event: Event) {
         let group = self.group_of_client[client as usize];
-        self.groups[group].window.as_deref_mut()
-    }
-
-    #[inline]
-    pub(super) fn attempt_ended(
-        &mut self,
-        now: Nanos,
-        client: u32,
-        attempt: u32,
-        latency: Nanos,
-        outcome: Outcome,
-    ) {
-        if let Some(window) = self.window_of(client) {
-            let seen = match outcome {
-                Outcome::Success => Seen::Success,
-                Outcome::Timeout => Seen::TimedOut,
-                Outcome::Failure | Outcome::Unsent => Seen::Failed,
-            };
-            let (now, latency) = (Time::from_nanos(now), Duration::from_nanos(latency));
-            window.attempt(now, client as usize, attempt, latency, seen);
-        }
-    }
-
-    #[inline]
-    pub(super) fn retry_refused(&mut self, now: Nanos, client: u32) {
-        if let Some(window) = self.window_of(client) {
-            window.refusal(Time::from_nanos(now));
+        if let Some(window) = &mut self.groups[group].window {
+            window.record(event);
         }
     }
 
