@@ -31,6 +31,9 @@ enum Command {
     Compare(commands::compare::Args),
     Up(Box<commands::up::Args>),
     Load(commands::load::Args),
+    Sim(commands::sim::Args),
+    Tune(commands::tune::Args),
+    Scenarios(commands::scenarios::Args),
     Plot(commands::plot::Args),
     Stability(commands::stability::Args),
 }
@@ -40,6 +43,9 @@ fn main() -> ExitCode {
         Command::Compare(args) => commands::compare::run(&args),
         Command::Up(args) => commands::up::run(&args),
         Command::Load(args) => commands::load::run(&args),
+        Command::Sim(args) => commands::sim::run(&args),
+        Command::Tune(args) => commands::tune::run(&args),
+        Command::Scenarios(args) => commands::scenarios::run(&args),
         Command::Plot(args) => commands::plot::run(&args),
         Command::Stability(args) => commands::stability::run(&args),
     })

@@ -9,5 +9,5 @@ mod tune;
 
 pub use engine::Simulation;
 pub use error::SimError;
-pub use runs::{MOST_RUNS, run, run_many};
+pub use runs::{MOST_RUNS, check_lanes, compare, run, run_many};
 pub use tune::{Trial, Tuned, Tuning};

@@ -2,7 +2,8 @@
 
 use rayon::prelude::*;
 use stormbreak_scenario::measure::{Measured, Recorder};
-use stormbreak_scenario::summary::ModeSummary;
+use stormbreak_scenario::results::Results;
+use stormbreak_scenario::summary::{Engine, ModeSummary, Summary};
 use stormbreak_scenario::{Lane, Scenario};
 
 use crate::{SimError, Simulation};
@@ -42,4 +43,28 @@ pub fn run_many(
         Ok(Measured { summary, series })
     };
     lanes.par_iter().map(run_lane).collect()
+}
+
+/// Finds a lane that cannot be simulated, without running any.
+pub fn check_lanes(scenario: &Scenario, lanes: &[Lane]) -> Result<(), SimError> {
+    (lanes.iter()).try_for_each(|lane| Simulation::new(scenario, lane, 0, ()).map(drop))
+}
+
+/// [`run_many`], with all that a report needs.
+pub fn compare(
+    scenario: &Scenario,
+    lanes: &[Lane],
+    first_seed: u64,
+    runs: u32,
+) -> Result<Results, SimError> {
+    let measured = run_many(scenario, lanes, first_seed, runs)?.into_iter();
+    let (modes, series) = measured.map(|lane| (lane.summary, lane.series)).unzip();
+    let summary = Summary::new(&scenario.name, Engine::Sim, Some(first_seed), modes);
+    Ok(Results {
+        summary: Summary { runs, ..summary },
+        about: Some(scenario.about.clone()).filter(|about| !about.is_empty()),
+        frame: scenario.frame(),
+        series,
+        warnings: Vec::new(),
+    })
 }

@@ -3,5 +3,8 @@
 pub(crate) mod compare;
 pub(crate) mod load;
 pub(crate) mod plot;
+pub(crate) mod scenarios;
+pub(crate) mod sim;
 pub(crate) mod stability;
+pub(crate) mod tune;
 pub(crate) mod up;

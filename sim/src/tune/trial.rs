@@ -4,10 +4,10 @@ use std::cmp::Ordering;
 
 use stormbreak::Settings;
 use stormbreak_scenario::require::Requirement;
-use stormbreak_scenario::summary::{Engine, ModeSummary, Summary};
+use stormbreak_scenario::summary::{ModeSummary, Summary};
 use stormbreak_scenario::{OWN_POLICY_LANE, Scenario};
 
-use crate::{SimError, run_many};
+use crate::{SimError, compare};
 
 /// One more attempt for every call must save this share of the calls to be worth it.
 const PRICE_OF_LOAD: f64 = 0.01;
@@ -34,10 +34,7 @@ impl Trial {
         let (mut summaries, mut broken_limits) = (Vec::new(), Vec::new());
         for scenario in scenarios {
             let lane = scenario.custom_lane(OWN_POLICY_LANE, settings)?;
-            let measured = run_many(scenario, &[lane], seed, runs)?;
-            let modes = measured.into_iter().map(|lane| lane.summary).collect();
-            let mut summary = Summary::new(&scenario.name, Engine::Sim, Some(seed), modes);
-            summary.runs = runs;
+            let summary = compare(scenario, &[lane], seed, runs)?.summary;
             let json = summary.to_json();
             for limit in limits {
                 let judgement = limit.judge(&json)?;
