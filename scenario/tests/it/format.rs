@@ -171,14 +171,5 @@ fn a_policy_file_is_yaml_or_json_and_its_errors_have_a_line() {
 
 #[test]
 fn the_published_schema_is_the_codes() {
-    let path = concat!(
-        env!("CARGO_MANIFEST_DIR"),
-        "/../schemas/scenario.schema.json"
-    );
-    let current = format!("{:#}\n", Scenario::json_schema());
-    if std::env::var_os("UPDATE_SCHEMAS").is_some() {
-        std::fs::write(path, &current).unwrap();
-    }
-    let published = std::fs::read_to_string(path).unwrap().replace("\r\n", "\n");
-    assert!(published == current, "run this test with UPDATE_SCHEMAS=1");
+    crate::assert_published("scenario.schema.json", &Scenario::json_schema());
 }
