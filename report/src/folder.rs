@@ -36,6 +36,19 @@ struct Staging {
     /// Held while this process lives, so that a later run can tell what a killed one left.
     _lock: File,
     root: TempDir,
+    /// Last, so that it is dropped once `root` has gone.
+    _made: MadeFolders,
+}
+
+/// Folders that were made to hold the results, deepest first. They go again if left empty.
+#[derive(Debug)]
+struct MadeFolders(Vec<PathBuf>);
+
+impl Drop for MadeFolders {
+    fn drop(&mut self) {
+        // The first that holds anything ends it.
+        let _ = self.0.iter().try_for_each(fs::remove_dir);
+    }
 }
 
 /// A user's name for something, as one harmless file name. A name that has to be changed gets a
@@ -178,6 +191,8 @@ impl Folder {
 
 impl Staging {
     fn begin(folder: &Path) -> io::Result<Self> {
+        let missing = folder.ancestors().take_while(|folder| !folder.exists());
+        let made = MadeFolders(missing.map(Path::to_owned).collect());
         fs::create_dir_all(folder)?;
         for entry in fs::read_dir(folder)?.flatten() {
             let is_staging = entry
@@ -194,7 +209,11 @@ impl Staging {
         let lock = File::create(root.path().join("lock"))?;
         // Where locks are not supported, no other run can take this one either.
         let _ = lock.try_lock();
-        Ok(Self { _lock: lock, root })
+        Ok(Self {
+            _lock: lock,
+            root,
+            _made: made,
+        })
     }
 }
 

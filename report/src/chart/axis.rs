@@ -7,6 +7,9 @@ use plotters::coord::types::RangedCoordf64;
 
 use crate::text::grouped;
 
+/// plotters' search for ticks never ends on a range that overflows.
+const LARGEST: f64 = 1e30;
+
 /// One axis of a panel. Unless given a range, it runs from 0 to cover the data.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Axis {
@@ -60,9 +63,14 @@ impl Axis {
 
     /// Settles the range on `values`, with at most about `most_ticks` ticks.
     pub(super) fn scale(&self, values: impl Iterator<Item = f64>, most_ticks: usize) -> Scale {
-        let usable = |value: &f64| value.is_finite() && (!self.logarithmic || *value > 0.0);
+        let least = if self.logarithmic {
+            1.0 / LARGEST
+        } else {
+            -LARGEST
+        };
+        let usable = |value: &f64| (least..=LARGEST).contains(value);
         let range = (self.range.clone())
-            .filter(|range| usable(&range.start) && usable(&range.end) && range.start < range.end)
+            .filter(|range| usable(&range.start) && usable(&range.end) && has_room(range))
             .unwrap_or_else(|| self.cover(values.filter(usable)));
         let ticks = self.ticks.clone().unwrap_or_else(|| {
             let values = if self.logarithmic {
@@ -91,11 +99,9 @@ impl Axis {
             return bottom..(high * 1.3).max(bottom * 10.0);
         }
         let (low, high) = (low.min(0.0), high.max(0.0));
-        if low == high {
-            0.0..1.0
-        } else {
-            low * 1.05..high * 1.05
-        }
+        Some(low * 1.05..high * 1.05)
+            .filter(has_room)
+            .unwrap_or(0.0..1.0)
     }
 
     fn tick_label(&self, value: f64) -> String {
@@ -111,6 +117,10 @@ impl Axis {
             format!("{value}{unit}")
         }
     }
+}
+
+fn has_room(range: &Range<f64>) -> bool {
+    range.end - range.start > range.end.abs().max(1.0) * 1e-9
 }
 
 /// An axis whose range is settled.

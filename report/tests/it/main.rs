@@ -1,0 +1,8 @@
+//! The report crate, used as the commands use it.
+
+#![allow(clippy::unwrap_used)]
+
+mod charts;
+mod folder;
+mod report;
+mod words;
