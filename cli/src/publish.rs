@@ -48,9 +48,7 @@ impl<'a> Publisher<'a> {
                 ..idle.clone()
             });
             let blank = serde_json::json!({ "modes": modes.collect::<Vec<_>>() });
-            for requirement in self.requirements {
-                requirement.judge(&blank).context(scenario.name.clone())?;
-            }
+            self.check(&scenario.name, &blank)?;
             open_folder(&under.join(file_name(&scenario.name)))
         };
         plans.iter().map(prepare).collect()
@@ -58,8 +56,9 @@ impl<'a> Publisher<'a> {
 
     /// Writes the report into `folder`, beside whatever is staged there, and shows the figures.
     pub(crate) fn publish(&mut self, results: &Results, mut folder: Folder) -> anyhow::Result<()> {
-        // The figures are shown first, so that a full disk does not lose a long run's outcome.
         let summary = results.summary.to_json();
+        self.check(&results.summary.scenario, &summary)?;
+        // The figures are shown first, so that a full disk does not lose a long run's outcome.
         if self.json {
             console::print(&summary)?;
         } else {
@@ -89,6 +88,14 @@ impl<'a> Publisher<'a> {
             console::note(format_args!(
                 "{verdict}: {requirement} on {scenario} (found {found})"
             ));
+        }
+        Ok(())
+    }
+
+    /// Fails if a requirement names a mode or a field that `result` does not have.
+    pub(crate) fn check(&self, scenario: &str, result: &Value) -> anyhow::Result<()> {
+        for requirement in self.requirements {
+            requirement.judge(result).context(scenario.to_owned())?;
         }
         Ok(())
     }

@@ -11,6 +11,8 @@ use stormbreak_service::log::format::{
 const ESCAPE: char = '\x1b';
 /// How every line starts as the agents write it.
 const OPENING: &str = r#"{"version":"#;
+/// Bounds the work on one line, since each try may read to its end.
+const MOST_JOINED: usize = 16;
 
 pub(super) enum Decoded<'a> {
     Event(Timestamp, Line<'a>),
@@ -39,45 +41,71 @@ struct Stored {
     log: String,
 }
 
-/// Hands `take` what `line` holds.
-pub(super) fn with_event<T>(line: &[u8], take: impl FnOnce(Decoded<'_>) -> T) -> T {
+/// Hands `take` each thing that `line` holds, which is nearly always one.
+pub(super) fn each_event<E>(
+    line: &[u8],
+    mut take: impl FnMut(Decoded<'_>) -> Result<(), E>,
+) -> Result<(), E> {
     // A prefix need not be UTF-8, so it is dropped before the check.
     let from_brace = memchr::memchr(b'{', line).map_or(&[][..], |brace| &line[brace..]);
-    if let Some(decoded) = str::from_utf8(from_brace).ok().and_then(decode) {
+    if let Some((decoded, "")) = str::from_utf8(from_brace).ok().and_then(decode) {
         return take(decoded);
     }
     let plain = without_colours(&String::from_utf8_lossy(from_brace));
     let plain = serde_json::from_str(&plain).map_or(plain, |stored: Stored| stored.log);
-    // A writer that was killed leaves half a line, to which the next writer's first is joined.
-    let starts = [plain.find('{'), plain.rfind(OPENING)];
-    let decoded = starts
-        .into_iter()
-        .find_map(|start| decode(&plain[start?..]));
-    take(decoded.unwrap_or(Decoded::Foreign))
+
+    // A file that lacks its last line end, or whose writer was killed, runs on into the next one.
+    let mut rest = &plain[plain.find('{').unwrap_or(0)..];
+    let (mut found_any, mut tries) = (false, 0..MOST_JOINED);
+    loop {
+        let after = match decode(rest) {
+            Some((decoded, after)) => {
+                found_any = true;
+                take(decoded)?;
+                after
+            }
+            None if rest.starts_with(OPENING) => {
+                found_any = true;
+                take(Decoded::Foreign)?;
+                &rest[1..]
+            }
+            None => rest,
+        };
+        match after.find(OPENING) {
+            Some(next) if tries.next().is_some() => rest = &after[next..],
+            None if found_any => return Ok(()),
+            _ => return take(Decoded::Foreign),
+        }
+    }
 }
 
-/// Reads the JSON object that `text` starts with.
-fn decode(text: &str) -> Option<Decoded<'_>> {
-    let header = header_as_written(text).or_else(|| body(text))?;
-    let line = match header.event {
+/// Reads the JSON object that `text` starts with, and gives what follows it too.
+fn decode(text: &str) -> Option<(Decoded<'_>, &str)> {
+    let header = header_as_written(text).or_else(|| Some(body(text, |header| header)?.0))?;
+    let (line, rest) = match header.event {
         Kind::Unknown => return None,
-        _ if header.version > VERSION => return Some(Decoded::Newer(header.version)),
-        Kind::Request => Line::Request(body(text)?),
-        Kind::Attempt => Line::Attempt(body(text)?),
-        Kind::Wait => Line::Wait(body(text)?),
-        Kind::Call => Line::Call(body(text)?),
-        Kind::Run => Line::Run(body(text)?),
-        Kind::Policy => Line::Policy(body(text)?),
-        Kind::Disturbance => Line::Disturbance(body(text)?),
-        Kind::Note => Line::Note(body(text)?),
-        Kind::DisturbanceEnd => body::<Header>(text).map(|_| Line::DisturbanceEnd)?,
-        _ => body::<Header>(text).map(|_| Line::Other)?,
-    };
-    Some(Decoded::Event(header.timestamp, line))
+        _ if header.version > VERSION => return Some((Decoded::Newer(header.version), "")),
+        Kind::Request => body(text, Line::Request),
+        Kind::Attempt => body(text, Line::Attempt),
+        Kind::Wait => body(text, Line::Wait),
+        Kind::Call => body(text, Line::Call),
+        Kind::Run => body(text, Line::Run),
+        Kind::Policy => body(text, Line::Policy),
+        Kind::Disturbance => body(text, Line::Disturbance),
+        Kind::Note => body(text, Line::Note),
+        Kind::DisturbanceEnd => body(text, |_: Header| Line::DisturbanceEnd),
+        _ => body(text, |_: Header| Line::Other),
+    }?;
+    Some((Decoded::Event(header.timestamp, line), rest))
 }
 
-fn body<'a, T: Deserialize<'a>>(text: &'a str) -> Option<T> {
-    T::deserialize(&mut serde_json::Deserializer::from_str(text)).ok()
+fn body<'a, T: Deserialize<'a>, U>(
+    text: &'a str,
+    wrap: impl FnOnce(T) -> U,
+) -> Option<(U, &'a str)> {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter();
+    let value = values.next()?.ok()?;
+    Some((wrap(value), text.get(values.byte_offset()..)?))
 }
 
 /// Reads the header off the front of an untouched line, which saves parsing the line twice.

@@ -117,6 +117,12 @@ pub struct Parser {
     skipped_lines: u64,
 }
 
+/// A [`ParseError`] that does not yet know its line.
+enum Halt {
+    Refused(String),
+    Scratch(io::Error),
+}
+
 impl Parser {
     /// Reads one log to its end. `log` names it in errors.
     ///
@@ -126,23 +132,30 @@ impl Parser {
     pub fn feed(&mut self, log: &str, source: impl Read) -> Result<(), ParseError> {
         let mut lines = Lines::new(log, source)?;
         while let Some(line) = lines.next()? {
-            let taken = decode::with_event(line, |decoded| match decoded {
-                Decoded::Event(at, line) => {
-                    self.events += 1;
-                    self.context.take(at, line)
+            match decode::each_event(line, |decoded| self.take(decoded)) {
+                Ok(()) => {}
+                Err(Halt::Refused(problem)) => return Err(lines.refuse(problem)),
+                Err(Halt::Scratch(cause)) => return Err(ParseError::Scratch(cause)),
+            }
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, decoded: Decoded<'_>) -> Result<(), Halt> {
+        match decoded {
+            Decoded::Event(at, line) => {
+                self.events += 1;
+                if let Some(record) = self.context.take(at, line).map_err(Halt::Refused)? {
+                    self.records.push(record).map_err(Halt::Scratch)?;
                 }
-                Decoded::Newer(version) => Err(format!(
+            }
+            Decoded::Newer(version) => {
+                return Err(Halt::Refused(format!(
                     "this log has format version {version}, and this build reads up to \
                      {VERSION}: upgrade stormbreak"
-                )),
-                Decoded::Foreign => {
-                    self.skipped_lines += 1;
-                    Ok(None)
-                }
-            });
-            if let Some(record) = taken.map_err(|problem| lines.refuse(problem))? {
-                self.records.push(record).map_err(ParseError::Scratch)?;
+                )));
             }
+            Decoded::Foreign => self.skipped_lines += 1,
         }
         Ok(())
     }

@@ -186,8 +186,9 @@ impl<'a> Lane<'a> {
             ));
         }
         if *local_calls > 0 {
+            let calls = if *local_calls == 1 { "call" } else { "calls" };
             warnings.push(format!(
-                "{name}: the figures leave out {local_calls} calls that agent_a could not see \
+                "{name}: the figures leave out {local_calls} {calls} that agent_a could not see \
                  through, being short of sockets or about to stop."
             ));
         }

@@ -7,6 +7,7 @@ mod errors;
 mod format;
 mod lanes;
 mod set;
+mod summary;
 
 use stormbreak_scenario::{InputError, Scenario, parse};
 
@@ -19,7 +20,6 @@ fn scenario(yaml: &str) -> Scenario {
 fn sample_with(sets: &[&str]) -> Result<Scenario, InputError> {
     let sets: Vec<String> = sets.iter().map(|set| set.to_string()).collect();
     parse(SAMPLE, "test.yaml", &sets)
-mod summary;
 
 /// Holds a file in `schemas/` to the code. `UPDATE_SCHEMAS=1` rewrites it.
 fn assert_published(file: &str, schema: &serde_json::Value) {

@@ -1,0 +1,185 @@
+//! `stormbreak plot` against `jq -c .timestamp`, on the same 1 GB log.
+//!
+//! Needs `jq`, GNU `time` and 1.2 GB in the temporary folder: `cargo bench --bench plot`.
+
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use stormbreak_report::table::Table;
+use stormbreak_scenario::summary::Summary;
+use stormbreak_service::log::Timestamp;
+use stormbreak_service::log::format::{
+    Attempt, AttemptOutcome, Body, Call, CallOutcome, Request, RequestOutcome, Wait, encode,
+};
+
+const LOG_BYTES: usize = 1_000_000_000;
+const LANES: [&str; 4] = ["exponential", "full-jitter", "token-bucket", "adaptive"];
+
+fn main() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let calls = write_log(&folder.path().join("big.log"))?;
+    let plot = [
+        env!("CARGO_BIN_EXE_stormbreak"),
+        "plot",
+        "big.log",
+        "--out",
+        ".",
+    ];
+    let ours = measure(folder.path(), &plot)?;
+    let summary = Summary::from_json(&fs::read_to_string(folder.path().join("summary.json"))?)?;
+    let counted: f64 = summary.modes.iter().filter_map(|mode| mode.calls).sum();
+    ensure!(
+        counted == calls as f64,
+        "plot found {counted} of {calls} calls"
+    );
+    let jq = measure(folder.path(), &["jq", "-c", ".timestamp", "big.log"])?;
+
+    let mut table = Table::new([
+        "1 GB log",
+        "seconds",
+        "CPU seconds",
+        "peak MB",
+        "speed against jq",
+    ]);
+    for (name, cost) in [("stormbreak plot", &ours), ("jq -c .timestamp", &jq)] {
+        table.row([
+            name.to_owned(),
+            format!("{:.1}", cost.seconds),
+            format!("{:.1}", cost.cpu_seconds),
+            format!("{:.0}", cost.megabytes),
+            format!("{:.1}×", jq.seconds / cost.seconds),
+        ]);
+    }
+    print!("{table}");
+    Ok(())
+}
+
+struct Cost {
+    seconds: f64,
+    cpu_seconds: f64,
+    megabytes: f64,
+}
+
+fn measure(folder: &Path, command: &[&str]) -> Result<Cost> {
+    let status = Command::new("time")
+        .args(["--format", "%e %U %S %M", "--output", "cost"])
+        .args(command)
+        .current_dir(folder)
+        .stdout(Stdio::null())
+        .status()
+        .context("cannot run GNU time")?;
+    ensure!(status.success(), "{} failed", command[0]);
+    let cost = fs::read_to_string(folder.join("cost"))?;
+    let figures: Result<Vec<f64>, _> = cost.split_whitespace().map(str::parse).collect();
+    let [seconds, user, system, kibibytes] = figures?[..] else {
+        anyhow::bail!("GNU time printed {cost:?}");
+    };
+    Ok(Cost {
+        seconds,
+        cpu_seconds: user + system,
+        megabytes: kibibytes * 1024.0 / 1e6,
+    })
+}
+
+/// Writes both agents' lines for 5,000 calls a second, of one to three attempts each, and says how
+/// many calls there are. A call's lines stand together, so the log is out of time order.
+fn write_log(path: &Path) -> Result<u64> {
+    let mut log = Log {
+        file: BufWriter::new(File::create(path)?),
+        line: Vec::new(),
+        bytes: 0,
+    };
+    let mut calls = 0u64;
+    while log.bytes < LOG_BYTES {
+        let noise = calls.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
+        let start = Timestamp::from_micros(1_772_366_400_000_000 + calls as i64 * 200);
+        let id = format!("5be1c07d92aa-{calls}");
+        log.call(LANES[calls as usize % LANES.len()], &id, start, noise)?;
+        calls += 1;
+    }
+    log.file.into_inner()?.sync_all()?;
+    Ok(calls)
+}
+
+struct Log {
+    file: BufWriter<File>,
+    line: Vec<u8>,
+    bytes: usize,
+}
+
+impl Log {
+    fn call(&mut self, lane: &str, id: &str, start: Timestamp, noise: u64) -> Result<()> {
+        let attempts = [1, 1, 1, 1, 2, 2, 3][noise as usize % 7];
+        let (latency_us, wait_us) = (2_000 + noise % 50_000, noise % 1_000_000);
+        let mut now = start;
+        for attempt in 1..=attempts {
+            let (served, outcome, status) = if attempt == attempts {
+                (RequestOutcome::Success, AttemptOutcome::Success, Some(200))
+            } else {
+                (RequestOutcome::Failure, AttemptOutcome::Failure, Some(503))
+            };
+            self.write(
+                now,
+                &Request {
+                    lane: lane.into(),
+                    call: Some(id.into()),
+                    attempt: Some(attempt),
+                    queue_depth: (noise % 20) as u32,
+                    latency_us,
+                    outcome: served,
+                    abandoned: false,
+                },
+            )?;
+            now = now.after(Duration::from_micros(latency_us));
+            let (client, call) = ("web".into(), id.into());
+            self.write(
+                now,
+                &Attempt {
+                    lane: lane.into(),
+                    client,
+                    call,
+                    attempt,
+                    latency_us,
+                    outcome,
+                    status,
+                },
+            )?;
+            if attempt < attempts {
+                self.write(
+                    now,
+                    &Wait {
+                        lane: lane.into(),
+                        call: id.into(),
+                        attempt,
+                        wait_us,
+                    },
+                )?;
+                now = now.after(Duration::from_micros(wait_us));
+            }
+        }
+        self.write(
+            now,
+            &Call {
+                lane: lane.into(),
+                client: "web".into(),
+                call: id.into(),
+                start,
+                attempts,
+                outcome: CallOutcome::Success,
+                stop: None,
+            },
+        )
+    }
+
+    fn write(&mut self, at: Timestamp, body: &impl Body) -> Result<()> {
+        self.line.clear();
+        encode(&mut self.line, at, body)?;
+        self.line.push(b'\n');
+        self.bytes += self.line.len();
+        Ok(self.file.write_all(&self.line)?)
+    }
+}
