@@ -20,6 +20,7 @@ fn scenario(yaml: &str) -> Scenario {
 fn sample_with(sets: &[&str]) -> Result<Scenario, InputError> {
     let sets: Vec<String> = sets.iter().map(|set| set.to_string()).collect();
     parse(SAMPLE, "test.yaml", &sets)
+}
 
 /// Holds a file in `schemas/` to the code. `UPDATE_SCHEMAS=1` rewrites it.
 fn assert_published(file: &str, schema: &serde_json::Value) {
