@@ -17,6 +17,7 @@ use stormbreak_scenario::results::Results;
 
 use chart::ChartError;
 use folder::{Folder, FolderError};
+pub use pictures::budget_figure;
 pub use terminal::terminal;
 
 /// A report could not be made.

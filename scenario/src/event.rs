@@ -1,6 +1,8 @@
 //! What happens in a run. The simulator and the log parser both speak in these events, so each
 //! measure and each plot is written once.
 
+use stormbreak_dirb::Knobs;
+
 /// The attempt number of a request whose sender gave none.
 pub const UNNUMBERED: u32 = 0;
 
@@ -71,6 +73,10 @@ pub enum Outcome {
 pub trait Sink {
     /// Takes one event.
     fn record(&mut self, event: Event);
+
+    /// Takes the budget that holds from `at`, in a lane that a controller steers. These come in
+    /// order of time.
+    fn budget_set(&mut self, _at: u64, _budget: Knobs) {}
 }
 
 /// Discards events.
@@ -91,6 +97,10 @@ impl<S: Sink + ?Sized> Sink for &mut S {
     fn record(&mut self, event: Event) {
         (**self).record(event);
     }
+
+    fn budget_set(&mut self, at: u64, budget: Knobs) {
+        (**self).budget_set(at, budget);
+    }
 }
 
 /// Gives each event to both.
@@ -99,5 +109,10 @@ impl<A: Sink, B: Sink> Sink for (A, B) {
     fn record(&mut self, event: Event) {
         self.0.record(event);
         self.1.record(event);
+    }
+
+    fn budget_set(&mut self, at: u64, budget: Knobs) {
+        self.0.budget_set(at, budget);
+        self.1.budget_set(at, budget);
     }
 }

@@ -43,6 +43,8 @@ pub enum Fallback {
     Idle,
     /// The policy has another kind of budget than the model was trained on.
     OtherBudget,
+    /// The controller is shutting down.
+    Stopping,
 }
 
 impl Controller {
@@ -121,6 +123,7 @@ impl fmt::Display for Fallback {
             Self::Stale => "stale telemetry",
             Self::Idle => "no recent attempts",
             Self::OtherBudget => "the policy had another kind of budget",
+            Self::Stopping => "the controller is stopping",
         })
     }
 }

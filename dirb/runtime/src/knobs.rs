@@ -88,21 +88,21 @@ impl Knobs {
         policy.update(&policy.settings().budget(self.budget()))
     }
 
-    /// The two main knobs: percent and minimum, or refill rate and capacity.
-    pub fn pair(self) -> [f64; 2] {
+    /// The knobs in order. An Istio budget has only two, so its third is 0.
+    pub fn values(self) -> [f64; 3] {
         match self {
-            Self::Istio { percent, minimum } => [percent, minimum.into()],
+            Self::Istio { percent, minimum } => [percent, minimum.into(), 0.0],
             Self::Bucket {
                 refill_per_second,
                 capacity,
-                ..
-            } => [refill_per_second, capacity],
+                success_reward,
+            } => [refill_per_second, capacity, success_reward],
         }
     }
 
-    /// The pair as features, which stay between 0 and 1 on the grids.
+    /// The first two knobs as features, which stay between 0 and 1 on the grids.
     pub(crate) fn scaled(self) -> [f64; 2] {
-        let [first, second] = self.pair();
+        let [first, second, _] = self.values();
         match self {
             Self::Istio { .. } => [first / 100.0, second / 10.0],
             Self::Bucket { .. } => [first / 100.0, second / 100.0],

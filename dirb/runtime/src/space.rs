@@ -73,6 +73,25 @@ impl ActionSpace {
         }
     }
 
+    /// The tightest budget in this space.
+    pub fn closed(self) -> Knobs {
+        let outright = if self == Self::BucketSteps {
+            Self::Bucket
+        } else {
+            self
+        };
+        outright.knobs(&[], self.start())
+    }
+
+    /// The name of each head's knob.
+    pub fn knob_names(self) -> &'static [&'static str] {
+        match self {
+            Self::Istio => &["percent", "minimum"],
+            Self::Bucket | Self::BucketSteps => &["refill", "capacity"],
+            Self::BucketEarn => &["refill", "capacity", "earning"],
+        }
+    }
+
     /// Whether `knobs` is the kind of budget that this space sets.
     pub fn controls(self, knobs: Knobs) -> bool {
         (self == Self::Istio) == matches!(knobs, Knobs::Istio { .. })

@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::Deserialize;
 use serde_json::Value;
+use stormbreak_dirb::Knobs;
 use stormbreak_scenario::bounds::CLIENTS;
-use stormbreak_scenario::measure::DisturbanceKind;
+use stormbreak_scenario::measure::{BUDGET_CHANGES, DisturbanceKind};
 use stormbreak_service::log::Timestamp;
 use stormbreak_service::log::format::{CallOutcome, Disturbance, Run};
 
@@ -44,6 +46,8 @@ pub(super) struct LaneLog {
     pub(super) last_run: Option<i64>,
     /// The earliest and the latest settings.
     pub(super) policies: Option<[(i64, Value); 2]>,
+    /// Each budget that a controller could have set, by the time from which it held.
+    pub(super) budgets: BTreeMap<i64, Knobs>,
     /// The earliest and the latest start of anything.
     pub(super) traffic: Option<(i64, i64)>,
     pub(super) last_call: Option<i64>,
@@ -126,8 +130,14 @@ impl Context {
                     lane.run = Some((at, run));
                 }
             }
+            Line::Budget(line) => self
+                .lane(&line.lane)?
+                .1
+                .budget(at, &line.decision["budget"]),
             Line::Policy(line) => {
-                let policies = &mut self.lane(&line.lane)?.1.policies;
+                let (_, lane) = self.lane(&line.lane)?;
+                lane.budget(at, &line.policy["budget"]);
+                let policies = &mut lane.policies;
                 let dated = (at, line.policy);
                 match policies {
                     Some([first, _]) if at < first.0 => *first = dated,
@@ -178,6 +188,14 @@ impl Context {
 }
 
 impl LaneLog {
+    fn budget(&mut self, at: i64, budget: &Value) {
+        self.budgets
+            .extend(Knobs::deserialize(budget).map(|knobs| (at, knobs)));
+        if self.budgets.len() > BUDGET_CHANGES {
+            self.budgets.pop_last();
+        }
+    }
+
     fn client(&mut self, name: &str) -> Result<u32, String> {
         self.clients.number(name, "client", CLIENTS)
     }

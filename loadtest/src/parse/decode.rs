@@ -5,7 +5,7 @@ use serde::de::IntoDeserializer;
 use serde::de::value::Error as ValueError;
 use stormbreak_service::log::Timestamp;
 use stormbreak_service::log::format::{
-    Attempt, Call, Disturbance, Header, Kind, Note, Policy, Request, Run, VERSION, Wait,
+    Attempt, Budget, Call, Disturbance, Header, Kind, Note, Policy, Request, Run, VERSION, Wait,
 };
 
 const ESCAPE: char = '\x1b';
@@ -28,6 +28,7 @@ pub(super) enum Line<'a> {
     Call(Call<'a>),
     Run(Run),
     Policy(Policy),
+    Budget(Budget),
     Disturbance(Disturbance),
     DisturbanceEnd,
     Note(Note),
@@ -91,6 +92,7 @@ fn decode(text: &str) -> Option<(Decoded<'_>, &str)> {
         Kind::Call => body(text, Line::Call),
         Kind::Run => body(text, Line::Run),
         Kind::Policy => body(text, Line::Policy),
+        Kind::Budget => body(text, Line::Budget),
         Kind::Disturbance => body(text, Line::Disturbance),
         Kind::Note => body(text, Line::Note),
         Kind::DisturbanceEnd => body(text, |_: Header| Line::DisturbanceEnd),

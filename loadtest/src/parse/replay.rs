@@ -4,6 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use stormbreak_scenario::NamedMode;
+use stormbreak_scenario::event::Sink;
 use stormbreak_scenario::measure::{Disturbance, Frame, Measured, Recorder};
 use stormbreak_scenario::results::Results;
 use stormbreak_scenario::summary::{Engine, ModeSummary, Summary};
@@ -147,7 +148,17 @@ impl<'a> Lane<'a> {
         }
     }
 
-    fn finish(&self, recorder: Recorder) -> Measured {
+    fn finish(&self, mut recorder: Recorder) -> Measured {
+        let budgets = &self.log.budgets;
+        if budgets
+            .values()
+            .zip(budgets.values().skip(1))
+            .any(|(before, after)| before != after)
+        {
+            for (&at, &budget) in budgets {
+                recorder.budget_set(micros_since(self.origin, at).saturating_mul(1_000), budget);
+            }
+        }
         let mut measured = recorder.finish(&self.log.name);
         let summary = &mut measured.summary;
         let latest = self.log.policies.as_ref().map(|[_, (_, policy)]| policy);

@@ -1,5 +1,6 @@
 //! The pictures of a comparison.
 
+mod budget;
 mod over_time;
 mod requests;
 mod view;
@@ -44,6 +45,13 @@ pub(crate) fn pictures(results: &Results) -> Vec<Picture> {
     if let Some(figure) = waits::figure(&view) {
         add("waits", "The waits between attempts", figure);
     }
+    if let Some(figure) = budget::figure(&view) {
+        add(
+            "budget",
+            "The retry budget as a controller moved it",
+            figure,
+        );
+    }
     for (mode, series) in view.modes() {
         let caption = format!("Requests and their outcomes under {}", mode.name);
         add(
@@ -53,4 +61,9 @@ pub(crate) fn pictures(results: &Results) -> Vec<Picture> {
         );
     }
     pictures
+}
+
+/// The picture of a budget over time, if a controller steered any of the modes.
+pub fn budget_figure(results: &Results) -> Option<Figure> {
+    budget::figure(&View::new(results))
 }

@@ -69,6 +69,11 @@ impl<'a> View<'a> {
         self.results.series.iter().map(|series| &series.timeline)
     }
 
+    /// How many bins of `width` lie wholly within the time in which calls start.
+    pub(super) fn load_bins(&self, width: u64) -> usize {
+        (self.results.frame.duration.as_nanos() / u128::from(width)) as usize
+    }
+
     pub(super) fn about(&self) -> &'a str {
         self.results.about.as_deref().unwrap_or_default()
     }

@@ -8,8 +8,10 @@ mod series;
 
 use std::time::Duration;
 
+use stormbreak_dirb::Knobs;
+
 pub use bins::{Absorb, Bins};
-pub use series::{Series, Slice, WAIT_GROUPS, WaitCounts};
+pub use series::{BUDGET_CHANGES, Series, Slice, WAIT_GROUPS, WaitCounts};
 
 use crate::event::{Event, Sink, UNNUMBERED};
 use crate::summary::ModeSummary;
@@ -128,6 +130,10 @@ impl Recorder {
 }
 
 impl Sink for Recorder {
+    fn budget_set(&mut self, at: u64, budget: Knobs) {
+        self.series.budget_set(at, budget);
+    }
+
     // Inlined so that the match folds away where the event is built.
     #[inline(always)]
     fn record(&mut self, event: Event) {

@@ -1,10 +1,14 @@
 //! What the plots draw.
 
+use stormbreak_dirb::Knobs;
+
 use super::{Absorb, Bins, MILLISECOND};
 use crate::event::{Outcome, UNNUMBERED};
 
 /// Waits are told apart by the retry that they precede; the last group takes all later ones too.
 pub const WAIT_GROUPS: usize = 5;
+/// A budget's changes beyond this many, which take most of a day at the least, are not drawn.
+pub const BUDGET_CHANGES: usize = 16_384;
 
 /// A lane over time, and the lengths of its waits.
 #[derive(Clone, Debug, PartialEq)]
@@ -13,6 +17,8 @@ pub struct Series {
     pub timeline: Bins<Slice>,
     /// How many waits had each length.
     pub waits: Bins<WaitCounts>,
+    /// Each budget and the time from which it held. Empty unless a controller steered the lane.
+    pub budgets: Vec<(u64, Knobs)>,
 }
 
 /// What happened in one slice of time.
@@ -87,11 +93,19 @@ impl Default for Series {
         Self {
             timeline: Bins::new(50 * MILLISECOND),
             waits: Bins::new(MILLISECOND),
+            budgets: Vec::new(),
         }
     }
 }
 
 impl Series {
+    pub(super) fn budget_set(&mut self, at: u64, budget: Knobs) {
+        let changed = self.budgets.last().is_none_or(|(_, last)| *last != budget);
+        if changed && self.budgets.len() < BUDGET_CHANGES {
+            self.budgets.push((at, budget));
+        }
+    }
+
     #[inline]
     pub(super) fn arrived(&mut self, at: u64, attempt: u32, queue_depth: u32) {
         let slice = self.timeline.at(at);

@@ -120,7 +120,7 @@ impl<S: Sink> Simulation<S> {
         }
         self.now = next.min(decision);
         if decision <= next {
-            self.policies.retune(decision)?;
+            self.policies.retune(decision, &mut self.sink)?;
         } else if timer == next {
             if let Some(handle) = self.timers.pop() {
                 self.timer_fired(handle);

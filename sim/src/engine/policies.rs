@@ -2,7 +2,7 @@
 
 use stormbreak::Policy;
 use stormbreak::unstable::Time;
-use stormbreak_dirb::{Controller, Window};
+use stormbreak_dirb::{Controller, Knobs, Window};
 use stormbreak_scenario::event::{Event, Sink};
 use stormbreak_scenario::{Arrival, Driver, Lane, NamedMode, Nanos, PolicyMap, Scenario, nanos};
 
@@ -102,14 +102,27 @@ impl Policies {
     }
 
     /// Lets every controller decide.
-    pub(super) fn retune(&mut self, now: Nanos) -> Result<(), SimError> {
+    pub(super) fn retune(&mut self, now: Nanos, sink: &mut impl Sink) -> Result<(), SimError> {
+        let steered = self.unpinned().controller.as_ref().map(Controller::period);
+        if steered.map(nanos) == Some(now) {
+            self.report_budget(0, sink);
+        }
         for group in &mut self.groups {
             if let (Some(controller), Some(window)) = (&mut group.controller, &group.window) {
                 controller.retune(window, Time::from_nanos(now), &group.policies)?;
             }
         }
+        if steered.is_some() {
+            self.report_budget(now, sink);
+        }
         self.plan_decision_after(now);
         Ok(())
+    }
+
+    fn report_budget(&self, since: Nanos, sink: &mut impl Sink) {
+        if let Some(budget) = self.unpinned().policies.first().and_then(Knobs::of) {
+            sink.budget_set(since, budget);
+        }
     }
 
     fn plan_decision_after(&mut self, now: Nanos) {

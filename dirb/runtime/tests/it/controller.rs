@@ -88,6 +88,6 @@ fn steps_are_bounded_and_stop_at_the_ends_of_the_grid() {
     let space = ActionSpace::BucketSteps;
     assert_eq!(space.knobs(&[2, 2], space.start()), space.start());
     let once = space.knobs(&[4, 0], space.start());
-    assert_eq!(once.pair(), [50.0, 5.0]);
-    assert_eq!(space.knobs(&[4, 0], once).pair(), [100.0, 1.0]);
+    assert_eq!(once.values(), [50.0, 5.0, 0.0]);
+    assert_eq!(space.knobs(&[4, 0], once).values(), [100.0, 1.0, 0.0]);
 }
