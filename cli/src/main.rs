@@ -36,6 +36,7 @@ enum Command {
     Scenarios(commands::scenarios::Args),
     Plot(commands::plot::Args),
     Stability(commands::stability::Args),
+    Dirb(commands::dirb::Args),
 }
 
 fn main() -> ExitCode {
@@ -48,5 +49,6 @@ fn main() -> ExitCode {
         Command::Scenarios(args) => commands::scenarios::run(&args),
         Command::Plot(args) => commands::plot::run(&args),
         Command::Stability(args) => commands::stability::run(&args),
+        Command::Dirb(args) => commands::dirb::run(&args),
     })
 }

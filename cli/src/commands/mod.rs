@@ -1,6 +1,7 @@
 //! One module for each subcommand: its arguments and its wiring.
 
 pub(crate) mod compare;
+pub(crate) mod dirb;
 pub(crate) mod load;
 pub(crate) mod plot;
 pub(crate) mod scenarios;

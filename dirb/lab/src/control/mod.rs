@@ -1,0 +1,150 @@
+//! The controller as a process of its own, which steers a running agent_a over HTTP.
+
+mod agent;
+mod istio;
+
+use std::fmt;
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde::Serialize;
+use stormbreak_dirb::{Controller, Decision, Fallback, Knobs, Model};
+use stormbreak_report::text::{percent, printable};
+use tokio::time::{Interval, MissedTickBehavior, interval};
+
+pub use self::agent::Agent;
+use self::agent::AgentError;
+pub use self::istio::IstioPatch;
+
+const VERSION: u32 = 1;
+
+/// Steers one mode of one agent.
+#[derive(Debug)]
+pub struct Control {
+    agent: Agent,
+    model: Arc<Model>,
+    controller: Controller,
+    ticks: Interval,
+    dry_run: bool,
+}
+
+/// One decision and what became of it. Its JSON is a line of `dirb control --json`.
+#[derive(Debug, Clone, Serialize)]
+pub struct Round {
+    version: u32,
+    /// The decision.
+    #[serde(flatten)]
+    pub decision: Decision,
+    /// Whether the agent took it.
+    pub applied: bool,
+    /// The share of attempts that succeeded in the observation window.
+    success_rate: Option<f64>,
+    /// The share that timed out.
+    timed_out: Option<f64>,
+    /// What went wrong in talking to the agent.
+    pub problem: Option<String>,
+}
+
+impl Control {
+    /// With `dry_run`, decisions are made and never sent. Call this inside a tokio runtime.
+    pub fn new(agent: Agent, model: Arc<Model>, dry_run: bool) -> Self {
+        let controller = Controller::new(Arc::clone(&model));
+        let mut ticks = interval(controller.period());
+        // Catching up after a stall would read the same telemetry twice.
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        Self {
+            agent,
+            model,
+            controller,
+            ticks,
+            dry_run,
+        }
+    }
+
+    /// Waits until a decision is due, which the first is at once, and makes it.
+    ///
+    /// # Errors
+    ///
+    /// Only if the agent refuses a request, as for a wrong token, which trying again cannot mend.
+    pub async fn next(&mut self) -> Result<Round> {
+        self.ticks.tick().await;
+        let telemetry = passing(self.agent.telemetry().await)?;
+        let decision = self.controller.decide(telemetry.as_ref().ok());
+        let window = self.model.windows().observation();
+        let seen = telemetry
+            .as_ref()
+            .ok()
+            .map(|telemetry| telemetry.tally(window, std::time::Duration::ZERO));
+        let seen = seen.filter(|tally| tally.attempts() > 0.0);
+        let round = self.send(decision).await?;
+        Ok(Round {
+            success_rate: seen.as_ref().map(|tally| tally.success_rate()),
+            timed_out: seen.map(|tally| tally.timed_out_share()),
+            problem: telemetry.err().or(round.problem),
+            ..round
+        })
+    }
+
+    /// Sets the fallback, so that a closed budget does not outlive the controller that closed it.
+    pub async fn hand_back(&self) -> Result<Round> {
+        self.send(Decision {
+            budget: self.model.space().start(),
+            fallback: Some(Fallback::Stopping),
+        })
+        .await
+    }
+
+    async fn send(&self, decision: Decision) -> Result<Round> {
+        let problem = if self.dry_run {
+            None
+        } else {
+            passing(self.agent.set_budget(decision.budget).await)?.err()
+        };
+        let applied = !self.dry_run && problem.is_none();
+        Ok(Round {
+            version: VERSION,
+            decision,
+            applied,
+            success_rate: None,
+            timed_out: None,
+            problem,
+        })
+    }
+}
+
+/// Sets apart the trouble that may pass from the refusal that will not.
+fn passing<T>(answer: Result<T, AgentError>) -> Result<Result<T, String>> {
+    match answer {
+        Ok(value) => Ok(Ok(value)),
+        Err(AgentError::Unavailable(problem)) => Ok(Err(printable(&problem))),
+        Err(AgentError::Refused(problem)) => Err(anyhow::anyhow!(printable(&problem))),
+    }
+}
+
+impl fmt::Display for Round {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.applied { "set " } else { "chose " })?;
+        match self.decision.budget {
+            Knobs::Istio { percent, minimum } => write!(f, "percent {percent}, minimum {minimum}")?,
+            bucket @ Knobs::Bucket { .. } => write!(f, "bucket {bucket}")?,
+        }
+        match (
+            self.decision.fallback,
+            self.success_rate.zip(self.timed_out),
+        ) {
+            (Some(why), _) => write!(f, " (fallback: {why})")?,
+            (None, Some((success, timed_out))) => {
+                write!(
+                    f,
+                    " ({} of attempts succeeded, {} timed out)",
+                    percent(success),
+                    percent(timed_out)
+                )?;
+            }
+            (None, None) => {}
+        }
+        self.problem
+            .iter()
+            .try_for_each(|problem| write!(f, "; {problem}"))
+    }
+}

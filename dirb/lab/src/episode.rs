@@ -1,0 +1,136 @@
+//! One simulated run, stepped from decision to decision.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use stormbreak::Budget;
+use stormbreak::unstable::Time;
+use stormbreak_dirb::{Features, Knobs, Observer, Tally, Telemetry, Windows};
+use stormbreak_scenario::event::{Event, Sink};
+use stormbreak_scenario::{Scenario, bounds, nanos};
+use stormbreak_sim::{SimError, Simulation};
+
+/// The mode whose budget is steered.
+const MODE: &str = "istio-budget";
+
+/// What happened between two decisions.
+#[derive(Debug, Clone)]
+pub(crate) struct Step {
+    /// From 0.
+    pub(crate) number: usize,
+    pub(crate) until: Duration,
+    /// The budget that held, if it was of a kind that has knobs.
+    pub(crate) budget: Option<Knobs>,
+    /// What a controller sees at the step's end.
+    pub(crate) features: Option<Features>,
+    pub(crate) tally: Tally,
+    /// Attempts that found the queue full. A caller cannot know this, so only a reward may use it.
+    pub(crate) turned_away: u64,
+}
+
+pub(crate) struct Episode<S> {
+    simulation: Simulation<(TurnedAway, S)>,
+    observer: Observer,
+    period: Duration,
+    duration: Duration,
+    steps: usize,
+}
+
+struct TurnedAway {
+    queue: u32,
+    count: u64,
+}
+
+impl Sink for TurnedAway {
+    #[inline]
+    fn record(&mut self, event: Event) {
+        if let Event::Arrived { queue_depth, .. } = event {
+            self.count += u64::from(queue_depth >= self.queue);
+        }
+    }
+}
+
+/// Refuses a scenario that leaves a controller nothing to steer.
+pub(crate) fn check(scenario: &Scenario) -> Result<()> {
+    ensure!(
+        scenario.clients.iter().any(|client| client.mode.is_none()),
+        "every client of `{}` has a pinned `mode`, so there is no budget to steer",
+        scenario.name
+    );
+    Ok(())
+}
+
+impl<S: Sink> Episode<S> {
+    /// A run at time 0. `budget` replaces the scenario's own.
+    pub(crate) fn new(
+        scenario: &Scenario,
+        seed: u64,
+        budget: Option<Budget>,
+        windows: Windows,
+        sink: S,
+    ) -> Result<Self> {
+        let mut lane = scenario.lane(MODE)?;
+        if let Some(budget) = budget {
+            lane.settings = lane.settings.budget(budget);
+        }
+        // Without a queue, its depth does not tell a full backend from an idle one.
+        let queue = lane
+            .backend
+            .queue
+            .filter(|queue| *queue > 0)
+            .unwrap_or(u32::MAX);
+        let sinks = (TurnedAway { queue, count: 0 }, sink);
+        Ok(Self {
+            simulation: Simulation::new(scenario, &lane, seed, sinks)?.with_window(),
+            observer: Observer::new(windows),
+            period: windows.decision(),
+            duration: scenario.duration,
+            steps: 0,
+        })
+    }
+
+    /// Runs to the next decision.
+    pub(crate) fn advance(&mut self) -> Result<(Step, Telemetry)> {
+        let since = self.simulation.now();
+        let until = since + self.period;
+        ensure!(until <= bounds::RUN, SimError::TooLong);
+        self.simulation.run_until(until)?;
+        let Some(window) = self.simulation.window() else {
+            unreachable!("an episode's simulation is made with a window");
+        };
+        let telemetry =
+            window.telemetry(Time::from_nanos(nanos(until)), self.simulation.policies());
+        let budget = telemetry.budget();
+        if let Some(budget) = budget {
+            self.simulation
+                .sink_mut()
+                .budget_set(nanos(since), budget.knobs);
+        }
+        let step = Step {
+            number: self.steps,
+            until,
+            budget: budget.map(|budget| budget.knobs),
+            features: budget.and_then(|budget| self.observer.observe(&telemetry, &budget)),
+            tally: telemetry.tally(self.period, Duration::ZERO),
+            turned_away: std::mem::take(&mut self.simulation.sink_mut().0.count),
+        };
+        self.steps += 1;
+        Ok((step, telemetry))
+    }
+
+    pub(crate) fn set(&mut self, knobs: Knobs) -> Result<()> {
+        Ok(self
+            .simulation
+            .policies()
+            .iter()
+            .try_for_each(|policy| knobs.apply(policy))?)
+    }
+
+    pub(crate) fn is_over(&self) -> bool {
+        self.simulation.is_done() && self.simulation.now() >= self.duration
+    }
+
+    pub(crate) fn into_sink(self) -> S {
+        self.simulation.into_sink().1
+    }
+}

@@ -1,0 +1,152 @@
+//! Playing the policy, and working out how much better than expected each step went.
+
+use anyhow::Result;
+use rand::RngExt;
+use stormbreak_dirb::{Features, Normalisation};
+use stormbreak_scenario::random::Generator;
+
+use super::Learner;
+use super::moments::Moments;
+use crate::environment::Environment;
+
+use crate::settings::TrainSettings;
+
+/// λ of generalised advantage estimation. It is low because a budget's effect shows within a few
+/// steps, and what comes later is mostly noise.
+const TRACE_DECAY: f32 = 0.8;
+
+pub(super) struct Rollout {
+    pub(super) steps: Vec<Step>,
+}
+
+pub(super) struct Step {
+    pub(super) features: Features,
+    pub(super) input: Vec<f32>,
+    pub(super) choices: Vec<usize>,
+    pub(super) log_probability: f32,
+    pub(super) entropy: f32,
+    pub(super) reward: f64,
+    value: f32,
+    next_value: f32,
+    last: bool,
+}
+
+/// A step with what the two networks should learn from it.
+pub(super) struct Sample<'a> {
+    pub(super) step: &'a Step,
+    pub(super) advantage: f32,
+    pub(super) value_target: f32,
+}
+
+impl Rollout {
+    pub(super) fn play(
+        mut environment: impl Environment,
+        learner: &Learner,
+        scale: &Normalisation,
+        settings: &TrainSettings,
+        random: &mut Generator,
+    ) -> Result<Self> {
+        let look = |features: Features| {
+            let input = scale.apply(&features.0);
+            (features, learner.critic.network.forward(&input)[0], input)
+        };
+        let mut steps = Vec::with_capacity(settings.rollout);
+        let mut seen = None;
+        for _ in 0..settings.rollout {
+            let (features, value, input) = match seen.take() {
+                Some(seen) => seen,
+                None => look(environment.reset()?),
+            };
+            let mut scores = learner.actor.network.forward(&input).into_iter();
+            let draws = settings
+                .space
+                .heads()
+                .iter()
+                .map(|&size| draw(scores.by_ref().take(size).collect(), random));
+            let draws: Vec<Draw> = draws.collect();
+            let choices: Vec<usize> = draws.iter().map(|draw| draw.choice).collect();
+            let transition = environment.step(&choices)?;
+            let next = look(transition.features);
+            steps.push(Step {
+                features,
+                input,
+                choices,
+                log_probability: draws.iter().map(|draw| draw.log_probability).sum(),
+                entropy: draws.iter().map(|draw| draw.entropy).sum(),
+                reward: transition.reward,
+                value,
+                next_value: next.1,
+                last: transition.last,
+            });
+            seen = (!transition.last).then_some(next);
+        }
+        Ok(Self { steps })
+    }
+
+    /// A service does not end when an episode does, so the last step too is credited with the
+    /// value of where it leads. A policy that leaves a backlog behind pays for it.
+    pub(super) fn samples<'a>(&'a self, rewards: &Moments, gamma: f64) -> Vec<Sample<'a>> {
+        let gamma = gamma as f32;
+        let mut advantage = 0.0;
+        let sample = |step: &'a Step| {
+            let Step {
+                reward,
+                value,
+                next_value,
+                last,
+                ..
+            } = *step;
+            let later = if last {
+                0.0
+            } else {
+                gamma * TRACE_DECAY * advantage
+            };
+            advantage = rewards.standardise(reward) + gamma * next_value - value + later;
+            Sample {
+                step,
+                advantage,
+                value_target: value + advantage,
+            }
+        };
+        self.steps.iter().rev().map(sample).collect()
+    }
+}
+
+pub(super) fn standardise_advantages(samples: &mut [Sample<'_>]) {
+    let mut moments = Moments::default();
+    samples
+        .iter()
+        .for_each(|sample| moments.add(sample.advantage.into()));
+    samples
+        .iter_mut()
+        .for_each(|sample| sample.advantage = moments.standardise(sample.advantage.into()));
+}
+
+struct Draw {
+    choice: usize,
+    log_probability: f32,
+    entropy: f32,
+}
+
+/// Samples from the softmax of one head's scores.
+fn draw(mut scores: Vec<f32>, random: &mut Generator) -> Draw {
+    let top = scores.iter().copied().fold(f32::MIN, f32::max);
+    let log_total = top
+        + scores
+            .iter()
+            .map(|score| (score - top).exp())
+            .sum::<f32>()
+            .ln();
+    scores.iter_mut().for_each(|score| *score -= log_total);
+    let mut left: f32 = random.random();
+    let reached = scores.iter().position(|log| {
+        left -= log.exp();
+        left < 0.0
+    });
+    let choice = reached.unwrap_or(scores.len() - 1);
+    Draw {
+        choice,
+        log_probability: scores[choice],
+        entropy: -scores.iter().map(|log| log * log.exp()).sum::<f32>(),
+    }
+}
