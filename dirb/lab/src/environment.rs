@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use rand::{RngExt, SeedableRng};
-use stormbreak_dirb::{Features, Knobs};
+use stormbreak_dirb::{ActionSpace, Features, Knobs};
 use stormbreak_scenario::Scenario;
 use stormbreak_scenario::random::Generator;
 
@@ -11,10 +11,10 @@ use crate::reward::Scorer;
 use crate::settings::TrainSettings;
 use crate::{incidents, seeds};
 
-/// Each incident is played this often, which spreads the cost of the rule's run that scores it.
-const PLAYS: u32 = 4;
-/// The share of episodes that start from a random budget, closed ones among them.
-const ODD_STARTS: f64 = 0.4;
+/// Each incident is played this often, so that its plays can be judged against each other.
+const PLAYS: u32 = 6;
+/// The share of incidents that start from a random budget, closed ones among them.
+const ODD_STARTS: f64 = 0.3;
 
 /// A problem made of episodes.
 pub(crate) trait Environment {
@@ -30,6 +30,8 @@ pub(crate) struct Transition {
     pub(crate) reward: f64,
     /// Whether the episode ends here.
     pub(crate) last: bool,
+    /// The same for steps that met the same outside events, and differ only by the choices made.
+    pub(crate) moment: (u64, usize),
 }
 
 /// An endless, seeded series of random incidents.
@@ -44,6 +46,7 @@ pub(crate) struct Incidents<'a> {
 struct Incident {
     scenario: Scenario,
     seed: u64,
+    start: Knobs,
     scorer: Scorer,
     plays: u32,
 }
@@ -57,6 +60,7 @@ impl Incident {
         Ok(Self {
             scenario,
             seed,
+            start: starting_budget(settings.space, random),
             scorer,
             plays: 0,
         })
@@ -75,19 +79,18 @@ impl<'a> Incidents<'a> {
             budget: settings.space.start(),
         })
     }
+}
 
-    fn starting_budget(&mut self) -> Knobs {
-        let space = self.settings.space;
-        if !self.random.random_bool(ODD_STARTS) {
-            return space.start();
-        }
-        let choices: Vec<usize> = space
-            .heads()
-            .iter()
-            .map(|&size| self.random.random_range(0..size))
-            .collect();
-        space.knobs(&choices, space.start())
+fn starting_budget(space: ActionSpace, random: &mut Generator) -> Knobs {
+    if !random.random_bool(ODD_STARTS) {
+        return space.start();
     }
+    let choices: Vec<usize> = space
+        .heads()
+        .iter()
+        .map(|&size| random.random_range(0..size))
+        .collect();
+    space.knobs(&choices, space.start())
 }
 
 impl Environment for Incidents<'_> {
@@ -96,7 +99,7 @@ impl Environment for Incidents<'_> {
             self.incident = Incident::draw(self.settings, &mut self.random)?;
         }
         self.incident.plays += 1;
-        self.budget = self.starting_budget();
+        self.budget = self.incident.start;
         let Incident {
             scenario,
             seed,
@@ -125,6 +128,7 @@ impl Environment for Incidents<'_> {
         let (step, _) = episode.advance()?;
         Ok(Transition {
             features: step.features.unwrap_or_default(),
+            moment: (self.incident.seed, step.number),
             reward: self.incident.scorer.score(&step),
             last: step.until + self.settings.windows.decision() > self.incident.scenario.duration,
         })

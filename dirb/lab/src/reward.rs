@@ -94,8 +94,8 @@ impl Scorer {
         self.last = Some(Last::after(step, latest));
 
         match self.reward {
-            // No action changes par, so subtracting it leaves the best policy as it was. What it
-            // removes is the incident's own damage, which would drown the budget's small effect.
+            // No action changes par, so subtracting it leaves the best policy as it was. It makes
+            // rewards comparable from one incident to the next: above 0 is better than the rule.
             Reward::Calls => {
                 let par = self.par.get(step.number).copied().unwrap_or(0.0);
                 (earned(step) - par) / self.calls_per_step - MOVE_COST * moved

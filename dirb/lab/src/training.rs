@@ -218,7 +218,7 @@ mod tests {
         TrainSettings {
             steps,
             environments: 1,
-            rollout: 16,
+            rollout: 32,
             batch: 8,
             epochs: 1,
             hidden: 2,
@@ -237,8 +237,8 @@ mod tests {
     fn a_resumed_run_ends_with_the_same_bytes_as_an_unbroken_one() {
         let (whole, halves) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
         let read = |path: PathBuf| std::fs::read(path).unwrap();
-        let halfway = load_model(Some(&train(tiny(16), halves.path()))).unwrap();
-        let resumed = Training::resume(halves.path(), Some(32))
+        let halfway = load_model(Some(&train(tiny(32), halves.path()))).unwrap();
+        let resumed = Training::resume(halves.path(), Some(64))
             .unwrap()
             .run(|_| ())
             .unwrap();
@@ -246,9 +246,9 @@ mod tests {
             load_model(Some(&resumed)).unwrap().network(),
             halfway.network()
         );
-        assert!(read(resumed) == read(train(tiny(32), whole.path())));
+        assert!(read(resumed) == read(train(tiny(64), whole.path())));
 
-        let overwriting = Training::start(tiny(16), whole.path()).unwrap_err();
+        let overwriting = Training::start(tiny(32), whole.path()).unwrap_err();
         assert!(overwriting.to_string().contains("--resume"));
     }
 
@@ -260,7 +260,7 @@ mod tests {
                 TrainSettings {
                     space,
                     reward: Reward::Published,
-                    ..tiny(16)
+                    ..tiny(32)
                 },
                 folder.path(),
             );

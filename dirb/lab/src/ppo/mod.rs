@@ -28,7 +28,7 @@ pub(crate) struct Learner {
     actor: Adam,
     critic: Adam,
     features: Vec<Moments>,
-    rewards: Moments,
+    edges: Moments,
     pub(crate) curve: Vec<CurvePoint>,
 }
 
@@ -51,7 +51,7 @@ impl Learner {
             actor: Adam::new(random_network(settings.hidden, choices, 0.01, &mut random)),
             critic: Adam::new(random_network(settings.hidden, 1, 1.0, &mut random)),
             features: vec![Moments::default(); FEATURE_COUNT],
-            rewards: Moments::default(),
+            edges: Moments::default(),
             curve: Vec::new(),
         }
     }
@@ -106,7 +106,7 @@ impl Learner {
 
         let steps = || rollouts.iter().flat_map(|rollout| &rollout.steps);
         for step in steps() {
-            self.rewards.add(step.reward);
+            self.edges.add(step.edge);
             self.features
                 .iter_mut()
                 .zip(step.features.0)
@@ -121,7 +121,7 @@ impl Learner {
 
         let mut samples: Vec<_> = rollouts
             .iter()
-            .flat_map(|rollout| rollout.samples(&self.rewards, settings.gamma))
+            .flat_map(|rollout| rollout.samples(&self.edges, settings.gamma))
             .collect();
         rollout::standardise_advantages(&mut samples);
         let remaining = if settings.anneal {
@@ -224,6 +224,7 @@ mod tests {
                 features: showing(self.lit),
                 reward: reward as f64,
                 last: true,
+                moment: (0, 0),
             })
         }
     }

@@ -1,5 +1,7 @@
 //! Playing the policy, and working out how much better than expected each step went.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use rand::RngExt;
 use stormbreak_dirb::{Features, Normalisation};
@@ -26,6 +28,9 @@ pub(super) struct Step {
     pub(super) log_probability: f32,
     pub(super) entropy: f32,
     pub(super) reward: f64,
+    /// The reward, less what other plays of the same moment earned on average.
+    pub(super) edge: f64,
+    moment: (u64, usize),
     value: f32,
     next_value: f32,
     last: bool,
@@ -74,23 +79,26 @@ impl Rollout {
                 log_probability: draws.iter().map(|draw| draw.log_probability).sum(),
                 entropy: draws.iter().map(|draw| draw.entropy).sum(),
                 reward: transition.reward,
+                edge: 0.0,
+                moment: transition.moment,
                 value,
                 next_value: next.1,
                 last: transition.last,
             });
             seen = (!transition.last).then_some(next);
         }
+        compare_plays(&mut steps);
         Ok(Self { steps })
     }
 
     /// A service does not end when an episode does, so the last step too is credited with the
     /// value of where it leads. A policy that leaves a backlog behind pays for it.
-    pub(super) fn samples<'a>(&'a self, rewards: &Moments, gamma: f64) -> Vec<Sample<'a>> {
+    pub(super) fn samples<'a>(&'a self, edges: &Moments, gamma: f64) -> Vec<Sample<'a>> {
         let gamma = gamma as f32;
         let mut advantage = 0.0;
         let sample = |step: &'a Step| {
             let Step {
-                reward,
+                edge,
                 value,
                 next_value,
                 last,
@@ -101,7 +109,7 @@ impl Rollout {
             } else {
                 gamma * TRACE_DECAY * advantage
             };
-            advantage = rewards.standardise(reward) + gamma * next_value - value + later;
+            advantage = edges.standardise(edge) + gamma * next_value - value + later;
             Sample {
                 step,
                 advantage,
@@ -109,6 +117,25 @@ impl Rollout {
             }
         };
         self.steps.iter().rev().map(sample).collect()
+    }
+}
+
+/// An incident's own damage is far larger than a budget's effect on it, and a critic cannot foresee
+/// it. Other plays met the same damage and do not depend on this play's choices, so subtracting
+/// their reward removes the noise and leaves the best policy as it was.
+fn compare_plays(steps: &mut [Step]) {
+    let mut totals: HashMap<(u64, usize), (f64, f64)> = HashMap::new();
+    for step in steps.iter() {
+        let (sum, count) = totals.entry(step.moment).or_default();
+        *sum += step.reward;
+        *count += 1.0;
+    }
+    for step in steps {
+        let (sum, count) = totals[&step.moment];
+        // A play with no other to be judged against is taken to be average.
+        if count > 1.0 {
+            step.edge = step.reward - (sum - step.reward) / (count - 1.0);
+        }
     }
 }
 
