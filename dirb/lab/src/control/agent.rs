@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use reqwest::{Client, Method, RequestBuilder, StatusCode, Url, redirect};
-use serde_json::{Map, Value};
+use serde_json::{Value, json};
 use stormbreak_dirb::{Knobs, Telemetry};
 
 /// Telemetry that takes longer than this to come is too old to act on.
@@ -62,20 +62,10 @@ impl Agent {
         Telemetry::from_json(&body).map_err(|error| AgentError::Unavailable(error.to_string()))
     }
 
-    /// Reads the settings first, so that all but the budget stay as an operator left them.
+    /// The agent lays this over the settings in force, so the other keys stay as they are.
     pub(super) async fn set_budget(&self, knobs: Knobs) -> Result<(), AgentError> {
-        let malformed = |error: serde_json::Error| {
-            AgentError::Unavailable(format!("malformed policy: {error}"))
-        };
-        let body = self.exchange(Method::GET, "policy", None).await?;
-        let mut settings: Map<String, Value> = serde_json::from_slice(&body).map_err(malformed)?;
-        settings.insert(
-            "budget".to_owned(),
-            serde_json::to_value(knobs.budget()).map_err(malformed)?,
-        );
-        self.exchange(Method::PUT, "policy", Some(settings.into()))
-            .await
-            .map(drop)
+        let change = json!({"budget": knobs.budget()});
+        self.exchange(Method::PUT, "policy", Some(change)).await.map(drop)
     }
 
     fn request(&self, method: Method, route: &str, body: Option<Value>) -> RequestBuilder {
