@@ -98,6 +98,13 @@ impl<P: Borrow<Policy>> Call<P> {
         &self.policy
     }
 
+    /// Takes over from a first attempt that [`Policy::send_untracked`] let through.
+    #[cfg(feature = "tokio")]
+    pub(crate) fn adopt_untracked(&mut self) {
+        self.attempts = 1;
+        self.deadline = Some(Time::NEVER);
+    }
+
     #[inline]
     pub(crate) fn set_options(&mut self, options: CallOptions) {
         self.options = options;
@@ -250,6 +257,26 @@ impl<P: Borrow<Policy>> Drop for Call<P> {
     #[inline]
     fn drop(&mut self) {
         self.release();
+    }
+}
+
+#[cfg(feature = "tokio")]
+impl Policy {
+    /// Does what [`Call::next`] would for a first attempt with no options, if that would be to send
+    /// it and remember nothing. Otherwise does nothing and returns false.
+    #[inline]
+    pub(crate) fn send_untracked(&self, clock: &mut impl FnMut() -> Time) -> bool {
+        let shared = &*self.shared;
+        shared.deadline.load(Relaxed) == NO_LIMIT
+            && shared.attempt_timeout.load(Relaxed) == NO_LIMIT
+            && !shared.gate.is_on()
+            && shared.budget.start_without_permit(true, clock)
+    }
+
+    /// Does what [`Call::finish`] would when that attempt succeeds.
+    #[inline]
+    pub(crate) fn untracked_succeeded(&self) {
+        self.shared.budget.succeeded(&Permit::default());
     }
 }
 

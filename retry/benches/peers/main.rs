@@ -82,6 +82,13 @@ fn main() {
 }
 
 fn row(name: &str, ours: Subject<'_>, peer_name: &str, peer: Subject<'_>, target: Option<f64>) {
+    // As with any benchmark, `cargo bench -p stormbreak -- closure` runs only some.
+    let filter = std::env::args()
+        .skip(1)
+        .find(|argument| !argument.starts_with('-'));
+    if filter.is_some_and(|filter| !name.contains(&filter)) {
+        return;
+    }
     let [ours, peer] = medians([ours, peer]);
     let ratio = ours.nanos / peer.nanos;
     let target = target.map_or_else(String::new, |target| {

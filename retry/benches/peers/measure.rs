@@ -1,15 +1,17 @@
 //! Timing that holds up on a noisy machine.
 
 use std::hint::black_box;
-use std::sync::Barrier;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::{Duration, Instant};
 
 use tokio::runtime::Runtime;
 
 use crate::allocations;
 
-const ROUNDS: usize = 41;
-const BATCH: u32 = 20_000;
+const ROUNDS: usize = 401;
+/// Short enough that most batches run without being preempted.
+const BATCH: u32 = 1000;
 
 /// The cost of one operation.
 #[derive(Clone, Copy, Default)]
@@ -61,17 +63,29 @@ pub(crate) fn added<'a>(mut subject: Subject<'a>, mut baseline: Subject<'a>) -> 
     Box::new(move || subject().over(baseline()))
 }
 
-/// Runs `operation` on two threads at once, and gives one thread's cost.
+/// Times `operation` while a second thread runs it too.
 pub(crate) fn contended<'a>(operation: impl Fn() -> bool + Sync + 'a) -> Subject<'a> {
     Box::new(move || {
-        let start = Barrier::new(2);
-        let batch = || {
-            start.wait();
-            Cost::of_batch(|| (0..BATCH).for_each(|_| _ = black_box(operation())))
-        };
+        let (done, rivals_turns) = (AtomicBool::new(false), AtomicU32::new(0));
+        let run = |times| (0..times).for_each(|_| _ = black_box(operation()));
         std::thread::scope(|scope| {
-            scope.spawn(batch);
-            batch()
+            scope.spawn(|| {
+                while !done.load(Relaxed) {
+                    run(BATCH / 20);
+                    rivals_turns.fetch_add(1, Relaxed);
+                }
+            });
+            // A batch that the other thread sat out would show no contention.
+            let raced = (0..10_000).find_map(|_| {
+                let before = rivals_turns.load(Relaxed);
+                let cost = Cost::of_batch(|| run(BATCH));
+                (rivals_turns.load(Relaxed) - before >= 10).then_some(cost)
+            });
+            done.store(true, Relaxed);
+            raced.unwrap_or(Cost {
+                nanos: f64::NAN,
+                allocations: 0.0,
+            })
         })
     })
 }

@@ -1,17 +1,36 @@
 //! The ratio budget's record of recent earnings and spending.
 
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use super::tokens::{TOKEN, millionths};
+use crate::sync::lock;
 use crate::time::{Time, nanos};
 
 /// Entries expire a slice at a time, so up to a tenth of their life early.
 const SLICES: usize = 10;
 
+/// Once a slice has seen this many calls, further ones are booked in batches.
+const BUSY: u32 = 1024;
+const BATCH: u32 = 16;
+
+/// Booking a call takes the lock and the clock, which a busy caller spreads over a batch. A call
+/// that waits for its batch counts as made at the last booking, so it can only expire early.
 #[derive(Debug, Default)]
 pub(super) struct Ledger {
+    unbooked: AtomicU32,
+    /// How many calls may go unbooked.
+    slack: AtomicU32,
+    books: Mutex<Books>,
+}
+
+#[derive(Debug, Default)]
+struct Books {
     slices: [i64; SLICES],
     current: usize,
+    current_calls: u32,
     current_ends: Time,
     slice_nanos: u64,
     earning: i64,
@@ -19,29 +38,57 @@ pub(super) struct Ledger {
 }
 
 impl Ledger {
-    pub(super) fn configure(&mut self, percent: f64, reserve_per_second: f64, ttl: Duration) {
-        self.earning = millionths(percent / 100.0) as i64;
-        self.reserve = millionths(reserve_per_second * ttl.as_secs_f64()) as i64;
-        self.slice_nanos = nanos(ttl) / SLICES as u64;
+    pub(super) fn configure(&self, percent: f64, reserve_per_second: f64, ttl: Duration) {
+        let mut books = self.open();
+        books.earning = millionths(percent / 100.0) as i64;
+        books.reserve = millionths(reserve_per_second * ttl.as_secs_f64()) as i64;
+        books.slice_nanos = nanos(ttl) / SLICES as u64;
     }
 
-    pub(super) fn earn(&mut self, now: Time) {
-        self.expire(now);
-        self.slices[self.current] += self.earning;
+    #[inline]
+    pub(super) fn earn(&self, now: &mut impl FnMut() -> Time) {
+        let slack = self.slack.load(Relaxed);
+        let join = |unbooked: u32| (unbooked < slack).then(|| unbooked + 1);
+        if self.unbooked.fetch_update(Relaxed, Relaxed, join).is_err() {
+            self.book(now());
+        }
     }
 
-    pub(super) fn try_spend(&mut self, now: Time) -> bool {
-        self.expire(now);
-        let allowed = self.balance() >= TOKEN as i64;
+    fn book(&self, now: Time) {
+        let mut books = self.open();
+        books.expire(now);
+        books.credit(1);
+        let busy = books.current_calls >= BUSY;
+        self.slack.store(if busy { BATCH - 1 } else { 0 }, Relaxed);
+    }
+
+    pub(super) fn try_spend(&self, now: Time) -> bool {
+        let mut books = self.open();
+        books.expire(now);
+        let (allowed, current) = (books.balance() >= TOKEN as i64, books.current);
         if allowed {
-            self.slices[self.current] -= TOKEN as i64;
+            books.slices[current] -= TOKEN as i64;
         }
         allowed
     }
 
     /// Whole and part retries left, as of the last entry.
     pub(super) fn retries_left(&self) -> f64 {
-        self.balance().max(0) as f64 / TOKEN as f64
+        self.open().balance().max(0) as f64 / TOKEN as f64
+    }
+
+    /// The books, with every call in them.
+    fn open(&self) -> MutexGuard<'_, Books> {
+        let mut books = lock(&self.books);
+        books.credit(self.unbooked.swap(0, Relaxed));
+        books
+    }
+}
+
+impl Books {
+    fn credit(&mut self, calls: u32) {
+        self.slices[self.current] += self.earning * i64::from(calls);
+        self.current_calls = self.current_calls.saturating_add(calls);
     }
 
     fn balance(&self) -> i64 {
@@ -54,7 +101,7 @@ impl Ledger {
                 return;
             }
             self.current = (self.current + 1) % SLICES;
-            self.slices[self.current] = 0;
+            (self.slices[self.current], self.current_calls) = (0, 0);
             self.current_ends = self.current_ends.plus_nanos(self.slice_nanos);
         }
         if now >= self.current_ends {

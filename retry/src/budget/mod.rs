@@ -5,7 +5,6 @@ mod rule;
 mod slots;
 mod tokens;
 
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU64};
 
@@ -17,7 +16,6 @@ pub(crate) use rule::defaults;
 use slots::Slots;
 use tokens::{TOKEN, Tokens, millionths};
 
-use crate::sync::lock;
 use crate::time::Time;
 use crate::verdict::Outcome;
 
@@ -59,7 +57,7 @@ pub(crate) struct BudgetState {
     kind: AtomicU8,
     tokens: Tokens,
     slots: Slots,
-    ledger: Mutex<Ledger>,
+    ledger: Ledger,
     refused: AtomicU64,
 }
 
@@ -90,7 +88,7 @@ impl BudgetState {
                 reserve_per_second,
                 ttl,
             } => {
-                lock(&self.ledger).configure(percent, reserve_per_second, ttl);
+                self.ledger.configure(percent, reserve_per_second, ttl);
                 RATIO
             }
             BudgetRule::Concurrency { .. } => CONCURRENCY,
@@ -105,17 +103,20 @@ impl BudgetState {
         first: bool,
         now: &mut impl FnMut() -> Time,
     ) {
-        match self.kind.load(Relaxed) {
-            RATIO if first => {
-                let now = now();
-                lock(&self.ledger).earn(now);
-            }
-            CONCURRENCY if !permit.in_flight => {
-                permit.in_flight = true;
-                self.slots.attempt_started();
-            }
-            _ => {}
+        if !self.start_without_permit(first, now) && !permit.in_flight {
+            permit.in_flight = true;
+            self.slots.attempt_started();
         }
+    }
+
+    /// Counts an attempt, unless the budget would need to hear when it ends.
+    #[inline]
+    pub(crate) fn start_without_permit(&self, first: bool, now: &mut impl FnMut() -> Time) -> bool {
+        let kind = self.kind.load(Relaxed);
+        if kind == RATIO && first {
+            self.ledger.earn(now);
+        }
+        kind != CONCURRENCY
     }
 
     #[inline]
@@ -161,7 +162,7 @@ impl BudgetState {
                 permit.last_cost = self.tokens.try_spend(cost).then_some(cost);
                 permit.last_cost.is_some()
             }
-            BudgetRule::Ratio { .. } => lock(&self.ledger).try_spend(now),
+            BudgetRule::Ratio { .. } => self.ledger.try_spend(now),
             BudgetRule::Concurrency {
                 percent,
                 min_concurrency,
@@ -195,7 +196,7 @@ impl BudgetState {
             BudgetRule::TokenBucket { .. } | BudgetRule::GrpcThrottle { .. } => {
                 (Some(self.tokens.level()), None)
             }
-            BudgetRule::Ratio { .. } => (Some(lock(&self.ledger).retries_left()), None),
+            BudgetRule::Ratio { .. } => (Some(self.ledger.retries_left()), None),
             BudgetRule::Concurrency {
                 percent,
                 min_concurrency,

@@ -35,8 +35,13 @@ impl Budget {
     /// There are 500 tokens. A retry costs 5, or 10 after a timeout. A success at the first
     /// attempt earns 1, and a later one refunds its last retry.
     pub fn token_bucket() -> Self {
+        Self::token_bucket_with_capacity(defaults::capacity())
+    }
+
+    /// Like [`token_bucket`](Self::token_bucket), with another number of tokens.
+    pub fn token_bucket_with_capacity(capacity: f64) -> Self {
         let rule = BudgetRule::TokenBucket {
-            capacity: defaults::capacity(),
+            capacity,
             retry_cost: defaults::retry_cost(),
             timeout_cost: defaults::timeout_cost(),
             success_reward: defaults::success_reward(),
@@ -50,7 +55,12 @@ impl Budget {
     /// There are 10 tokens. A retryable failure costs 1 and a success earns 0.1. Nothing is
     /// retried while half of the tokens or fewer are left.
     pub fn grpc_throttle() -> Self {
-        let (max_tokens, token_ratio) = (defaults::max_tokens(), defaults::token_ratio());
+        Self::grpc_throttle_with(defaults::max_tokens(), defaults::token_ratio())
+    }
+
+    /// Like [`grpc_throttle`](Self::grpc_throttle), with a service config's `maxTokens` and
+    /// `tokenRatio`.
+    pub fn grpc_throttle_with(max_tokens: f64, token_ratio: f64) -> Self {
         Self {
             rule: BudgetRule::GrpcThrottle {
                 max_tokens,

@@ -25,10 +25,14 @@ pub(crate) fn tokio_now() -> Time {
     time_of(tokio::time::Instant::now().into_std())
 }
 
-/// A timer for `time`. One too far off for the platform's instants is brought in to 30 years.
+/// A timer for `time`. One too far off for some platforms' instants is brought in to 80 years.
 #[cfg(feature = "tokio")]
 pub(crate) fn sleep_until(time: Time) -> tokio::time::Sleep {
-    const FAR: std::time::Duration = std::time::Duration::from_secs(30 * 365 * 86_400);
-    let now = tokio::time::Instant::now();
-    tokio::time::sleep_until(now + time.since(time_of(now.into_std())).min(FAR))
+    const FAR: std::time::Duration = std::time::Duration::from_secs(80 * 365 * 86_400);
+    let anchor = Time::from_nanos(ANCHOR_NANOS);
+    let instant = match ANCHOR.checked_sub(anchor.since(time)) {
+        Some(earlier) => earlier + time.since(anchor).min(FAR),
+        None => *ANCHOR,
+    };
+    tokio::time::sleep_until(instant.into())
 }

@@ -6,8 +6,8 @@ use std::task::{Context, Poll, ready};
 
 use pin_project_lite::pin_project;
 
-use super::paced::Paced;
-use super::progress::{Ended, Progress};
+use super::lazy::Lazy;
+use super::progress::Ended;
 use crate::{Error, Overrides, Policy, Verdict};
 
 impl Policy {
@@ -44,7 +44,7 @@ impl Policy {
         Fut: Future<Output = Result<T, E>>,
     {
         AsyncRetry {
-            paced: Paced::new(Progress::new(self)),
+            call: Lazy::new(self),
             operation,
             classify: |result: &Result<T, E>| Verdict::of(result, |_| true),
             attempt: None,
@@ -57,7 +57,7 @@ pin_project! {
     #[must_use = "futures do nothing unless you `.await` or poll them"]
     pub struct AsyncRetry<'a, F, Fut, E, C> {
         #[pin]
-        paced: Paced<&'a Policy, E>,
+        call: Lazy<&'a Policy, E>,
         operation: F,
         classify: C,
         #[pin]
@@ -85,7 +85,7 @@ where
         D: FnMut(&Result<T, E>) -> Verdict,
     {
         AsyncRetry {
-            paced: self.paced,
+            call: self.call,
             operation: self.operation,
             classify,
             attempt: self.attempt,
@@ -95,7 +95,7 @@ where
     /// Sets this call apart from the policy's limits. It still draws on the policy's budget.
     #[inline]
     pub fn with(mut self, overrides: Overrides) -> Self {
-        self.paced.progress.apply(&overrides);
+        self.call.apply(&overrides);
         self
     }
 }
@@ -113,18 +113,18 @@ where
         let mut this = self.project();
         loop {
             if this.attempt.is_none() {
-                ready!(this.paced.as_mut().poll_admit(cx))?;
+                ready!(this.call.as_mut().poll_admit(cx))?;
                 this.attempt.set(Some((this.operation)()));
             }
             let attempt = this.attempt.as_mut().as_pin_mut();
             let polled = attempt.map_or(Poll::Pending, |attempt| attempt.poll(cx));
-            let result = ready!(this.paced.as_mut().or_cutoff(polled, cx));
+            let result = ready!(this.call.as_mut().or_cutoff(polled, cx));
             this.attempt.set(None);
             let verdict = result
                 .as_ref()
                 .map_or(Verdict::timed_out(), &mut this.classify);
             let ended = Ended::new(result, verdict);
-            if let Some(result) = this.paced.as_mut().settle(ended, || true) {
+            if let Some(result) = this.call.as_mut().settle(ended) {
                 return Poll::Ready(result);
             }
         }
@@ -134,7 +134,7 @@ where
 impl<F, Fut, E, C> fmt::Debug for AsyncRetry<'_, F, Fut, E, C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("AsyncRetry")
-            .field("attempts", &self.paced.progress.call.attempts())
+            .field("policy", self.call.handle())
             .finish_non_exhaustive()
     }
 }

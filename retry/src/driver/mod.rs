@@ -5,5 +5,7 @@ pub(crate) mod clock;
 #[cfg(feature = "tokio")]
 pub(crate) mod future;
 #[cfg(feature = "tokio")]
+pub(crate) mod lazy;
+#[cfg(feature = "tokio")]
 pub(crate) mod paced;
 pub(crate) mod progress;

@@ -12,8 +12,8 @@ use tower_layer::Layer;
 use tower_service::Service;
 
 use super::ready::Handle;
-use crate::driver::paced::Paced;
-use crate::driver::progress::{Ended, Progress};
+use crate::driver::lazy::Lazy;
+use crate::driver::progress::Ended;
 use crate::error::BoxError;
 use crate::{Error, Overrides, Policy, Verdict};
 
@@ -121,20 +121,21 @@ where
 
     #[inline]
     fn call(&mut self, request: R) -> Self::Future {
-        let mut progress = Progress::new(Shared(Arc::clone(&self.layer)));
-        if let Some(choose) = &self.layer.overrides {
-            progress.apply(&choose(&request));
-        }
-        let mut service = Handle::take_ready(&mut self.inner);
-        let nested = CALLING.get();
-        RetryFuture {
-            attempt: nested.then(|| service.call(request.clone())),
-            paced: Paced::new(progress),
-            service,
+        let mut future = RetryFuture {
+            call: Lazy::new(Shared(Arc::clone(&self.layer))),
+            service: Handle::take_ready(&mut self.inner),
             request,
-            admitted: nested,
-            nested,
+            admitted: false,
+            nested: CALLING.get(),
+            attempt: None,
+        };
+        if future.nested {
+            // At once, so that a third layer sees the mark too.
+            future.attempt = Some(future.service.call(future.request.clone()));
+        } else if let Some(choose) = &self.layer.overrides {
+            future.call.apply(&choose(&future.request));
         }
+        future
     }
 }
 
@@ -157,6 +158,12 @@ impl Drop for Calling {
 /// The layer as a handle to its policy, so that a call counts one reference and not two.
 struct Shared<R, T, E>(Arc<RetryLayer<R, T, E>>);
 
+impl<R, T, E> Clone for Shared<R, T, E> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
+
 impl<R, T, E> Borrow<Policy> for Shared<R, T, E> {
     #[inline]
     fn borrow(&self) -> &Policy {
@@ -172,7 +179,7 @@ pin_project! {
         S: Service<R>,
     {
         #[pin]
-        paced: Paced<Shared<R, S::Response, S::Error>, BoxError>,
+        call: Lazy<Shared<R, S::Response, S::Error>, BoxError>,
         service: Handle<S>,
         request: R,
         admitted: bool,
@@ -219,7 +226,7 @@ where
         loop {
             let this = self.as_mut().project();
             if !*this.admitted {
-                let Poll::Ready(admitted) = this.paced.poll_admit(cx) else {
+                let Poll::Ready(admitted) = this.call.poll_admit(cx) else {
                     this.service.release();
                     return Poll::Pending;
                 };
@@ -228,13 +235,13 @@ where
             }
             let polled = self.as_mut().poll_attempt(cx);
             let mut this = self.as_mut().project();
-            let result = ready!(this.paced.as_mut().or_cutoff(polled, cx));
+            let result = ready!(this.call.as_mut().or_cutoff(polled, cx));
             // A service whose `poll_ready` failed is broken for good, and must not be asked again.
             let broken = this.attempt.is_none() && result.is_some();
             this.attempt.set(None);
             *this.admitted = false;
 
-            let layer = &this.paced.progress.call.handle().0;
+            let layer = &this.call.handle().0;
             let mut verdict = result
                 .as_ref()
                 .map_or(Verdict::timed_out(), |result| layer.judge(result));
@@ -243,7 +250,7 @@ where
             if let Some(Err(error)) = &result {
                 verdict.repeatable &= !broken && Error::find(&**error).is_none();
             }
-            if let Some(result) = this.paced.settle(Ended::new(result, verdict), || true) {
+            if let Some(result) = this.call.settle(Ended::new(result, verdict)) {
                 return Poll::Ready(result.map_err(Error::boxed));
             }
         }

@@ -258,3 +258,12 @@ fn old_and_new_handles_share_one_budget_under_the_new_settings() {
     assert!(second.fail());
     assert!(!Flight::new(&new).fail());
 }
+
+#[test]
+fn a_busy_ratio_budget_counts_every_call_and_none_for_too_long() {
+    for (later, retries) in [(secs(5), 1001), (secs(10), 0)] {
+        let policy = policy(Budget::ratio_with_reserve(Share::percent(20.0), 0.0));
+        race(|| (0..1251).for_each(|_| drop(Flight::new(&policy))));
+        assert_eq!(Flight::at(&policy, Time::ZERO + later).drain(), retries);
+    }
+}

@@ -408,3 +408,37 @@ mod blocking {
         assert_eq!(permits(&policy), (0, 0));
     }
 }
+
+/// A call with no overrides, limits in time or observers takes a shorter path.
+#[tokio::test(start_paused = true)]
+async fn a_plain_call_keeps_the_same_accounts_as_any_other() {
+    for &mode in Mode::ALL {
+        let [plain, general] = [(); 2].map(|()| {
+            quick(3)
+                .mode(mode)
+                .backoff(stormbreak::BackoffKind::Immediate)
+                .build()
+                .unwrap()
+        });
+        for failures in [0, 1, 0, 5, 2, 0] {
+            let operation = || {
+                let mut number = 0;
+                move || {
+                    number += 1;
+                    ready((number > failures).then_some(number).ok_or(number))
+                }
+            };
+            let results = [
+                plain.retry(operation()).await,
+                general.retry(operation()).with(none()).await,
+            ];
+            let [left, right] =
+                results.map(|result| result.map_err(|error| (error.reason(), error.attempts())));
+            assert_eq!(
+                (left, plain.snapshot().budget),
+                (right, general.snapshot().budget),
+                "{mode}"
+            );
+        }
+    }
+}
