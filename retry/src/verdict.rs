@@ -28,6 +28,7 @@ pub(crate) enum Outcome {
 }
 
 impl Verdict {
+    #[inline]
     const fn new(outcome: Outcome) -> Self {
         Self {
             outcome,
@@ -37,49 +38,58 @@ impl Verdict {
     }
 
     /// The attempt worked.
+    #[inline]
     pub const fn success() -> Self {
         Self::new(Outcome::Success)
     }
 
     /// The request itself is at fault, as with a 404. It is not retried and is no sign of overload.
+    #[inline]
     pub const fn permanent() -> Self {
         Self::new(Outcome::Permanent)
     }
 
     /// The attempt failed and another might work, as with a 503 or a reset connection.
+    #[inline]
     pub const fn transient() -> Self {
         Self::new(Outcome::Transient)
     }
 
     /// The server asked for less load, as with a 429. It is retried and is a sign of overload.
+    #[inline]
     pub const fn throttled() -> Self {
         Self::new(Outcome::Throttled)
     }
 
     /// No answer came in time. It is retried, and costs more in a token bucket.
+    #[inline]
     pub const fn timed_out() -> Self {
         Self::new(Outcome::TimedOut)
     }
 
     /// Retries no sooner than `wait` from now. If that is past the deadline or
     /// [`max_retry_after`](crate::Settings::max_retry_after), the call stops at once.
+    #[inline]
     pub const fn retry_after(mut self, wait: Duration) -> Self {
         self.retry_after = Some(wait);
         self
     }
 
     /// Forbids a retry, because the work may have been done. Budget and gate still see the failure.
+    #[inline]
     pub const fn not_repeatable(mut self) -> Self {
         self.repeatable = false;
         self
     }
 
     /// Whether the attempt worked.
+    #[inline]
     pub const fn is_success(self) -> bool {
         matches!(self.outcome, Outcome::Success)
     }
 
     /// Whether the attempt got no answer in time.
+    #[inline]
     pub const fn is_timeout(self) -> bool {
         matches!(self.outcome, Outcome::TimedOut)
     }

@@ -1,8 +1,8 @@
 //! Timing that holds up on a noisy machine.
 
 use std::hint::black_box;
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::{Duration, Instant};
 
 use tokio::runtime::Runtime;
@@ -21,13 +21,13 @@ pub(crate) struct Cost {
 }
 
 impl Cost {
-    fn of_batch(batch: impl FnOnce()) -> Self {
+    fn of(operations: u32, batch: impl FnOnce()) -> Self {
         let (before, began) = (allocations::so_far(), Instant::now());
         batch();
-        let per_operation = |elapsed: Duration| elapsed.as_nanos() as f64 / f64::from(BATCH);
+        let per_operation = |elapsed: Duration| elapsed.as_nanos() as f64 / f64::from(operations);
         Self {
             nanos: per_operation(began.elapsed()),
-            allocations: (allocations::so_far() - before) as f64 / f64::from(BATCH),
+            allocations: (allocations::so_far() - before) as f64 / f64::from(operations),
         }
     }
 
@@ -48,7 +48,7 @@ pub(crate) fn awaited<'a, T>(
     mut operation: impl AsyncFnMut() -> T + 'a,
 ) -> Subject<'a> {
     Box::new(move || {
-        Cost::of_batch(|| {
+        Cost::of(BATCH, || {
             runtime.block_on(async {
                 for _ in 0..BATCH {
                     black_box(operation().await);
@@ -63,29 +63,27 @@ pub(crate) fn added<'a>(mut subject: Subject<'a>, mut baseline: Subject<'a>) -> 
     Box::new(move || subject().over(baseline()))
 }
 
-/// Times `operation` while a second thread runs it too.
+/// Runs `operation` on two threads at once, and gives their mean. They contend only while both
+/// have a core, so a busy machine makes this look cheap.
 pub(crate) fn contended<'a>(operation: impl Fn() -> bool + Sync + 'a) -> Subject<'a> {
+    // Long enough that the time to start a thread does not matter.
+    const OPERATIONS: u32 = 20 * BATCH;
     Box::new(move || {
-        let (done, rivals_turns) = (AtomicBool::new(false), AtomicU32::new(0));
-        let run = |times| (0..times).for_each(|_| _ = black_box(operation()));
-        std::thread::scope(|scope| {
-            scope.spawn(|| {
-                while !done.load(Relaxed) {
-                    run(BATCH / 20);
-                    rivals_turns.fetch_add(1, Relaxed);
-                }
-            });
-            // A batch that the other thread sat out would show no contention.
-            let raced = (0..10_000).find_map(|_| {
-                let before = rivals_turns.load(Relaxed);
-                let cost = Cost::of_batch(|| run(BATCH));
-                (rivals_turns.load(Relaxed) - before >= 10).then_some(cost)
-            });
-            done.store(true, Relaxed);
-            raced.unwrap_or(Cost {
-                nanos: f64::NAN,
-                allocations: 0.0,
+        let arrived = AtomicU32::new(0);
+        let batch = || {
+            arrived.fetch_add(1, Relaxed);
+            while arrived.load(Relaxed) < 2 {
+                std::thread::yield_now();
+            }
+            Cost::of(OPERATIONS, || {
+                (0..OPERATIONS).for_each(|_| _ = black_box(operation()))
             })
+        };
+        std::thread::scope(|scope| {
+            let rival = scope.spawn(batch);
+            let own = batch();
+            let nanos = own.nanos.midpoint(rival.join().unwrap().nanos);
+            Cost { nanos, ..own }
         })
     })
 }

@@ -8,7 +8,7 @@ use std::thread::{self, Thread};
 use std::time::Instant;
 
 use super::clock::time_of;
-use super::progress::{Ended, Progress};
+use super::progress::{Failure, Progress};
 use crate::call::Step;
 use crate::{Error, Overrides, Policy, Verdict};
 
@@ -102,7 +102,14 @@ where
             }
             let result = (self.operation)();
             let verdict = (self.classify)(&result);
-            match progress.settle(Ended::new(Some(result), verdict), &mut now, || true) {
+            let failure = match result {
+                Ok(value) if verdict.is_success() => {
+                    progress.succeed(None, &mut now);
+                    return Ok(value);
+                }
+                result => Failure::new(Some(result), verdict),
+            };
+            match progress.fail(failure, now(), || true) {
                 ControlFlow::Break(result) => return result,
                 ControlFlow::Continue(at) => thread::sleep(at.since(now())),
             }

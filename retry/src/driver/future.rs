@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 use pin_project_lite::pin_project;
 
 use super::lazy::Lazy;
-use super::progress::Ended;
+use super::progress::Failure;
 use crate::{Error, Overrides, Policy, Verdict};
 
 impl Policy {
@@ -123,8 +123,14 @@ where
             let verdict = result
                 .as_ref()
                 .map_or(Verdict::timed_out(), &mut this.classify);
-            let ended = Ended::new(result, verdict);
-            if let Some(result) = this.call.as_mut().settle(ended) {
+            let failure = match result {
+                Some(Ok(value)) if verdict.is_success() => {
+                    this.call.succeed(None);
+                    return Poll::Ready(Ok(value));
+                }
+                result => Failure::new(result, verdict),
+            };
+            if let Some(result) = this.call.as_mut().fail(failure, || true) {
                 return Poll::Ready(result);
             }
         }

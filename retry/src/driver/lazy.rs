@@ -1,4 +1,4 @@
-//! Puts off setting a call up until the policy needs to know about it.
+//! What every async adapter loops around: a call that is set up once its policy needs it to be.
 //!
 //! Most calls succeed at once, and under many policies the first attempt leaves nothing to keep
 //! track of. Filling in a call's state would then cost more than all the rest.
@@ -11,7 +11,7 @@ use pin_project_lite::pin_project;
 
 use super::clock::tokio_now;
 use super::paced::Paced;
-use super::progress::{Ended, Progress};
+use super::progress::{Failure, Progress};
 use crate::{Error, Overrides, Policy};
 
 pin_project! {
@@ -50,6 +50,12 @@ impl<P: Borrow<Policy> + Clone, E> Lazy<P, E> {
         paced.progress.apply(overrides);
     }
 
+    #[cfg(feature = "__http")]
+    #[inline]
+    pub(crate) fn progress(self: Pin<&mut Self>) -> &mut Progress<P, E> {
+        self.paced().progress_mut()
+    }
+
     /// See [`Paced::poll_admit`].
     #[inline]
     pub(crate) fn poll_admit(
@@ -65,7 +71,7 @@ impl<P: Borrow<Policy> + Clone, E> Lazy<P, E> {
             *this.sent = true;
             return Poll::Ready(Ok(()));
         }
-        self.with_paced(|paced| paced.poll_admit(cx))
+        self.paced().poll_admit(cx)
     }
 
     /// See [`Paced::or_cutoff`].
@@ -81,30 +87,33 @@ impl<P: Borrow<Policy> + Clone, E> Lazy<P, E> {
         }
     }
 
-    /// See [`Paced::settle`].
+    /// See [`Progress::succeed`].
     #[inline]
-    pub(crate) fn settle<T>(
-        self: Pin<&mut Self>,
-        ended: Ended<T, E>,
-    ) -> Option<Result<T, Error<E>>> {
-        match ended.result {
-            Some(Ok(value)) if ended.verdict.is_success() && self.paced.is_none() => {
-                self.policy.borrow().untracked_succeeded();
-                Some(Ok(value))
-            }
-            _ => self.with_paced(|paced| paced.settle(ended, || true)),
+    pub(crate) fn succeed(self: Pin<&mut Self>, status: Option<u16>) {
+        let this = self.project();
+        match this.paced.as_pin_mut() {
+            Some(paced) => paced.progress_mut().succeed(status, &mut tokio_now),
+            None => P::borrow(this.policy).untracked_succeeded(),
         }
     }
 
-    #[inline(never)]
-    fn with_paced<R>(self: Pin<&mut Self>, step: impl FnOnce(Pin<&mut Paced<P, E>>) -> R) -> R {
+    /// See [`Paced::fail`].
+    #[cold]
+    pub(crate) fn fail<T>(
+        self: Pin<&mut Self>,
+        failure: Failure<T, E>,
+        rewind: impl FnOnce() -> bool,
+    ) -> Option<Result<T, Error<E>>> {
+        self.paced().fail(failure, rewind)
+    }
+
+    #[inline]
+    fn paced(self: Pin<&mut Self>) -> Pin<&mut Paced<P, E>> {
         let mut this = self.project();
-        loop {
-            match this.paced.as_mut().as_pin_mut() {
-                Some(paced) => return step(paced),
-                None => this.paced.set(Some(set_up(this.policy, *this.sent))),
-            }
+        if this.paced.is_none() {
+            this.paced.set(Some(set_up(this.policy, *this.sent)));
         }
+        this.paced.as_pin_mut().expect("it was set just above")
     }
 }
 

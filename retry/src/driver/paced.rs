@@ -1,4 +1,4 @@
-//! A call on tokio's clock. Every async adapter is a loop around this.
+//! A call on tokio's clock.
 
 use std::borrow::Borrow;
 use std::pin::Pin;
@@ -8,7 +8,7 @@ use pin_project_lite::pin_project;
 use tokio::time::Sleep;
 
 use super::clock::{sleep_until, tokio_now};
-use super::progress::{Ended, Progress};
+use super::progress::{Failure, Progress};
 use crate::call::Step;
 use crate::{Error, Policy};
 
@@ -36,7 +36,7 @@ impl<P: Borrow<Policy>, E> Paced<P, E> {
         }
     }
 
-    #[cfg(feature = "__http")]
+    #[inline]
     pub(crate) fn progress_mut(self: Pin<&mut Self>) -> &mut Progress<P, E> {
         self.project().progress
     }
@@ -90,18 +90,18 @@ impl<P: Borrow<Policy>, E> Paced<P, E> {
         }
     }
 
-    /// The call's result, or `None` if there will be a retry. See [`Progress::settle`].
-    #[inline]
-    pub(crate) fn settle<T>(
+    /// The call's result, or `None` if there will be a retry. See [`Progress::fail`].
+    pub(crate) fn fail<T>(
         self: Pin<&mut Self>,
-        ended: Ended<T, E>,
+        failure: Failure<T, E>,
         rewind: impl FnOnce() -> bool,
     ) -> Option<Result<T, Error<E>>> {
         let mut this = self.project();
-        let flow = this.progress.settle(ended, &mut tokio_now, rewind);
+        let now = tokio_now();
+        let flow = this.progress.fail(failure, now, rewind);
         let back_off = |at| {
             *this.backing_off = true;
-            this.timer.set((at > tokio_now()).then(|| sleep_until(at)));
+            this.timer.set((at > now).then(|| sleep_until(at)));
         };
         flow.map_continue(back_off).break_value()
     }

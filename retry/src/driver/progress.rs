@@ -8,16 +8,15 @@ use crate::call::{Call, CallOptions, Next, Step};
 use crate::time::Time;
 use crate::{Error, Event, EventKind, Overrides, Policy, StopReason, Verdict};
 
-/// How an attempt ended.
-pub(crate) struct Ended<T, E> {
+/// An attempt that did not end in a successful value.
+pub(crate) struct Failure<T, E> {
     /// `None` if it was cut off.
     pub(crate) result: Option<Result<T, E>>,
     pub(crate) verdict: Verdict,
     pub(crate) status: Option<u16>,
 }
 
-impl<T, E> Ended<T, E> {
-    #[inline]
+impl<T, E> Failure<T, E> {
     pub(crate) fn new(result: Option<Result<T, E>>, verdict: Verdict) -> Self {
         Self {
             result,
@@ -41,13 +40,8 @@ pub(crate) struct Progress<P: Borrow<Policy>, E> {
 impl<P: Borrow<Policy>, E> Progress<P, E> {
     #[inline]
     pub(crate) fn new(policy: P) -> Self {
-        Self::with_options(policy, CallOptions::default())
-    }
-
-    #[inline]
-    pub(crate) fn with_options(policy: P, options: CallOptions) -> Self {
         Self {
-            call: Call::new(policy, options),
+            call: Call::new(policy, CallOptions::default()),
             last: None,
             stop: None,
             timed_out: false,
@@ -82,11 +76,11 @@ impl<P: Borrow<Policy>, E> Progress<P, E> {
         waker: impl FnOnce() -> Waker,
     ) -> Step {
         if self.call.attempts() == 0 && !self.held {
-            self.report(EventKind::Started);
+            self.report(|| EventKind::Started);
         }
         let step = self.call.next(clock, waker);
         match step {
-            Step::Send { .. } => self.report(EventKind::AttemptStarted),
+            Step::Send { .. } => self.report(|| EventKind::AttemptStarted),
             Step::Hold { .. } if self.held => {}
             Step::Hold { .. } => self.report_trouble(EventKind::Held),
             Step::Stop(reason) => self.stopped(reason),
@@ -95,42 +89,31 @@ impl<P: Borrow<Policy>, E> Progress<P, E> {
         step
     }
 
+    /// Ends the call with a success.
+    #[inline]
+    pub(crate) fn succeed(&mut self, status: Option<u16>, clock: &mut impl FnMut() -> Time) {
+        let verdict = Verdict::success();
+        let _done = self.call.finish(verdict, clock);
+        self.report(|| EventKind::AttemptEnded { verdict, status });
+        self.report(|| EventKind::Finished { stop: None });
+    }
+
     /// Ends the call, or says when its wait ends. A value that is retried is dropped here: after
     /// the decision, so that it can be returned instead, and before the wait.
     ///
     /// `rewind` runs once a retry is granted, and may find that it cannot be sent after all.
-    #[inline]
-    pub(crate) fn settle<T>(
-        &mut self,
-        ended: Ended<T, E>,
-        clock: &mut impl FnMut() -> Time,
-        rewind: impl FnOnce() -> bool,
-    ) -> ControlFlow<Result<T, Error<E>>, Time> {
-        let Ended {
-            result,
-            verdict,
-            status,
-        } = ended;
-        match result {
-            Some(Ok(value)) if verdict.is_success() => {
-                let _done = self.call.finish(verdict, clock);
-                self.report(EventKind::AttemptEnded { verdict, status });
-                self.report(EventKind::Finished { stop: None });
-                ControlFlow::Break(Ok(value))
-            }
-            result => self.settle_failure(result, verdict, status, clock(), rewind),
-        }
-    }
-
     #[cold]
-    fn settle_failure<T>(
+    pub(crate) fn fail<T>(
         &mut self,
-        result: Option<Result<T, E>>,
-        mut verdict: Verdict,
-        status: Option<u16>,
+        failure: Failure<T, E>,
         now: Time,
         rewind: impl FnOnce() -> bool,
     ) -> ControlFlow<Result<T, Error<E>>, Time> {
+        let Failure {
+            result,
+            mut verdict,
+            status,
+        } = failure;
         verdict.repeatable &= self.repeatable;
         self.timed_out = verdict.is_timeout();
         let next = self.call.finish(verdict, &mut || now);
@@ -168,12 +151,12 @@ impl<P: Borrow<Policy>, E> Progress<P, E> {
     }
 
     #[inline]
-    fn report(&self, kind: EventKind) {
+    fn report(&self, kind: impl FnOnce() -> EventKind) {
         let observed = !self.call.handle().borrow().shared.observers.is_empty();
         #[cfg(feature = "unstable")]
         let observed = observed || self.observer.is_some();
         if observed {
-            self.notify(kind);
+            self.notify(kind());
         }
     }
 
@@ -182,7 +165,7 @@ impl<P: Borrow<Policy>, E> Progress<P, E> {
     fn report_trouble(&self, kind: EventKind) {
         #[cfg(feature = "tracing")]
         crate::observe::log::emit(&self.event(kind));
-        self.report(kind);
+        self.report(|| kind);
     }
 
     #[inline(never)]

@@ -4,7 +4,7 @@ use http::Method;
 
 /// A hash of the method and path in which all ids look alike: `/users/17` and `/users/18` are one
 /// endpoint.
-pub(crate) fn key(method: &Method, path: &str) -> u64 {
+pub(super) fn key(method: &Method, path: &str) -> u64 {
     let start = mix(0xcbf2_9ce4_8422_2325, method.as_str().as_bytes());
     path.as_bytes()
         .split(|&byte| byte == b'/')

@@ -3,20 +3,26 @@
 use std::future::poll_fn;
 use std::io;
 use std::pin::{Pin, pin};
+use std::time::Duration;
 
-use http::{Extensions, StatusCode};
+use http::{Extensions, Method, StatusCode};
 
-use super::Outcome;
 use super::replay::Recording;
+use super::{Outcome, endpoint};
 use crate::call::CallOptions;
-use crate::driver::paced::Paced;
-use crate::driver::progress::{Ended, Progress};
+use crate::driver::lazy::Lazy;
+use crate::driver::progress::Failure;
 use crate::{Error, Overrides, Policy, Verdict};
 
 /// One request, with the means to send it.
 pub(crate) trait Exchange: Send {
     type Response: Send;
     type Error: Send;
+
+    /// What the caller gets when the call ends in an error.
+    type Failed;
+
+    fn facts(&self) -> Facts<'_>;
 
     fn send(
         &mut self,
@@ -37,64 +43,108 @@ pub(crate) trait Exchange: Send {
 
     /// Stands in for an error where the transport reported none.
     fn error(error: io::Error) -> Self::Error;
+
+    fn failed(error: Error<Self::Error>) -> Self::Failed;
 }
 
-#[inline]
-pub(crate) fn begin<E>(
-    policy: Policy,
-    options: CallOptions,
-    overrides: Option<&Overrides>,
-) -> Paced<Policy, E> {
-    let options = overrides.map_or(options, |overrides| overrides.over(options));
-    let mut progress = Progress::with_options(policy, options);
-    if let Some(overrides) = overrides {
-        progress.listen(overrides);
+/// What a policy needs to know of a request.
+pub(crate) struct Facts<'a> {
+    pub(crate) method: &'a Method,
+    pub(crate) path: &'a str,
+    /// A deadline that the protocol carries.
+    pub(crate) deadline: Option<Duration>,
+    pub(crate) overrides: Option<&'a Overrides>,
+}
+
+impl Facts<'_> {
+    #[inline]
+    fn tell<E>(self, call: Pin<&mut Lazy<&Policy, E>>) {
+        let gated = call.handle().shared.gate.is_on();
+        if !gated && self.deadline.is_none() && self.overrides.is_none() {
+            return;
+        }
+        let mut options = CallOptions {
+            endpoint: endpoint::key(self.method, self.path),
+            deadline: self.deadline,
+            ..CallOptions::default()
+        };
+        let progress = call.progress();
+        if let Some(overrides) = self.overrides {
+            options = overrides.over(options);
+            progress.listen(overrides);
+        }
+        progress.call.set_options(options);
     }
-    Paced::new(progress)
 }
 
-/// Borrows both, so that a caller's future holds each only once.
-pub(crate) async fn run<X: Exchange>(
-    exchange: &mut X,
-    mut paced: Pin<&mut Paced<Policy, X::Error>>,
-) -> Result<X::Response, Error<X::Error>> {
-    loop {
-        poll_fn(|cx| {
-            let admitted = paced.as_mut().poll_admit(cx);
-            if admitted.is_pending() {
-                exchange.release();
-            }
-            admitted
-        })
-        .await?;
-        let attempts = paced.progress.call.attempts();
-        let result = {
-            let mut sending = pin!(exchange.send(attempts));
-            poll_fn(|cx| paced.as_mut().or_cutoff(sending.as_mut().poll(cx), cx)).await
-        };
-        let result = result.unwrap_or_else(|| Err(X::error(cut_off())));
-        let mut verdict = exchange.judge(&result);
-        let recording = exchange.recording();
-        verdict.repeatable &= recording.is_none_or(Recording::is_whole);
-        let status = result.as_ref().ok().map(X::status);
-        let ended = Ended {
-            result: Some(result),
-            verdict,
-            status: status.map(|status| status.as_u16()),
-        };
-        let rewind = || recording.is_none_or(Recording::rewind);
-        if let Some(result) = paced.as_mut().settle(ended, rewind) {
-            let mut response = result?;
-            let stop = paced.progress.stop;
+/// An `async fn` would hold `exchange` twice, and it is large.
+#[allow(clippy::manual_async_fn)]
+pub(crate) fn run<X: Exchange>(
+    mut exchange: X,
+    policy: Policy,
+) -> impl Future<Output = Result<X::Response, X::Failed>> + Send {
+    async move {
+        let mut call = pin!(Lazy::new(&policy));
+        exchange.facts().tell(call.as_mut());
+        let mut attempts = 0;
+        loop {
+            poll_fn(|cx| {
+                let admitted = call.as_mut().poll_admit(cx);
+                if admitted.is_pending() {
+                    exchange.release();
+                }
+                admitted
+            })
+            .await
+            .map_err(X::failed)?;
+            attempts += 1;
+            let result = {
+                let mut sending = pin!(exchange.send(attempts));
+                poll_fn(|cx| call.as_mut().or_cutoff(sending.as_mut().poll(cx), cx)).await
+            };
+            let result = result.unwrap_or_else(|| Err(X::error(cut_off())));
+            let verdict = exchange.judge(&result);
+            let (mut response, stop) = match result {
+                Ok(response) if verdict.is_success() => {
+                    call.succeed(Some(X::status(&response).as_u16()));
+                    (response, None)
+                }
+                result => match fail(&exchange, call.as_mut(), result, verdict) {
+                    Some(result) => (result.map_err(X::failed)?, call.progress().stop),
+                    None => continue,
+                },
+            };
             Outcome { attempts, stop }.attach(X::extensions(&mut response));
             return Ok(response);
         }
-        if let Some(status) = status {
-            // The response is gone, and this is the cause if the retry is never let through.
-            let discarded = io::Error::other(format!("the last response was {status}"));
-            paced.as_mut().progress_mut().last = Some(X::error(discarded));
-        }
     }
+}
+
+/// The call's result, or `None` if there will be a retry.
+#[cold]
+fn fail<X: Exchange>(
+    exchange: &X,
+    mut call: Pin<&mut Lazy<&Policy, X::Error>>,
+    result: Result<X::Response, X::Error>,
+    mut verdict: Verdict,
+) -> Option<Result<X::Response, Error<X::Error>>> {
+    let recording = exchange.recording();
+    verdict.repeatable &= recording.is_none_or(Recording::is_whole);
+    let status = result.as_ref().ok().map(X::status);
+    let failure = Failure {
+        result: Some(result),
+        verdict,
+        status: status.map(|status| status.as_u16()),
+    };
+    let ended = call
+        .as_mut()
+        .fail(failure, || recording.is_none_or(Recording::rewind));
+    if let (None, Some(status)) = (&ended, status) {
+        // The response is gone, and this is the cause if the retry is never let through.
+        let discarded = io::Error::other(format!("the last response was {status}"));
+        call.progress().last = Some(X::error(discarded));
+    }
+    ended
 }
 
 fn cut_off() -> io::Error {

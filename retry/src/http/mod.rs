@@ -27,7 +27,7 @@
 
 pub(crate) mod buffered;
 pub(crate) mod classify;
-pub(crate) mod endpoint;
+mod endpoint;
 pub(crate) mod exchange;
 pub(crate) mod fault;
 mod outcome;
@@ -141,8 +141,9 @@ impl Retry {
 
     /// The state for a URL's authority, whose user name and password are left out of the key.
     pub(crate) fn policy_for(&self, authority: &str) -> Policy {
-        let after_user = authority.bytes().rposition(|byte| byte == b'@');
-        let host = &authority[after_user.map_or(0, |at| at + 1)..];
+        let host = authority
+            .rsplit_once('@')
+            .map_or(authority, |(_, host)| host);
         if self.per_destination && !host.is_empty() {
             self.policy.for_destination(host)
         } else {

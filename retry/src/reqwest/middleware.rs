@@ -2,7 +2,7 @@
 
 use std::future::poll_fn;
 use std::io;
-use std::pin::pin;
+use std::pin::Pin;
 
 use http::{Extensions, StatusCode};
 use reqwest::{Body, Request, Response, ResponseBuilderExt};
@@ -10,46 +10,42 @@ use reqwest_middleware::{Error, Middleware, Next, Result};
 
 use super::scope::Scope;
 use super::{BodyFactory, errors};
-use crate::call::CallOptions;
 use crate::http::buffered::BufferedBody;
 use crate::http::classify::{self, Head};
-use crate::http::exchange::{self, Exchange};
+use crate::http::exchange::{self, Exchange, Facts};
 use crate::http::replay::Recording;
-use crate::http::{Reply, Retry, endpoint};
+use crate::http::{Reply, Retry};
 use crate::{Overrides, Verdict};
 
-#[async_trait::async_trait]
+type Handling<'a> = Pin<Box<dyn Future<Output = Result<Response>> + Send + 'a>>;
+
+// Written as `async_trait` would expand it, which saves the future a second copy of the request.
 impl Middleware for Retry {
-    async fn handle(
-        &self,
-        request: Request,
-        ext: &mut Extensions,
-        next: Next<'_>,
-    ) -> Result<Response> {
-        Sender::new(self, self.retry_unsent, request, ext, next)
-            .run()
-            .await
-    }
-}
-
-/// The middleware of a client whose redirect policy reports to the scope.
-pub(super) struct WatchingRedirects(pub(super) Retry);
-
-#[async_trait::async_trait]
-impl Middleware for WatchingRedirects {
-    async fn handle(
-        &self,
-        request: Request,
-        ext: &mut Extensions,
-        next: Next<'_>,
-    ) -> Result<Response> {
-        Sender::new(&self.0, true, request, ext, next).run().await
+    fn handle<'s: 'f, 'e: 'f, 'n: 'f, 'f>(
+        &'s self,
+        mut request: Request,
+        extensions: &'e mut Extensions,
+        next: Next<'n>,
+    ) -> Handling<'f> {
+        let scope = Scope::new(extensions);
+        if scope.is_entered() {
+            return next.run(request, extensions);
+        }
+        let policy = self.policy_for(request.url().authority());
+        let sender = Sender {
+            retry: self,
+            stream: Stream::take(&mut request, extensions, self),
+            request,
+            extensions,
+            next,
+            scope,
+        };
+        Box::pin(exchange::run(sender, policy))
     }
 }
 
 struct Sender<'a> {
     retry: &'a Retry,
-    retry_unsent: bool,
     /// What the next attempt will send.
     request: Request,
     stream: Option<Stream>,
@@ -64,67 +60,36 @@ enum Stream {
     Made(BodyFactory),
 }
 
-impl<'a> Sender<'a> {
-    fn new(
-        retry: &'a Retry,
-        retry_unsent: bool,
-        request: Request,
-        extensions: &'a mut Extensions,
-        next: Next<'a>,
-    ) -> Self {
-        Self {
-            retry,
-            retry_unsent,
-            request,
-            stream: None,
-            scope: Scope::new(extensions),
-            extensions,
-            next,
-        }
-    }
-
-    async fn run(&mut self) -> Result<Response> {
-        if self.scope.is_entered() {
-            let request = self.take_request();
-            return self.next.clone().run(request, self.extensions).await;
-        }
-        self.stream = self.take_stream();
-        let (method, url) = (self.request.method(), self.request.url());
-        let options = CallOptions {
-            endpoint: endpoint::key(method, url.path()),
-            ..CallOptions::default()
-        };
-        let policy = self.retry.policy_for(url.authority());
-        let paced = pin!(exchange::begin(policy, options, self.extensions.get()));
-        exchange::run(self, paced).await.map_err(errors::finish)
-    }
-
-    fn take_stream(&mut self) -> Option<Stream> {
-        let body = self.request.body_mut();
-        if let Some(factory) = self.extensions.get::<BodyFactory>() {
+impl Stream {
+    #[inline]
+    fn take(request: &mut Request, extensions: &Extensions, retry: &Retry) -> Option<Self> {
+        let body = request.body_mut();
+        if let Some(factory) = extensions.get::<BodyFactory>() {
             *body = None;
-            return Some(Stream::Made(factory.clone()));
+            return Some(Self::Made(factory.clone()));
         }
         let stream = body.take_if(|body| body.as_bytes().is_none())?;
-        let limit = self.retry.replay_limit.unwrap_or(0);
-        Some(Stream::Recorded(Recording::new(stream, limit)))
+        let limit = retry.replay_limit.unwrap_or(0);
+        Some(Self::Recorded(Recording::new(stream, limit)))
     }
+}
 
-    /// Takes the request and leaves a copy.
+impl Sender<'_> {
+    /// The request to send now. Its like stays for a retry.
+    #[inline]
     fn take_request(&mut self) -> Request {
-        let request = &self.request;
         // `try_clone` makes three needless allocations, but nothing else can share a body's bytes.
-        let with_body = request.body().and_then(|_| request.try_clone());
-        let copy = with_body.unwrap_or_else(|| {
-            let mut copy = Request::new(request.method().clone(), request.url().clone());
-            copy.headers_mut().clone_from(request.headers());
-            *copy.version_mut() = request.version();
-            if let Some(&timeout) = request.timeout() {
-                *copy.timeout_mut() = Some(timeout);
-            }
-            copy
-        });
-        std::mem::replace(&mut self.request, copy)
+        if let Some(copy) = self.request.body().and_then(|_| self.request.try_clone()) {
+            return copy;
+        }
+        let copy = Request::new(self.request.method().clone(), self.request.url().clone());
+        let request = std::mem::replace(&mut self.request, copy);
+        self.request.headers_mut().clone_from(request.headers());
+        *self.request.version_mut() = request.version();
+        if let Some(&timeout) = request.timeout() {
+            *self.request.timeout_mut() = Some(timeout);
+        }
+        request
     }
 
     fn is_idempotent(&self) -> bool {
@@ -140,6 +105,16 @@ impl<'a> Sender<'a> {
 impl Exchange for Sender<'_> {
     type Response = Response;
     type Error = Error;
+    type Failed = Error;
+
+    fn facts(&self) -> Facts<'_> {
+        Facts {
+            method: self.request.method(),
+            path: self.request.url().path(),
+            deadline: None,
+            overrides: self.extensions.get(),
+        }
+    }
 
     async fn send(&mut self, attempt: u32) -> Result<Response> {
         self.scope.redirected = false;
@@ -151,7 +126,8 @@ impl Exchange for Sender<'_> {
                 Some(Stream::Made(factory)) => *request.body_mut() = Some((factory.0)()),
                 None => {}
             }
-            self.next.clone().run(request, self.extensions)
+            let (next, extensions) = (self.next.clone(), &mut *self.extensions);
+            self.scope.enter(move || next.run(request, extensions))
         };
         let scope = &mut self.scope;
         let buffering = {
@@ -188,7 +164,7 @@ impl Exchange for Sender<'_> {
             result,
         };
         let verdict = self.retry.judge(&reply, usual);
-        let never_ran = unsent && self.retry_unsent && !self.scope.redirected;
+        let never_ran = unsent && self.retry.retry_unsent && !self.scope.redirected;
         if verdict.is_success() || never_ran || self.is_idempotent() {
             verdict
         } else {
@@ -213,6 +189,10 @@ impl Exchange for Sender<'_> {
 
     fn error(error: io::Error) -> Error {
         Error::middleware(error)
+    }
+
+    fn failed(error: crate::Error<Error>) -> Error {
+        errors::finish(error)
     }
 }
 

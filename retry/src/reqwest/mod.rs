@@ -85,7 +85,8 @@ pub fn client_from(
         .redirect(redirects)
         .retry(reqwest::retry::never())
         .build()?;
-    let retry = middleware::WatchingRedirects(retry.into());
+    // Safe here, because the middleware hears of every redirect and then distrusts a refusal.
+    let retry = retry.into().retry_unsent(true);
     Ok(ClientBuilder::new(client).with(retry).build())
 }
 

@@ -96,7 +96,7 @@ where
     }
 
     fn call(&mut self, request: Request<tonic::body::Body>) -> Self::Future {
-        let mut sender = Sender::<_, Grpc>::new(&mut self.0, request);
+        let sender = Sender::<_, Grpc>::new(&mut self.0, request);
         HttpFuture(Box::pin(async move {
             let response = sender.run().await.map_err(status_of_error)?;
             match status_of_refusal(&response) {

@@ -13,7 +13,7 @@ use tower_service::Service;
 
 use super::ready::Handle;
 use crate::driver::lazy::Lazy;
-use crate::driver::progress::Ended;
+use crate::driver::progress::Failure;
 use crate::error::BoxError;
 use crate::{Error, Overrides, Policy, Verdict};
 
@@ -121,22 +121,29 @@ where
 
     #[inline]
     fn call(&mut self, request: R) -> Self::Future {
-        let mut future = RetryFuture {
-            call: Lazy::new(Shared(Arc::clone(&self.layer))),
-            service: Handle::take_ready(&mut self.inner),
-            request,
-            admitted: false,
-            nested: CALLING.get(),
-            attempt: None,
+        let mut service = Handle::take_ready(&mut self.inner);
+        let (stage, attempt) = match CALLING.get() {
+            // Sent at once, so that a third layer sees the mark too.
+            true => (Stage::Nested, Some(service.call(request.clone()))),
+            false => (Stage::New, None),
         };
-        if future.nested {
-            // At once, so that a third layer sees the mark too.
-            future.attempt = Some(future.service.call(future.request.clone()));
-        } else if let Some(choose) = &self.layer.overrides {
-            future.call.apply(&choose(&future.request));
+        RetryFuture {
+            call: Lazy::new(Shared(Arc::clone(&self.layer))),
+            service,
+            request,
+            stage,
+            attempt,
         }
-        future
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    New,
+    Waiting,
+    Admitted,
+    /// A layer above does the retrying.
+    Nested,
 }
 
 thread_local! {
@@ -182,8 +189,7 @@ pin_project! {
         call: Lazy<Shared<R, S::Response, S::Error>, BoxError>,
         service: Handle<S>,
         request: R,
-        admitted: bool,
-        nested: bool,
+        stage: Stage,
         #[pin]
         attempt: Option<S::Future>,
     }
@@ -220,18 +226,25 @@ where
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        if self.nested {
+        if self.stage == Stage::Nested {
             return self.poll_attempt(cx).map_err(Error::delegated);
         }
         loop {
-            let this = self.as_mut().project();
-            if !*this.admitted {
+            let mut this = self.as_mut().project();
+            if *this.stage == Stage::New {
+                *this.stage = Stage::Waiting;
+                if let Some(choose) = &this.call.handle().0.overrides {
+                    let overrides = choose(this.request);
+                    this.call.as_mut().progress().apply(&overrides);
+                }
+            }
+            if *this.stage == Stage::Waiting {
                 let Poll::Ready(admitted) = this.call.poll_admit(cx) else {
                     this.service.release();
                     return Poll::Pending;
                 };
                 admitted.map_err(Error::boxed)?;
-                *this.admitted = true;
+                *this.stage = Stage::Admitted;
             }
             let polled = self.as_mut().poll_attempt(cx);
             let mut this = self.as_mut().project();
@@ -239,18 +252,23 @@ where
             // A service whose `poll_ready` failed is broken for good, and must not be asked again.
             let broken = this.attempt.is_none() && result.is_some();
             this.attempt.set(None);
-            *this.admitted = false;
+            *this.stage = Stage::Waiting;
 
             let layer = &this.call.handle().0;
             let mut verdict = result
                 .as_ref()
                 .map_or(Verdict::timed_out(), |result| layer.judge(result));
-            let result: Option<Result<_, BoxError>> =
-                result.map(|result| result.map_err(Into::into));
+            let result: Option<Result<_, BoxError>> = match result {
+                Some(Ok(value)) if verdict.is_success() => {
+                    this.call.succeed(None);
+                    return Poll::Ready(Ok(value));
+                }
+                result => result.map(|result| result.map_err(Into::into)),
+            };
             if let Some(Err(error)) = &result {
                 verdict.repeatable &= !broken && Error::find(&**error).is_none();
             }
-            if let Some(result) = this.call.settle(Ended::new(result, verdict)) {
+            if let Some(result) = this.call.fail(Failure::new(result, verdict), || true) {
                 return Poll::Ready(result.map_err(Error::boxed));
             }
         }

@@ -2,13 +2,14 @@
 
 use std::future::poll_fn;
 use std::marker::PhantomData;
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 use std::{fmt, io};
 
 use http::request::Parts;
+use http::uri::Authority;
 use http::{Extensions, HeaderMap, Request, Response, StatusCode};
 use http_body::{Body, SizeHint};
 use tower_layer::Layer;
@@ -16,13 +17,12 @@ use tower_service::Service;
 
 use super::ready::Handle;
 use super::{BufferedBody, ReplayBody};
-use crate::call::CallOptions;
 use crate::error::BoxError;
 use crate::http::classify::{self, Head};
-use crate::http::exchange::{self, Exchange};
+use crate::http::exchange::{self, Exchange, Facts};
 use crate::http::fault::Fault;
 use crate::http::replay::Recording;
-use crate::http::{Reply, Retry, endpoint};
+use crate::http::{Reply, Retry};
 use crate::{Error, Overrides, Verdict};
 
 pub(crate) const DEFAULT_REPLAY_LIMIT: usize = 1 << 20;
@@ -65,8 +65,7 @@ where
     }
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
-        let mut sender = Sender::<_, Http>::new(self, request);
-        HttpFuture(Box::pin(async move { sender.run().await }))
+        HttpFuture(Box::pin(Sender::<_, Http>::new(self, request).run()))
     }
 }
 
@@ -187,20 +186,13 @@ where
         }
     }
 
-    pub(crate) async fn run(&mut self) -> Result<Response<BufferedBody<R>>, Error> {
+    pub(crate) async fn run(mut self) -> Result<Response<BufferedBody<R>>, Error> {
         if self.nested {
             return self.send(1).await.map_err(Error::delegated);
         }
-        let Parts { method, uri, .. } = &self.head;
-        let options = CallOptions {
-            endpoint: endpoint::key(method, uri.path()),
-            deadline: P::deadline(&self.head.headers),
-            ..CallOptions::default()
-        };
-        let authority = uri.authority().map_or("", |authority| authority.as_str());
+        let authority = self.head.uri.authority().map_or("", Authority::as_str);
         let policy = self.retry.policy_for(authority);
-        let paced = pin!(exchange::begin(policy, options, self.head.extensions.get()));
-        exchange::run(self, paced).await.map_err(Error::boxed)
+        exchange::run(self, policy).await
     }
 }
 
@@ -214,6 +206,16 @@ where
 {
     type Response = Response<BufferedBody<R>>;
     type Error = BoxError;
+    type Failed = Error;
+
+    fn facts(&self) -> Facts<'_> {
+        Facts {
+            method: &self.head.method,
+            path: self.head.uri.path(),
+            deadline: P::deadline(&self.head.headers),
+            overrides: self.head.extensions.get(),
+        }
+    }
 
     async fn send(&mut self, attempt: u32) -> Result<Self::Response, BoxError> {
         poll_fn(|cx| self.service.poll_ready(cx).map_err(Into::into))
@@ -290,5 +292,9 @@ where
 
     fn error(error: io::Error) -> BoxError {
         error.into()
+    }
+
+    fn failed(error: Error<BoxError>) -> Error {
+        error.boxed()
     }
 }
