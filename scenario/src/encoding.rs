@@ -30,5 +30,7 @@ pub(crate) fn decode(bytes: &[u8]) -> io::Result<String> {
     utf8_reader(bytes)?.read_to_end(&mut utf8)?;
     let text = String::from_utf8(utf8)
         .unwrap_or_else(|error| WINDOWS_1252.decode(error.as_bytes()).0.into_owned());
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    // Text copied from a web page has no-break spaces, which look right and are not YAML's.
+    Ok(text.replace('\u{a0}', " "))
 }

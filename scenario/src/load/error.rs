@@ -52,7 +52,7 @@ const PLAIN_WORDS: [(&str, &str); 11] = [
         "expected u32",
         "expected a whole number from 0 to 4294967295",
     ),
-    ("expected f64", "expected a number with no unit or quotes"),
+    ("expected f64", "expected a number with no unit"),
     ("expected a boolean", "expected true or false"),
 ];
 
@@ -69,5 +69,12 @@ pub(super) fn reword(message: &str) -> (String, Option<&str>) {
         }
     }
     let replace = |text: String, (from, to): &(&str, &str)| text.replacen(from, to, 1);
-    (PLAIN_WORDS.iter().fold(message.to_owned(), replace), None)
+    let mut plain = PLAIN_WORDS.iter().fold(message.to_owned(), replace);
+    let quoted = plain
+        .strip_prefix("found string \"")
+        .and_then(|rest| rest.split('"').next());
+    if quoted.is_some_and(|text| text.parse::<f64>().is_ok() || text.parse::<bool>().is_ok()) {
+        plain += "; remove the quotes";
+    }
+    (plain, None)
 }

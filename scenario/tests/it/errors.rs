@@ -51,6 +51,7 @@ fn a_value_of_the_wrong_form_gets_the_right_one() {
         ("workers: 8", "workers: -1", 7, "a whole number"),
         ("workers: 16", "workers: 0", 46, "at least 1"),
         ("rate: 120", "rate: 120/s", 23, "a number with no unit"),
+        ("rate: 120", "rate: '120'", 23, "remove the quotes"),
         ("rate: 120", "rate: .inf", 23, "inf"),
         ("max_attempts: 4", "max_attempts: 0", 32, "at least 1"),
         ("max_attempts: 2", "max_attempts: 0", 43, "at least 1"),

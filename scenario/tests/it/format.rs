@@ -113,6 +113,16 @@ fn names_that_yaml_could_take_for_other_things_stay_names() {
 }
 
 #[test]
+fn a_file_pasted_from_a_web_page_opens() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, SAMPLE.replace(' ', "\u{a0}")).unwrap();
+    assert_eq!(
+        load(file.path().to_str().unwrap(), &[]),
+        Ok(scenario(SAMPLE))
+    );
+}
+
+#[test]
 fn anchors_and_merge_keys_work() {
     let twins = scenario("duration: 1s\nclients:\n- &a {name: a, rate: 7}\n- {<<: *a, name: b}");
     assert_eq!(twins.clients[1], Client::steady("b", 7.0));
