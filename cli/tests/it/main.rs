@@ -4,6 +4,7 @@
 mod help;
 mod live;
 mod plot;
+mod sim;
 
 use std::path::Path;
 use std::process::Command;
