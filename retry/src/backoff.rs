@@ -46,6 +46,7 @@ pub(crate) struct Schedule {
 
 impl Schedule {
     /// The longest wait before retry number `retry`, in nanoseconds.
+    #[inline]
     fn top(&self, retry: u32) -> u64 {
         let exponent = i32::try_from(retry.saturating_sub(1)).unwrap_or(i32::MAX);
         // The cast saturates, and turns the NaN of 0 × ∞ into 0.
@@ -72,6 +73,7 @@ impl Waits {
     }
 
     /// The wait before retry number `retry`, counted from 1.
+    #[inline]
     pub(crate) fn before(&mut self, retry: u32, schedule: &Schedule) -> Duration {
         let wait = match schedule.kind {
             BackoffKind::None | BackoffKind::Immediate => 0,
@@ -97,6 +99,7 @@ impl Waits {
         asked.saturating_add(Duration::from_nanos(extra))
     }
 
+    #[inline]
     fn between(&mut self, low: u64, high: u64) -> u64 {
         // Each `RandomState` has new keys that stem from the system's entropy.
         let seed = self.seed.unwrap_or_else(|| RandomState::new().hash_one(0));

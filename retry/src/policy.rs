@@ -134,6 +134,7 @@ impl Policy {
         Vec::new()
     }
 
+    #[inline]
     pub(crate) fn resolved(&self) -> Resolved {
         *read(&self.shared.settings)
     }

@@ -2,6 +2,7 @@
 //!
 //! Internal: this API may change in any release.
 
+mod agenda;
 mod arrivals;
 mod backend;
 pub mod bounds;
@@ -21,6 +22,7 @@ pub mod summary;
 mod telemetry;
 mod time;
 
+pub use agenda::Agenda;
 pub use arrivals::{Arrival, Arrivals};
 pub use backend::{Backend, FaultPlan, Health, Served, Ticket};
 pub use builtin::{builtin, builtin_names, builtin_text};

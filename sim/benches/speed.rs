@@ -1,12 +1,12 @@
 //! The simulator's speed against SimPy's, and how its time and memory grow with a run's length.
 //!
 //! `cargo bench -p stormbreak-sim`, with `simpy` installed for `python3`. Everything runs on one
-//! thread, and the simulator's time includes every measure of a summary.
+//! thread and is charged its processor time, which for ours includes every measure of a summary.
 
 use std::error::Error;
 use std::process::Command;
-use std::time::Instant;
 
+use cpu_time::ProcessTime;
 use stormbreak_scenario::{Scenario, builtin, load};
 
 type Outcome<T> = Result<T, Box<dyn Error>>;
@@ -29,7 +29,7 @@ impl Work {
 }
 
 fn simulate(scenario: &Scenario, mode: &str, seeds: std::ops::Range<u64>) -> Outcome<Work> {
-    let (lane, started, mut work) = (scenario.lane(mode)?, Instant::now(), Work::default());
+    let (lane, started, mut work) = (scenario.lane(mode)?, ProcessTime::now(), Work::default());
     for seed in seeds {
         let summary = stormbreak_sim::run(scenario, &lane, seed)?.summary;
         work.calls += summary.calls.ok_or("no calls")?;

@@ -75,6 +75,7 @@ impl Resolved {
     }
 
     /// The most attempts that a call can make, which is 1 if the backoff never retries.
+    #[inline]
     pub fn attempt_limit(&self) -> u32 {
         match self.backoff {
             BackoffKind::None => 1,
@@ -99,6 +100,7 @@ impl Resolved {
         }
     }
 
+    #[inline]
     pub(crate) fn schedule(&self) -> Schedule {
         Schedule {
             kind: self.backoff,

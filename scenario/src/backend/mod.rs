@@ -7,8 +7,6 @@
 mod faults;
 mod requests;
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use rand::RngExt;
@@ -16,6 +14,7 @@ use rand::RngExt;
 pub use self::faults::{FaultPlan, Health};
 pub use self::requests::Ticket;
 use self::requests::{Line, Request, Requests};
+use crate::agenda::Agenda;
 use crate::bounds;
 use crate::model::{Abandoned, BackendSpec, Fault, Order};
 use crate::random::{Generator, Stream};
@@ -42,8 +41,8 @@ pub struct Backend<T> {
     queue_limit: usize,
     service_scale: f64,
     requests: Requests<T>,
-    /// When each service ends. The top is always a request still held; others may be cut off.
-    ends: BinaryHeap<Reverse<(Nanos, Ticket)>>,
+    /// When each service ends. The first is always a request still held; others may be cut off.
+    ends: Agenda,
     faults: FaultPlan,
     last_health: (Health, Range<Nanos>),
     service_times: Generator,
@@ -61,7 +60,7 @@ impl<T> Backend<T> {
             queue_limit: limit(spec.queue),
             service_scale: nanos(spec.service_time.scale().1) as f64,
             requests: Requests::new(),
-            ends: BinaryHeap::new(),
+            ends: Agenda::default(),
             last_health: faults.around(0),
             faults,
             service_times: Stream::Service.generator(seed, 0),
@@ -92,7 +91,7 @@ impl<T> Backend<T> {
     /// When the next service ends.
     #[inline]
     pub fn next_end(&self) -> Option<Nanos> {
-        self.ends.peek().map(|end| end.0.0)
+        self.ends.first().map(|(end, _)| end)
     }
 
     /// Collects one request whose service has ended by `now`.
@@ -101,9 +100,9 @@ impl<T> Backend<T> {
     /// but costs no capacity.
     #[inline]
     pub fn finish(&mut self, now: Nanos) -> Option<Served<T>> {
-        let Reverse((ended, ticket)) = *self.ends.peek().filter(|end| end.0.0 <= now)?;
-        self.ends.pop();
-        let Request { job, arrived } = self.requests.remove(ticket)?;
+        self.next_end().filter(|&end| end <= now)?;
+        let (ended, ticket) = self.ends.take_first()?;
+        let Request { job, arrived } = self.requests.remove(Ticket(ticket))?;
         let failure_rate = self.health(ended).failure_rate;
         let failed = failure_rate > 0.0 && self.failures.random::<f64>() < failure_rate;
         self.forget_cut_off_ends();
@@ -184,7 +183,7 @@ impl<T> Backend<T> {
         let usual = self.service_scale * distribution.draw_multiple(&mut self.service_times);
         let length = (usual * self.health(start).slowdown) as Nanos;
         let end = start.saturating_add(length.min(nanos(bounds::DURATION)));
-        self.ends.push(Reverse((end, ticket)));
+        self.ends.add(end, ticket.0);
     }
 
     #[inline]
@@ -198,15 +197,16 @@ impl<T> Backend<T> {
 
     #[inline]
     fn forget_cut_off_ends(&mut self) {
-        let requests = &self.requests;
-        if self.ends.len() == requests.in_service() {
+        let (ends, in_service) = (&mut self.ends, self.requests.in_service());
+        if ends.count() == in_service {
             return;
         }
-        if self.ends.len() > 2 * requests.in_service() + 16 {
-            self.ends.retain(|end| requests.holds(end.0.1));
+        let is_held = |ticket| self.requests.holds(Ticket(ticket));
+        if ends.count() > 2 * in_service + 16 {
+            ends.retain(is_held);
         }
-        while self.ends.peek().is_some_and(|end| !requests.holds(end.0.1)) {
-            self.ends.pop();
+        while ends.first().is_some_and(|(_, ticket)| !is_held(ticket)) {
+            ends.take_first();
         }
     }
 }

@@ -8,10 +8,24 @@ const NOWHERE: u32 = u32::MAX;
 
 /// Names one request for as long as the backend holds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Ticket {
-    /// Counts arrivals, so it tells a slot's tenants apart and breaks ties by age.
-    serial: u32,
-    slot: u32,
+pub struct Ticket(pub(super) u64);
+
+impl Ticket {
+    /// `serial` counts arrivals, so it tells a slot's tenants apart and breaks ties by age.
+    #[inline]
+    fn new(serial: u32, slot: u32) -> Self {
+        Self(u64::from(serial) << 32 | u64::from(slot))
+    }
+
+    #[inline]
+    fn serial(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+
+    #[inline]
+    fn slot(self) -> u32 {
+        self.0 as u32
+    }
 }
 
 /// One of the two waiting lines. The second is served only when the first is empty.
@@ -75,6 +89,7 @@ impl<T> Requests<T> {
     }
 
     /// Takes in a request, which counts as in service until it joins a line.
+    #[inline]
     pub(super) fn insert(&mut self, request: Request<T>) -> Ticket {
         let serial = self.next_serial;
         self.next_serial = serial.wrapping_add(1);
@@ -92,45 +107,50 @@ impl<T> Requests<T> {
             self.slots.push(filled);
             (self.slots.len() - 1) as u32
         };
-        Ticket { serial, slot }
+        Ticket::new(serial, slot)
     }
 
+    #[inline]
     pub(super) fn holds(&self, ticket: Ticket) -> bool {
-        let slot = self.slots.get(ticket.slot as usize);
-        slot.is_some_and(|slot| slot.serial == ticket.serial && slot.request.is_some())
+        let slot = self.slots.get(ticket.slot() as usize);
+        slot.is_some_and(|slot| slot.serial == ticket.serial() && slot.request.is_some())
     }
 
+    #[inline]
     pub(super) fn remove(&mut self, ticket: Ticket) -> Option<Request<T>> {
         if !self.holds(ticket) {
             return None;
         }
-        self.leave_line(ticket.slot);
-        self.vacant.push(ticket.slot);
-        self.slots[ticket.slot as usize].request.take()
+        self.leave_line(ticket.slot());
+        self.vacant.push(ticket.slot());
+        self.slots[ticket.slot() as usize].request.take()
     }
 
+    #[inline]
     pub(super) fn join_line(&mut self, ticket: Ticket, line: Line) {
         let ends = &mut self.lines[line as usize];
-        let ahead = std::mem::replace(&mut ends.newest, ticket.slot);
+        let ahead = std::mem::replace(&mut ends.newest, ticket.slot());
         match ahead {
-            NOWHERE => ends.oldest = ticket.slot,
-            ahead => self.slots[ahead as usize].behind = ticket.slot,
+            NOWHERE => ends.oldest = ticket.slot(),
+            ahead => self.slots[ahead as usize].behind = ticket.slot(),
         }
-        let slot = &mut self.slots[ticket.slot as usize];
+        let slot = &mut self.slots[ticket.slot() as usize];
         (slot.line, slot.ahead) = (Some(line), ahead);
         self.waiting += 1;
     }
 
     /// Takes the oldest or the newest request out of line, and says when it arrived.
+    #[inline]
     pub(super) fn call_next(&mut self, newest: bool) -> Option<(Ticket, Nanos)> {
         let ends = self.lines.iter().find(|ends| ends.oldest != NOWHERE)?;
         let slot = if newest { ends.newest } else { ends.oldest };
         self.leave_line(slot);
         let called = &self.slots[slot as usize];
         let serial = called.serial;
-        Some((Ticket { serial, slot }, called.request.as_ref()?.arrived))
+        Some((Ticket::new(serial, slot), called.request.as_ref()?.arrived))
     }
 
+    #[inline]
     fn leave_line(&mut self, slot: u32) {
         let slot = &mut self.slots[slot as usize];
         let Some(line) = slot.line.take() else { return };

@@ -33,14 +33,10 @@ pub(super) struct Peaks {
 impl Peaks {
     #[inline]
     pub(super) fn add(&mut self, ms: u64, retry: bool) {
-        let tick = Tick {
-            ms,
-            attempts: 1,
-            retries: retry.into(),
-        };
+        let tick = Tick::of(ms, retry);
         match self.ticks.last_mut() {
             Some(last) if last.ms == ms => last.absorb(tick),
-            Some(last) if last.ms > ms => self.add_late(tick),
+            Some(last) if last.ms > ms => self.add_late(ms, retry),
             _ => self.ticks.push(tick),
         }
         if self.ticks.len() >= MOST_TICKS {
@@ -55,7 +51,8 @@ impl Peaks {
     }
 
     #[cold]
-    fn add_late(&mut self, tick: Tick) {
+    fn add_late(&mut self, ms: u64, retry: bool) {
+        let tick = Tick::of(ms, retry);
         self.spoiled |= tick.ms < self.exact_from_ms;
         match self.ticks.binary_search_by_key(&tick.ms, |tick| tick.ms) {
             Ok(index) => self.ticks[index].absorb(tick),
@@ -81,6 +78,15 @@ impl Peaks {
 }
 
 impl Tick {
+    #[inline]
+    fn of(ms: u64, retry: bool) -> Self {
+        Self {
+            ms,
+            attempts: 1,
+            retries: retry.into(),
+        }
+    }
+
     #[inline]
     fn absorb(&mut self, other: Self) {
         self.attempts = self.attempts.saturating_add(other.attempts);

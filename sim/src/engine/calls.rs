@@ -7,18 +7,22 @@ use stormbreak::unstable::Call;
 use stormbreak_scenario::{Nanos, Ticket};
 
 /// Names a call in one of its phases. A timer or an answer whose handle is stale is ignored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Handle {
-    pub(super) slot: u32,
-    phase_number: u32,
-}
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Handle(pub(super) u64);
 
 impl Handle {
     /// Stands for a request that no call waits for. It is never current.
-    pub(super) const NOBODY: Self = Self {
-        slot: u32::MAX,
-        phase_number: 0,
-    };
+    pub(super) const NOBODY: Self = Self(u64::MAX);
+
+    #[inline]
+    fn new(slot: u32, phase_number: u32) -> Self {
+        Self(u64::from(slot) << 32 | u64::from(phase_number))
+    }
+
+    #[inline]
+    pub(super) fn slot(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
 }
 
 /// What a call is waiting for.
@@ -77,13 +81,13 @@ impl Calls {
     pub(super) fn next_phase(&mut self, slot: u32) -> Handle {
         let number = &mut self.phase_numbers[slot as usize];
         *number = number.wrapping_add(1);
-        let phase_number = *number;
-        Handle { slot, phase_number }
+        Handle::new(slot, *number)
     }
 
     #[inline]
     pub(super) fn is_current(&self, handle: Handle) -> bool {
-        self.phase_numbers.get(handle.slot as usize) == Some(&handle.phase_number)
+        let number = self.phase_numbers.get(handle.slot() as usize);
+        number.is_some_and(|&number| handle == Handle::new(handle.slot(), number))
     }
 
     pub(super) fn is_held(&self, slot: u32) -> bool {

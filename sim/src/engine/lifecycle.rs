@@ -36,13 +36,13 @@ impl<S: Sink> Simulation<S> {
         if !self.calls.is_current(handle) {
             return;
         }
-        match self.calls[handle.slot].phase {
-            Phase::Backoff | Phase::Held => self.ask_to_send(handle.slot),
+        match self.calls[handle.slot()].phase {
+            Phase::Backoff | Phase::Held => self.ask_to_send(handle.slot()),
             Phase::Sent { ticket, .. } => {
                 if let Some(ticket) = ticket {
                     self.backend.abandon(self.now, ticket);
                 }
-                self.end_attempt(handle.slot, Outcome::Timeout);
+                self.end_attempt(handle.slot(), Outcome::Timeout);
             }
         }
     }
@@ -51,7 +51,7 @@ impl<S: Sink> Simulation<S> {
     #[inline]
     pub(super) fn answered(&mut self, handle: Handle, outcome: Outcome) {
         if self.calls.is_current(handle) {
-            self.end_attempt(handle.slot, outcome);
+            self.end_attempt(handle.slot(), outcome);
         }
     }
 

@@ -1,22 +1,19 @@
 //! The calls' timers: cutoffs, backoffs and the ends of holds.
 
-use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::VecDeque;
 
-use stormbreak_scenario::Nanos;
+use stormbreak_scenario::{Agenda, Nanos};
 
 use super::NEVER;
 use super::calls::{Calls, Handle};
-
-type Timer = (Nanos, Handle);
 
 /// A timer is cancelled by making its handle stale.
 #[derive(Debug, Default)]
 pub(super) struct Timers {
     /// Attempts share one timeout, so most cutoffs come due in the order in which they were set,
     /// and need no heap.
-    in_order: VecDeque<Timer>,
-    others: BinaryHeap<Reverse<Timer>>,
+    in_order: VecDeque<(Nanos, Handle)>,
+    others: Agenda,
 }
 
 impl Timers {
@@ -31,7 +28,7 @@ impl Timers {
 
     #[inline]
     pub(super) fn set(&mut self, at: Nanos, handle: Handle) {
-        self.others.push(Reverse((at, handle)));
+        self.others.add(at, handle.0);
     }
 
     /// When the next timer is due. It may turn out to be stale.
@@ -45,7 +42,7 @@ impl Timers {
         if self.next_in_order() <= self.next_other() {
             self.in_order.pop_front().map(|timer| timer.1)
         } else {
-            self.others.pop().map(|timer| timer.0.1)
+            self.others.take_first().map(|(_, id)| Handle(id))
         }
     }
 
@@ -53,9 +50,9 @@ impl Timers {
     #[inline]
     pub(super) fn sweep(&mut self, calls: &Calls) {
         const SLACK: usize = 64;
-        if self.in_order.len() + self.others.len() > 4 * calls.len() + SLACK {
+        if self.in_order.len() + self.others.count() > 4 * calls.len() + SLACK {
             self.in_order.retain(|timer| calls.is_current(timer.1));
-            self.others.retain(|timer| calls.is_current(timer.0.1));
+            self.others.retain(|id| calls.is_current(Handle(id)));
         }
     }
 
@@ -66,6 +63,6 @@ impl Timers {
 
     #[inline]
     fn next_other(&self) -> Nanos {
-        self.others.peek().map_or(NEVER, |timer| timer.0.0)
+        self.others.first().map_or(NEVER, |timer| timer.0)
     }
 }
