@@ -3,13 +3,18 @@
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::Duration;
 
+use futures_util::future::join_all;
 use reqwest::Url;
 use stormbreak_service::log::Log;
 use stormbreak_service::{Lifecycle, Metrics, descriptors, wire};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::timeout;
 
 use crate::sockets::Sockets;
+
+const WARM_UP_LIMIT: Duration = Duration::from_secs(10);
 
 /// The most calls that one agent runs at once.
 pub const MAX_CALLS_IN_FLIGHT: usize = 200_000;
@@ -67,6 +72,16 @@ impl Caller {
     /// The agent's running work.
     pub fn lifecycle(&self) -> &Lifecycle {
         &self.lifecycle
+    }
+
+    /// Opens about `count` connections to a target that has `/healthz`. A burst then arrives as
+    /// one, where otherwise it would be smeared out by connecting.
+    pub async fn warm_up(&self, count: u32) {
+        let mut health = self.target.clone();
+        health.set_path("/healthz");
+        let ask = async |_| self.http.get(health.clone()).send().await?.bytes().await;
+        // What fails here will be met again, and counted, by the calls.
+        let _ = timeout(WARM_UP_LIMIT, join_all((0..count).map(ask))).await;
     }
 
     pub(crate) fn new_call_id(&self) -> String {

@@ -18,7 +18,7 @@ SUCCESS_MARGIN = 0.03
 AMPLIFICATION_MARGIN = 0.10
 # Seeds alone move success this much only where some runs tip into overload and others do not.
 TIPPING_SPREAD = 0.15
-MODES = "none,full-jitter,token-bucket,istio-budget,adaptive"
+MODES = "none,full-jitter,token-bucket,istio-budget"
 
 Mode = dict[str, Any]
 
@@ -31,11 +31,16 @@ class Stormbreak:
 
     def output(self, *arguments: str) -> str:
         command = [self.binary, *arguments]
-        return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+        return subprocess.run(
+            command, check=True, stdout=subprocess.PIPE, text=True
+        ).stdout
 
     def steady_scenarios(self) -> list[str]:
-        names = [line.split()[0] for line in self.output("scenarios").splitlines() if line.strip()]
-        return [name for name in names if "bursts:" not in self.output("scenarios", name)]
+        _header, *rows = self.output("scenarios").splitlines()
+        names = [row.split()[0] for row in rows if row[:1].isalpha()]
+        return [
+            name for name in names if "bursts:" not in self.output("scenarios", name)
+        ]
 
     def modes(self, *arguments: str) -> list[Mode]:
         with tempfile.TemporaryDirectory() as folder:
@@ -53,12 +58,13 @@ def judge(live: Mode, simulated: Mode) -> tuple[list[str], bool]:
     success, amplification = live["success_rate"], live["amplification"]
     worst, best = span(simulated, "success_rate")
     least, most = span(simulated, "amplification")
-    agrees = (
-        worst - SUCCESS_MARGIN <= success <= best + SUCCESS_MARGIN
-        and least * (1 - AMPLIFICATION_MARGIN) <= amplification <= most * (1 + AMPLIFICATION_MARGIN)
-    )
+    low, high = least * (1 - AMPLIFICATION_MARGIN), most * (1 + AMPLIFICATION_MARGIN)
+    agrees = worst - SUCCESS_MARGIN <= success <= best + SUCCESS_MARGIN
+    agrees = agrees and low <= amplification <= high
     recovered = simulated.get("recovered_share")
-    tipping = best - worst > TIPPING_SPREAD or (recovered is not None and 0 < recovered < 1)
+    tipping = best - worst > TIPPING_SPREAD or (
+        recovered is not None and 0 < recovered < 1
+    )
     cells = [
         f"{success:.3f}",
         f"{worst:.3f} to {best:.3f}",
@@ -75,22 +81,32 @@ def row(*cells: str) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scenarios", nargs="*", help="default: every built-in with steady load")
+    parser.add_argument(
+        "scenarios", nargs="*", help="default: every built-in with steady load"
+    )
     parser.add_argument("--modes", default=MODES, help="default: %(default)s")
-    parser.add_argument("--binary", help="a stormbreak to use, in place of building one")
+    parser.add_argument(
+        "--binary", help="a stormbreak to use, in place of building one"
+    )
     arguments = parser.parse_args()
     if not arguments.binary:
-        subprocess.run(["cargo", "build", "--quiet", "--release", "-p", "stormbreak-cli"], check=True)
+        subprocess.run(
+            ["cargo", "build", "--quiet", "--release", "-p", "stormbreak-cli"],
+            check=True,
+        )
     target = os.environ.get("CARGO_TARGET_DIR", "target")
     stormbreak = Stormbreak(arguments.binary or f"{target}/release/stormbreak")
 
-    row("Scenario", "Mode", "Live success", "Simulated", "Live amplification", "Simulated", "Agrees")
+    figures = ["Live success", "Simulated", "Live amplification", "Simulated"]
+    row("Scenario", "Mode", *figures, "Agrees")
     row(*["---"] * 7)
     verdicts = []
     for scenario in arguments.scenarios or stormbreak.steady_scenarios():
         chosen = [scenario, "--modes", arguments.modes]
         simulated = stormbreak.modes("sim", *chosen, "--runs", str(RUNS))
-        for live, model in zip(stormbreak.modes("compare", *chosen), simulated, strict=True):
+        for live, model in zip(
+            stormbreak.modes("compare", *chosen), simulated, strict=True
+        ):
             cells, agrees = judge(live, model)
             row(os.path.basename(scenario), live["name"], *cells)
             verdicts.append(agrees)

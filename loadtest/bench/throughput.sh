@@ -4,7 +4,11 @@ set -euo pipefail
 
 rounds=5
 bin=${CARGO_TARGET_DIR:-target}/release
-[ -n "${SKIP_BUILD:-}" ] || cargo build --quiet --release -p agent_b --bins --examples
+if [ -z "${SKIP_BUILD:-}" ]; then
+  cargo build --quiet --release -p agent_b --example bare_axum
+  # On its own, so that it gets none of the features that tests ask of its dependencies.
+  cargo build --quiet --release -p agent_b
+fi
 
 scratch=$(mktemp -d)
 server=

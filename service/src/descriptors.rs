@@ -15,6 +15,17 @@ pub fn raise_limit() -> usize {
     (*limit).min(WANTED) as usize
 }
 
+/// Makes the kernel grow its table of descriptors now. Linux otherwise does so in the middle of a
+/// burst, and with several threads running, each doubling stops them for tens of milliseconds.
+/// Call it before starting any.
+pub fn reserve_table() {
+    const ENOUGH: usize = 16_384;
+    if let (true, Ok((pipe, _))) = (cfg!(target_os = "linux"), io::pipe()) {
+        let copies = (0..raise_limit().min(ENOUGH)).map_while(|_| pipe.try_clone().ok());
+        drop(copies.collect::<Vec<_>>());
+    }
+}
+
 /// How many connections this process may use at once, when it holds `ends` ends of each: 1, or 2
 /// if both agents run in it. The rest is left for files, listeners, callers and spare connections.
 pub fn connections(ends: usize) -> usize {

@@ -153,6 +153,7 @@ pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
 pub fn run<Stop: Future<Output = ()>>(
     start: impl FnOnce(&Log) -> anyhow::Result<Stop>,
 ) -> anyhow::Result<()> {
+    crate::descriptors::reserve_table();
     let log = Log::stdout()?;
     let runtime = tokio::runtime::Runtime::new()?;
     let served = runtime.block_on(async {

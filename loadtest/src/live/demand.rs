@@ -7,9 +7,12 @@ use std::time::Duration;
 use stormbreak::BackoffKind;
 use stormbreak::unstable::resolve;
 use stormbreak_scenario::{Client, Lane, Scenario};
+use stormbreak_service::descriptors;
 
 /// The time that both ends need for one request of a burst, with a margin.
-const REQUEST_COST: Duration = Duration::from_micros(300);
+const REQUEST_COST: Duration = Duration::from_micros(150);
+/// Likewise for a request on a new connection.
+const CONNECTION_COST: Duration = Duration::from_micros(300);
 /// Smaller bursts are over too soon to get in each other's way.
 const LARGE_BURST: u32 = 100;
 /// Bursts and retries beyond this many get no time set aside.
@@ -20,20 +23,34 @@ const SPARE_CONNECTIONS: f64 = 32.0;
 pub(super) struct Demand {
     pub(super) attempts_per_second: f64,
     pub(super) connections: f64,
-    /// When many requests will be sent at once, counted from the lane's start.
+    /// Connections that bursts will need at once, and that are opened beforehand.
+    pub(super) warm_connections: u32,
+    /// When many requests will be sent at once, counted from the start of that warming up.
     pub(super) waves: Vec<Range<Duration>>,
 }
 
 impl Demand {
+    /// The time from a lane's start to the start of its load.
+    pub(super) fn warm_up(&self) -> Duration {
+        CONNECTION_COST * self.warm_connections
+    }
+
     pub(super) fn of(scenario: &Scenario, lane: &Lane) -> anyhow::Result<Self> {
         let slowest =
             (scenario.faults.iter().filter_map(|fault| fault.slowdown)).fold(1.0, f64::max);
         let service = lane.backend.service_time.mean_secs() * slowest;
+        let bursts = scenario.clients.iter().filter_map(|client| client.bursts);
+        let at_once = bursts.fold(0, |sum: u32, bursts| sum.saturating_add(bursts.size));
         let mut demand = Self {
+            warm_connections: at_once.min(descriptors::connections(2) as u32),
             attempts_per_second: 0.0,
-            connections: SPARE_CONNECTIONS,
+            connections: SPARE_CONNECTIONS + f64::from(at_once),
             waves: Vec::new(),
         };
+        let warm_up = demand.warm_up();
+        demand
+            .waves
+            .extend((at_once >= LARGE_BURST).then_some(Duration::ZERO..warm_up));
         let mut steady_connections = 0.0;
         for client in &scenario.clients {
             let pinned = client
@@ -55,7 +72,6 @@ impl Demand {
             let Some(bursts) = client.bursts else {
                 continue;
             };
-            demand.connections += f64::from(bursts.size);
             if bursts.size < LARGE_BURST {
                 continue;
             }
@@ -66,7 +82,7 @@ impl Demand {
             };
             let length = REQUEST_COST * bursts.size;
             for burst in 0..bursts.count.min(PLANNED) {
-                let mut start = bursts.every.unwrap_or_default() * burst;
+                let mut start = warm_up + bursts.every.unwrap_or_default() * burst;
                 let mut wait = match policy.backoff {
                     BackoffKind::Exponential => policy.base.as_secs_f64(),
                     _ => 0.0,
@@ -114,15 +130,18 @@ mod tests {
     }
 
     #[test]
-    fn a_herd_without_jitter_needs_time_for_each_wave() {
+    fn a_herd_without_jitter_needs_time_to_warm_up_and_for_each_wave() {
         let starts = |mode| {
             demand("herd", mode)
                 .waves
                 .into_iter()
                 .map(|wave| wave.start.as_secs())
         };
-        assert_eq!(starts("exponential").collect::<Vec<_>>(), [0, 1, 3, 7, 15]);
-        assert_eq!(starts("full-jitter").collect::<Vec<_>>(), [0]);
+        assert_eq!(
+            starts("exponential").collect::<Vec<_>>(),
+            [0, 0, 1, 3, 7, 15]
+        );
+        assert_eq!(starts("full-jitter").collect::<Vec<_>>(), [0, 0]);
     }
 
     #[test]

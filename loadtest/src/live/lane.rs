@@ -17,7 +17,7 @@ use tokio::sync::mpsc;
 use tokio::task::{coop, spawn_blocking};
 use tokio::time::{Instant, sleep_until};
 
-use super::{Comparison, Progress};
+use super::{Comparison, Demand, Progress};
 use crate::lateness::Lateness;
 
 /// Every call has ended by the time that the agents stop, so this only closes connections.
@@ -25,13 +25,15 @@ const GRACE: Duration = Duration::from_secs(2);
 const FLUSH_LIMIT: Duration = Duration::from_secs(60);
 pub(super) const PERMIT_LEFT: &str = "a permit outlived its call, which is a bug in Stormbreak.";
 
-/// Runs the lane at `index`, whose load starts at `origin`.
+/// Runs the lane at `index`, from `start` on.
 pub(super) async fn run(
     comparison: &Comparison,
     index: usize,
-    origin: Instant,
+    start: Instant,
+    demand: &Demand,
     progress: Arc<Progress>,
 ) -> anyhow::Result<()> {
+    let origin = start + demand.warm_up();
     let Comparison { scenario, seed, .. } = comparison;
     let (lane, files) = &comparison.lanes[index];
     let (log_a, log_b) = (open_log(&files.agent_a)?, open_log(&files.agent_b)?);
@@ -47,6 +49,8 @@ pub(super) async fn run(
         mode.log_policy(log);
     }
 
+    sleep_until(start).await;
+    caller.warm_up(demand.warm_connections).await;
     let lateness = offer_load(
         &mode,
         Arrivals::new(scenario, *seed),

@@ -88,6 +88,7 @@ impl Runner {
     ///
     /// If the system refuses either.
     pub fn new() -> std::io::Result<Self> {
+        descriptors::reserve_table();
         let runtime = Runtime::new()?;
         let signal = runtime.block_on(async { standalone::stop_signal().map(Box::pin) })?;
         Ok(Self {
@@ -139,7 +140,7 @@ async fn run_lanes(
             while let Some(ended) = running.try_join_next() {
                 ended??;
             }
-            let origin = timetable.book(Instant::now(), &demand.waves);
+            let start = timetable.book(Instant::now(), &demand.waves);
             let (comparison, progress) = (comparison.clone(), progress.clone());
             running.spawn(async move {
                 let _share = share;
@@ -147,11 +148,13 @@ async fn run_lanes(
                     "{}, {}",
                     comparison.scenario.name, comparison.lanes[index].0.name
                 );
-                lane::run(&comparison, index, origin, progress)
+                lane::run(&comparison, index, start, &demand, progress)
                     .await
                     .context(names)
             });
         }
+        // Only a scenario's late retries overlap the next one.
+        timetable.leave_free(comparison.scenario.duration);
     }
     while let Some(ended) = running.join_next().await {
         ended??;

@@ -18,6 +18,11 @@ pub(super) struct Timetable {
 }
 
 impl Timetable {
+    /// Books no other start until `length` after the last.
+    pub(super) fn leave_free(&mut self, length: Duration) {
+        self.last_start = self.last_start.map(|last| last + length);
+    }
+
     /// Books the earliest start at which none of `waves` meets a wave booked before.
     pub(super) fn book(&mut self, now: Instant, waves: &[Range<Duration>]) -> Instant {
         self.busy.retain(|busy| busy.end > now);
