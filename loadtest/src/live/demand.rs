@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use stormbreak::BackoffKind;
 use stormbreak::unstable::resolve;
-use stormbreak_scenario::{Client, Lane, Scenario};
+use stormbreak_scenario::{Client, Lane, Scenario, bounds};
 use stormbreak_service::descriptors;
 
 /// The time that both ends need for one request of a burst, with a margin.
@@ -87,10 +87,11 @@ impl Demand {
                     BackoffKind::Exponential => policy.base.as_secs_f64(),
                     _ => 0.0,
                 };
-                for _ in 0..waves.min(PLANNED) {
-                    demand.waves.push(start..start + length);
-                    let longest = policy.cap.min(stormbreak_scenario::bounds::DURATION);
-                    start += Duration::from_secs_f64(wait.min(longest.as_secs_f64())).max(length);
+                for wave in 1..=waves.min(PLANNED) {
+                    // A wait starts when an attempt ends, so each wave can run later than the last.
+                    demand.waves.push(start..start + length * wave);
+                    let longest = policy.cap.min(bounds::DURATION);
+                    start += Duration::from_secs_f64(wait.min(longest.as_secs_f64()));
                     wait *= policy.factor;
                 }
             }
