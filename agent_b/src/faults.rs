@@ -9,6 +9,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use stormbreak::unstable::{duration, share};
 use stormbreak_scenario::bounds;
 
+use crate::Capacity;
+
 /// How often the backend fails, and in what way.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -19,6 +21,9 @@ pub struct Faults {
     /// The factor on service times.
     #[serde(deserialize_with = "slowdown")]
     pub slowdown: f64,
+    /// Stands in for the workers, queue and service time that the backend started with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub capacity: Option<Capacity>,
     /// What a failure looks like.
     #[serde(skip_serializing_if = "FailWith::is_default")]
     pub fail_with: FailWith,
@@ -35,6 +40,7 @@ impl Default for Faults {
         Self {
             failure_rate: 0.0,
             slowdown: 1.0,
+            capacity: None,
             fail_with: FailWith::default(),
             retry_after: None,
             script: Vec::new(),

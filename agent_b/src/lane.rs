@@ -27,6 +27,9 @@ pub(crate) enum Fate {
 pub(crate) struct Lane {
     pub(crate) register: Arc<Register>,
     origin: Instant,
+    /// The backend as it is with no capacity set.
+    spec: BackendSpec,
+    seed: u64,
     state: Mutex<State>,
     /// Tells the timer that the next end is now earlier than the one it sleeps for.
     sooner: Notify,
@@ -52,6 +55,8 @@ impl Lane {
         Self {
             register: Arc::new(register),
             origin,
+            spec: spec.clone(),
+            seed,
             state: Mutex::new(State {
                 backend: Backend::new(spec, &[], seed),
                 faults: Arc::default(),
@@ -132,6 +137,10 @@ impl Lane {
     /// Replaces the faults. Settings that are new start their script from the top.
     pub(crate) fn set_faults(&self, faults: &Arc<Faults>, windows: Vec<Fault>) {
         let (mut state, ..) = self.current();
+        if faults.capacity != state.faults.capacity {
+            let limited = faults.capacity.map(|capacity| capacity.limit(&self.spec));
+            state.backend = Backend::new(limited.as_ref().unwrap_or(&self.spec), &[], self.seed);
+        }
         let plan = state.backend.faults_mut();
         plan.usual.failure_rate = faults.failure_rate;
         plan.usual.slowdown = faults.slowdown;

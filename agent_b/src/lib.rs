@@ -4,6 +4,7 @@
 
 mod answer;
 mod args;
+mod capacity;
 mod faults;
 mod lane;
 mod routes;
@@ -19,6 +20,7 @@ use stormbreak_service::{Guard, Lifecycle, Listener};
 use tokio::time::Instant;
 
 pub use args::BackendArgs;
+pub use capacity::Capacity;
 pub use faults::{FailWith, Faults, Step};
 use site::Site;
 

@@ -17,11 +17,13 @@ use stormbreak_service::{ApiError, Guard, JsonBody, Params, finish_router, wire}
 
 use crate::Faults;
 use crate::answer::answer;
+use crate::faults::check_slowdown;
 use crate::site::{MAX_LANES, Site};
 use crate::visit::Label;
 
 /// An outage cannot be called off, so a slip of the unit should not cost a day.
 const LONGEST_OUTAGE: Duration = Duration::from_secs(3600);
+const DEFAULT_SLOWDOWN: f64 = 10.0;
 
 pub(crate) fn router(site: Arc<Site>, guard: &Guard) -> Router {
     let router = Router::new()
@@ -31,6 +33,7 @@ pub(crate) fn router(site: Arc<Site>, guard: &Guard) -> Router {
             guard.admin(put(put_faults)).merge(get(get_faults)),
         )
         .route("/outage", guard.admin(post(outage)))
+        .route("/slowdown", guard.admin(post(slowdown)))
         .with_state(site.clone());
     finish_router(router, move || site.render_metrics())
 }
@@ -101,12 +104,31 @@ async fn outage(
     State(site): State<Arc<Site>>,
     mut params: Params,
 ) -> Result<Json<Value>, ApiError> {
-    let length = params.take("duration", duration::parse)?;
+    let length = take_length(&mut params)?;
     params.finish()?;
-    let length = length.filter(|length| !length.is_zero() && *length <= LONGEST_OUTAGE);
-    let length = length.ok_or_else(|| {
-        ApiError::bad_request("duration: takes a length above zero and up to 1h, such as 10s")
-    })?;
     site.start_outage(length);
     Ok(Json(json!({ "duration": duration::format(length) })))
+}
+
+async fn slowdown(
+    State(site): State<Arc<Site>>,
+    mut params: Params,
+) -> Result<Json<Value>, ApiError> {
+    let length = take_length(&mut params)?;
+    let factor = params.take("factor", |text| {
+        check_slowdown(text.parse().unwrap_or(f64::NAN))
+    })?;
+    params.finish()?;
+    let factor = factor.unwrap_or(DEFAULT_SLOWDOWN);
+    site.start_slowdown(length, factor);
+    let length = duration::format(length);
+    Ok(Json(json!({ "duration": length, "factor": factor })))
+}
+
+fn take_length(params: &mut Params) -> Result<Duration, ApiError> {
+    let length = params.take("duration", duration::parse)?;
+    let length = length.filter(|length| !length.is_zero() && *length <= LONGEST_OUTAGE);
+    length.ok_or_else(|| {
+        ApiError::bad_request("duration: takes a length above zero and up to 1h, such as 10s")
+    })
 }

@@ -31,6 +31,7 @@ struct State {
     lanes: HashMap<String, Arc<Lane>>,
     faults: Arc<Faults>,
     outage: Option<Fault>,
+    slowdown: Option<Fault>,
 }
 
 impl Site {
@@ -45,6 +46,7 @@ impl Site {
                 lanes: HashMap::new(),
                 faults: Arc::new(config.faults.clone()),
                 outage: None,
+                slowdown: None,
             }),
             metrics: Metrics::default(),
             lifecycle,
@@ -99,6 +101,7 @@ impl Site {
             .iter()
             .copied()
             .chain(state.outage)
+            .chain(state.slowdown)
             .collect()
     }
 
@@ -150,6 +153,16 @@ impl Site {
         self.apply(&state);
     }
 
+    /// Slows service from now, for `length`, in place of any earlier slowdown of this kind.
+    pub(crate) fn start_slowdown(&self, length: Duration, factor: f64) {
+        let mut state = self.write();
+        let from = self.origin.elapsed();
+        let slowdown = Fault::slow(from, from + length, factor);
+        crate::log_window(&self.log, self.origin, None, &slowdown);
+        state.slowdown = Some(slowdown);
+        self.apply(&state);
+    }
+
     pub(crate) fn drop_all_work(&self) {
         self.read()
             .lanes
@@ -162,11 +175,11 @@ impl Site {
         for (name, lane) in &self.read().lanes {
             let (waiting, in_service) = lane.occupancy();
             let gauge = |metric, help| metrics.gauge(metric, help, &[("lane", name)]);
-            gauge("agent_b_queue_depth", "Requests waiting.").set(waiting as f64);
-            gauge("agent_b_in_service", "Requests being served.").set(in_service as f64);
+            gauge("stormbreak_backend_queue_depth", "Requests waiting.").set(waiting as f64);
+            gauge("stormbreak_backend_in_service", "Requests being served.").set(in_service as f64);
         }
         self.log
-            .report_losses(metrics, "agent_b_log_lines_lost_total");
+            .report_losses(metrics, "stormbreak_backend_log_lines_lost_total");
         metrics.render()
     }
 }

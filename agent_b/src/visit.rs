@@ -26,7 +26,11 @@ impl Register {
     pub(crate) fn new(lane: &str, log: &Log, metrics: &Metrics) -> Self {
         let requests = |outcome| {
             let labels = [("lane", lane), ("outcome", outcome)];
-            metrics.counter("agent_b_requests_total", "Requests that ended.", &labels)
+            metrics.counter(
+                "stormbreak_backend_requests_total",
+                "Requests that ended.",
+                &labels,
+            )
         };
         Self {
             lane: lane.to_owned(),
@@ -36,7 +40,7 @@ impl Register {
             queue_full: requests("queue_full"),
             dropped: requests("dropped"),
             retries: metrics.counter(
-                "agent_b_retries_total",
+                "stormbreak_backend_retries_total",
                 "Requests that ended and were marked as retries.",
                 &[("lane", lane)],
             ),

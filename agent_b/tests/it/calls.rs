@@ -94,12 +94,12 @@ async fn a_caller_that_hangs_up_still_fills_its_lane_and_no_other() {
     let backend = Backend::start("--workers 1 --queue 0 --service-time 1h");
     let gone = tokio::spawn(backend.call().send());
     backend
-        .wait_for_metric("agent_b_in_service{lane=\"default\"} 1")
+        .wait_for_metric("stormbreak_backend_in_service{lane=\"default\"} 1")
         .await;
     gone.abort();
     tokio::spawn(backend.call().header(wire::LANE, "other").send());
     backend
-        .wait_for_metric("agent_b_in_service{lane=\"other\"} 1")
+        .wait_for_metric("stormbreak_backend_in_service{lane=\"other\"} 1")
         .await;
 
     let refused = backend.call().send().await.unwrap();
@@ -115,11 +115,11 @@ async fn with_drop_a_caller_that_hangs_up_frees_its_worker() {
     let backend = Backend::start("--workers 1 --service-time 1h --abandoned drop");
     let gone = tokio::spawn(backend.call().send());
     backend
-        .wait_for_metric("agent_b_in_service{lane=\"default\"} 1")
+        .wait_for_metric("stormbreak_backend_in_service{lane=\"default\"} 1")
         .await;
     gone.abort();
     backend
-        .wait_for_metric("agent_b_in_service{lane=\"default\"} 0")
+        .wait_for_metric("stormbreak_backend_in_service{lane=\"default\"} 0")
         .await;
     assert_eq!(
         backend.stop(PATIENCE, "request").await[0]["abandoned"],
