@@ -1,0 +1,19 @@
+# agent_a, the retrying caller and its page. Build from the repository's root:
+#   docker build -f agent_a/Dockerfile -t agent_a .
+ARG RUST_IMAGE=rust:1.95-slim-bookworm
+ARG RUNTIME_IMAGE=debian:bookworm-slim
+
+# This stage is the same for both agents, so the second image takes it from the cache.
+FROM ${RUST_IMAGE} AS build
+WORKDIR /src
+COPY . .
+RUN cargo build --release --locked -p agent_a -p agent_b \
+    && mkdir /out && mv target/release/agent_a target/release/agent_b /out && rm -rf target
+
+FROM ${RUNTIME_IMAGE}
+COPY --from=build /out/agent_a /usr/local/bin/
+USER 65532:65532
+ENV AGENT_A_ADDR=0.0.0.0:8000
+EXPOSE 8000
+HEALTHCHECK --interval=2s --timeout=5s --start-period=10s CMD ["agent_a", "--health-check"]
+ENTRYPOINT ["agent_a"]
