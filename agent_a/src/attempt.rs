@@ -91,6 +91,7 @@ impl Trace {
             log.write(log.timestamp(ended), &line);
         }
         progress.attempts = progress.attempts.saturating_add(1);
+        self.lane.tally.attempt_started(progress.attempts);
         Attempt {
             trace: self,
             number: progress.attempts,

@@ -93,6 +93,7 @@ impl Lane {
         let state = self.state(spec.client, spec.instance);
         let trace = Trace::new(self.clone(), spec.client, state.pinned);
         self.meters.in_flight.increment(1);
+        self.tally.call_started();
         let mut late = Duration::ZERO;
         let work = async {
             trace.wait_for_first_socket().await;
@@ -125,6 +126,7 @@ impl Lane {
             self.window().refusal(self.time(end));
         }
         self.meters.call_ended(outcome, reason);
+        self.tally.call_ended(outcome);
         self.meters.in_flight.decrement(1);
         let line = format::Call {
             lane: Cow::Borrowed(&self.name),

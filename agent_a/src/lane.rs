@@ -16,6 +16,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval_at};
 use crate::Caller;
 use crate::attempt::Recorder;
 use crate::meters::Meters;
+use crate::tally::Tally;
 
 /// A mode that calls can be made in.
 #[derive(Debug)]
@@ -25,6 +26,7 @@ pub struct Lane {
     pub(crate) clients: Vec<String>,
     pub(crate) caller: Arc<Caller>,
     pub(crate) meters: Meters,
+    pub(crate) tally: Tally,
     map: PolicyMap,
     states: Vec<State>,
     /// The settings as last given. A controller may have moved the budget since.
@@ -91,6 +93,7 @@ impl Lane {
             clients: scenario.clients.iter().map(|c| c.name.clone()).collect(),
             caller: caller.clone(),
             meters: Meters::new(&caller.metrics, &lane.name),
+            tally: Tally::default(),
             states: states.collect::<Result<_, SettingsError>>()?,
             map,
             settings: Mutex::new(lane.settings.clone()),

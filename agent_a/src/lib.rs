@@ -12,11 +12,15 @@ mod attempt;
 mod call;
 mod caller;
 mod lane;
+mod load;
 mod meters;
+mod page;
 #[cfg(feature = "peers")]
 mod peers;
+mod relay;
 mod routes;
 mod sockets;
+mod tally;
 
 pub use agent::{AgentA, Config};
 pub use args::{CallerArgs, parse_http_url};

@@ -21,7 +21,7 @@ impl Meters {
             |name, help, key, value| metrics.counter(name, help, &[("mode", mode), (key, value)]);
         let call = |outcome| {
             counter(
-                "agent_a_calls_total",
+                "stormbreak_caller_calls_total",
                 "Calls that ended.",
                 "outcome",
                 outcome,
@@ -29,7 +29,7 @@ impl Meters {
         };
         let attempt = |outcome| {
             counter(
-                "agent_a_attempts_total",
+                "stormbreak_caller_attempts_total",
                 "Attempts that ended.",
                 "outcome",
                 outcome,
@@ -39,13 +39,26 @@ impl Meters {
             let help = "Failed calls, by why retrying stopped.";
             (
                 *reason,
-                counter("agent_a_stops_total", help, "reason", reason.as_str()),
+                counter(
+                    "stormbreak_caller_stops_total",
+                    help,
+                    "reason",
+                    reason.as_str(),
+                ),
             )
         };
         let labels = [("mode", mode)];
         Self {
-            in_flight: metrics.gauge("agent_a_calls_in_flight", "Calls running.", &labels),
-            retries: metrics.counter("agent_a_retries_total", "Retries that ended.", &labels),
+            in_flight: metrics.gauge(
+                "stormbreak_caller_calls_in_flight",
+                "Calls running.",
+                &labels,
+            ),
+            retries: metrics.counter(
+                "stormbreak_caller_retries_total",
+                "Retries that ended.",
+                &labels,
+            ),
             calls: [
                 (CallOutcome::Success, call("success")),
                 (CallOutcome::Failure, call("failure")),

@@ -28,9 +28,12 @@ pub(crate) fn router(agent: AgentA, guard: &Guard) -> Router {
             guard.admin(put(put_policy)).merge(get(get_policy)),
         )
         .route("/telemetry", get(telemetry))
-        .with_state(agent);
+        .with_state(agent.clone())
+        .merge(crate::page::router())
+        .merge(crate::load::router(agent, guard))
+        .merge(crate::relay::router(caller.clone(), guard));
     finish_router(router, move || {
-        (caller.log).report_losses(&caller.metrics, "agent_a_log_lines_lost_total");
+        (caller.log).report_losses(&caller.metrics, "stormbreak_caller_log_lines_lost_total");
         caller.metrics.render()
     })
 }

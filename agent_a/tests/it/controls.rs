@@ -17,8 +17,8 @@ async fn a_policy_changes_one_mode_and_keeps_its_other_settings() {
 
     let metrics = caller.get("/metrics").await;
     for line in [
-        r#"agent_a_attempts_total{mode="exponential",outcome="failure"} 2"#,
-        r#"agent_a_stops_total{mode="immediate",reason="attempts_exhausted"} 1"#,
+        r#"stormbreak_caller_attempts_total{mode="exponential",outcome="failure"} 2"#,
+        r#"stormbreak_caller_stops_total{mode="immediate",reason="attempts_exhausted"} 1"#,
     ] {
         assert!(metrics.as_str().unwrap().contains(line), "{line}");
     }

@@ -3,6 +3,7 @@
 
 mod calls;
 mod controls;
+mod page;
 mod process;
 #[cfg(unix)]
 mod running;
