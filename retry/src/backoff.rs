@@ -45,6 +45,10 @@ pub(crate) struct Schedule {
 }
 
 impl Schedule {
+    pub(crate) fn longest_wait(&self, retry: u32) -> Duration {
+        Duration::from_nanos(self.top(retry))
+    }
+
     /// The longest wait before retry number `retry`, in nanoseconds.
     #[inline]
     fn top(&self, retry: u32) -> u64 {
@@ -97,6 +101,12 @@ impl Waits {
     pub(crate) fn spread_above(&mut self, asked: Duration, room: Duration) -> Duration {
         let extra = self.between(0, nanos(room.min(asked / 4)));
         asked.saturating_add(Duration::from_nanos(extra))
+    }
+
+    /// A random number from 0 to 1 that leaves the sequence of waits as it is.
+    pub(crate) fn peek_fraction(&self) -> f64 {
+        let mut aside = Self::new(self.seed.map(|seed| !seed));
+        aside.between(0, u32::MAX.into()) as f64 / f64::from(u32::MAX)
     }
 
     #[inline]

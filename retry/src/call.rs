@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use crate::backoff::Waits;
 use crate::budget::Permit;
-use crate::gate::{Admission, Request, Ticket};
+use crate::gate::{Admission, PlannedRetry, Request, Ticket};
 use crate::policy::NO_LIMIT;
 use crate::settings::Resolved;
 use crate::time::{Time, nanos};
@@ -226,6 +226,17 @@ impl<P: Borrow<Policy>> Call<P> {
         time_left: Duration,
     ) -> Result<Duration, StopReason> {
         let mut wait = self.waits.before(self.attempts, &settings.schedule());
+        let gate = &self.policy.borrow().shared.gate;
+        if gate.is_on() {
+            wait = gate.retry_wait(&PlannedRetry {
+                wait,
+                top: settings.schedule().longest_wait(self.attempts),
+                cap: settings.cap,
+                attempts_left: settings.max_attempts - self.attempts,
+                time_left,
+                draw: self.waits.peek_fraction(),
+            });
+        }
         if let Some(asked) = asked {
             if asked > settings.max_retry_after || asked >= time_left {
                 return Err(StopReason::RetryAfterTooLong);

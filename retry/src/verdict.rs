@@ -27,6 +27,14 @@ pub(crate) enum Outcome {
     TimedOut,
 }
 
+impl Outcome {
+    /// Whether the destination did its part, even if the request was at fault.
+    #[inline]
+    pub(crate) fn shows_health(self) -> bool {
+        matches!(self, Self::Success | Self::Permanent)
+    }
+}
+
 impl Verdict {
     #[inline]
     const fn new(outcome: Outcome) -> Self {

@@ -1,15 +1,33 @@
 //! The gate: whether an attempt is sent now, later or never.
 
+mod average;
+mod baseline;
+mod endpoints;
+mod keeper;
+mod line;
+mod outage;
+mod pace;
 mod rule;
+mod spacing;
+mod trial;
+mod window;
 
+use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
+use std::time::Duration;
 
+use keeper::Keeper;
+use line::Place;
 pub use rule::Gate;
 #[cfg_attr(not(feature = "unstable"), allow(unreachable_pub))]
 pub use rule::GateRule;
+pub(crate) use spacing::PlannedRetry;
 
 use crate::StopReason;
 use crate::settings::Resolved;
+use crate::sync::lock;
 use crate::time::Time;
 use crate::verdict::Verdict;
 
@@ -30,12 +48,12 @@ pub struct GateSnapshot {
     pub held: u64,
     /// Calls refused because the line was full, or that would have been.
     pub refused: u64,
-    /// Calls given up because they could no longer finish in time, or that would have been.
+    /// Held calls given up because they could no longer finish in time.
     pub shed: u64,
 }
 
 /// The gate's answer to a call that wants to send an attempt.
-#[allow(dead_code)]
+#[derive(Clone, Copy)]
 pub(crate) enum Admission {
     Go,
     Hold { until: Time },
@@ -43,7 +61,6 @@ pub(crate) enum Admission {
 }
 
 /// What the gate needs to know about the attempt that is asking.
-#[allow(dead_code)]
 pub(crate) struct Request {
     pub(crate) endpoint: u64,
     pub(crate) deadline: Time,
@@ -52,42 +69,122 @@ pub(crate) struct Request {
 
 /// One call's standing with the gate.
 #[derive(Debug, Default)]
-pub(crate) struct Ticket {}
+pub(crate) struct Ticket {
+    standing: Standing,
+    /// Seconds spent in the line by earlier attempts.
+    waited: f64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+enum Standing {
+    #[default]
+    Outside,
+    /// In the line, or taken from it with a slot that the call has yet to learn of.
+    Waiting {
+        place: Place,
+        since: Time,
+    },
+    InFlight(Flight),
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Flight {
+    sent: Time,
+    deadline: Time,
+    endpoint: u64,
+    /// Attempts in flight when it was sent, or the share of the time that it stands for.
+    load: f32,
+    early: bool,
+    pass: Pass,
+}
+
+/// On what grounds an attempt was let through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Pass {
+    Admitted,
+    /// An enforced gate would have held it.
+    Excused,
+    /// Its endpoint is broken, so it takes no slot and says nothing of the host.
+    Apart,
+}
 
 impl Ticket {
     /// Whether the call is in the line or in flight, so that the gate must hear how that ends.
     #[inline]
     pub(crate) fn is_active(&self) -> bool {
-        false
+        !matches!(self.standing, Standing::Outside)
     }
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct GateState {}
+pub(crate) struct GateState {
+    on: AtomicBool,
+    keeper: Mutex<Keeper>,
+}
 
 impl GateState {
-    pub(crate) fn configure(&self, _settings: &Resolved) {}
+    pub(crate) fn configure(&self, settings: &Resolved) {
+        self.with(|keeper| keeper.configure(settings));
+        self.on
+            .store(matches!(settings.gate, GateRule::Adaptive(_)), Relaxed);
+    }
 
     #[inline]
     pub(crate) fn is_on(&self) -> bool {
-        false
+        self.on.load(Relaxed)
     }
 
     pub(crate) fn admit(
         &self,
-        _: &mut Ticket,
-        _: &Request,
-        _: Time,
-        _: impl FnOnce() -> Waker,
+        ticket: &mut Ticket,
+        request: &Request,
+        now: Time,
+        waker: impl FnOnce() -> Waker,
     ) -> Admission {
-        Admission::Go
+        self.with(|keeper| keeper.admit(ticket, request, now, waker))
     }
 
-    pub(crate) fn attempt_ended(&self, _: &mut Ticket, _: Verdict, _: Time) {}
+    pub(crate) fn attempt_ended(&self, ticket: &mut Ticket, verdict: Verdict, now: Time) {
+        self.with(|keeper| keeper.attempt_ended(ticket, verdict, now));
+    }
 
-    pub(crate) fn abandon(&self, _: &mut Ticket) {}
+    pub(crate) fn abandon(&self, ticket: &mut Ticket) {
+        self.with(|keeper| keeper.abandon(ticket));
+    }
+
+    /// The wait to take in place of the planned one.
+    pub(crate) fn retry_wait(&self, retry: &PlannedRetry) -> Duration {
+        lock(&self.keeper).retry_wait(retry)
+    }
 
     pub(crate) fn snapshot(&self) -> GateSnapshot {
-        GateSnapshot::default()
+        lock(&self.keeper).snapshot()
     }
+
+    /// Runs `change` under the lock and wakes calls after it, since a waker may run any code.
+    #[inline]
+    fn with<T>(&self, change: impl FnOnce(&mut Keeper) -> T) -> T {
+        let mut keeper = lock(&self.keeper);
+        let result = change(&mut keeper);
+        if !keeper.to_wake.is_empty() {
+            let wakers = std::mem::take(&mut keeper.to_wake);
+            drop(keeper);
+            wakers.into_iter().for_each(Waker::wake);
+        }
+        result
+    }
+}
+
+/// Seconds from `earlier` to `now`.
+#[inline]
+fn secs(earlier: Time, now: Time) -> f64 {
+    now.as_nanos().saturating_sub(earlier.as_nanos()) as f64 * 1e-9
+}
+
+fn later(time: Time, seconds: f64) -> Time {
+    time.plus_nanos((seconds * 1e9) as u64)
+}
+
+fn earlier(time: Time, seconds: f64) -> Time {
+    Time::from_nanos(time.as_nanos().saturating_sub((seconds * 1e9) as u64))
 }

@@ -7,6 +7,7 @@ mod backoff;
 mod budgets;
 mod closures;
 mod contention;
+mod gate;
 mod grpc;
 mod http;
 mod observability;

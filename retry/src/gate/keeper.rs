@@ -1,0 +1,274 @@
+//! Lets attempts through as the pace allows, and keeps the rest in line.
+//!
+//! No task runs the gate. Whichever call touches it releases those that may go, and while the
+//! line waits for an instant, one call in it keeps the alarm.
+
+use std::task::Waker;
+use std::time::Duration;
+
+use super::baseline::EARLY_ATTEMPTS;
+use super::endpoints::Endpoints;
+use super::line::{Line, Place};
+use super::pace::Pace;
+use super::rule::Adaptive;
+use super::spacing::PlannedRetry;
+use super::{
+    Admission, Flight, GateRule, GateSnapshot, Pass, Request, Standing, Ticket, earlier, later,
+    secs,
+};
+use crate::settings::Resolved;
+use crate::time::Time;
+use crate::verdict::Outcome;
+use crate::{StopReason, Verdict};
+
+#[derive(Debug, Default)]
+pub(super) struct Keeper {
+    rule: Adaptive,
+    pace: Pace,
+    endpoints: Endpoints,
+    line: Line,
+    /// The waiting call that will ask again unprompted, and when.
+    alarm: Option<(Place, Time)>,
+    in_flight: u32,
+    /// Attempts in flight that an enforced gate would have in its line.
+    excused: u32,
+    sent: u64,
+    counts: GateSnapshot,
+    pub(super) to_wake: Vec<Waker>,
+}
+
+impl Keeper {
+    pub(super) fn configure(&mut self, settings: &Resolved) {
+        self.rule = match settings.gate {
+            GateRule::Adaptive(rule) => rule,
+            GateRule::None {} => Adaptive {
+                enforce: false,
+                ..self.rule
+            },
+        };
+        self.pace.configure(settings, self.rule.max_wait);
+        while let Some(place) = self.line.newest().filter(|_| !self.rule.enforce) {
+            let waker = self.give_slot(place);
+            self.to_wake.extend(waker);
+        }
+    }
+
+    #[inline]
+    pub(super) fn admit(
+        &mut self,
+        ticket: &mut Ticket,
+        request: &Request,
+        now: Time,
+        waker: impl FnOnce() -> Waker,
+    ) -> Admission {
+        let (place, since) = match ticket.standing {
+            Standing::InFlight(_) => return Admission::Go,
+            Standing::Waiting { place, since } => {
+                if let Some(stored) = self.line.waker(place) {
+                    *stored = waker();
+                }
+                (place, since)
+            }
+            Standing::Outside => {
+                if let Some(pass) = self.pass_at_once(request, now) {
+                    return self.send(ticket, request, now, pass);
+                }
+                if self.line.len() >= self.rule.max_waiting as usize {
+                    self.counts.refused += 1;
+                    return Admission::Refuse(StopReason::GateFull);
+                }
+                self.counts.held += 1;
+                let due = match request.deadline {
+                    Time::NEVER => later(now, self.rule.max_wait.as_secs_f64() - ticket.waited),
+                    deadline => deadline,
+                };
+                let place = self.line.join(due, request, waker());
+                ticket.standing = Standing::Waiting { place, since: now };
+                (place, now)
+            }
+        };
+        let admission = self.wait_in_line(place, request, now);
+        self.keep_alarm();
+        match admission {
+            Admission::Go => {
+                ticket.waited += secs(since, now);
+                return self.send(ticket, request, now, Pass::Admitted);
+            }
+            Admission::Refuse(_) => ticket.standing = Standing::Outside,
+            Admission::Hold { .. } => {}
+        }
+        admission
+    }
+
+    #[inline]
+    fn pass_at_once(&mut self, request: &Request, now: Time) -> Option<Pass> {
+        if self.endpoints.is_broken(request.endpoint) {
+            return Some(Pass::Apart);
+        }
+        let pass = if self.line.is_empty() && self.pace.next_send(self.in_flight) <= now {
+            self.pace.sent(now, 0);
+            Pass::Admitted
+        } else if self.endpoints.is_bystander(request.endpoint) {
+            Pass::Admitted
+        } else if self.rule.enforce {
+            return None;
+        } else if self.excused >= self.rule.max_waiting {
+            self.counts.refused += 1;
+            Pass::Admitted
+        } else {
+            self.counts.held += 1;
+            self.excused += 1;
+            Pass::Excused
+        };
+        self.in_flight += 1;
+        Some(pass)
+    }
+
+    fn wait_in_line(&mut self, place: Place, request: &Request, now: Time) -> Admission {
+        self.alarm = self.alarm.filter(|(keeper, _)| *keeper != place);
+        self.release(now, Some(place));
+        if !self.line.contains(place) {
+            return Admission::Go;
+        }
+        // A few errors may be bad luck, so on those alone a call gets a last try, not the door.
+        let last_try =
+            self.pace.outage.is_doubtful() && self.pace.window_opens(self.in_flight) <= now;
+        let needed = match request.deadline {
+            Time::NEVER => 0.0,
+            _ if last_try => self.pace.ample_time(),
+            _ => self.pace.least_time(),
+        };
+        let mut until = earlier(place.due, needed);
+        if now < until {
+            let next_send = self.pace.next_send(self.in_flight);
+            if self.alarm.is_none_or(|(_, at)| at > next_send) {
+                until = until.min(next_send);
+                self.alarm = Some((place, until));
+            }
+            Admission::Hold { until }
+        } else if last_try {
+            self.give_slot(place);
+            Admission::Go
+        } else {
+            self.line.leave(place);
+            self.counts.shed += 1;
+            Admission::Refuse(StopReason::Shed)
+        }
+    }
+
+    #[inline]
+    fn send(&mut self, ticket: &mut Ticket, request: &Request, now: Time, pass: Pass) -> Admission {
+        self.sent += 1;
+        let load = match self.pace.limit() {
+            Some(limit) if self.in_flight <= 1 => limit.min(1.0) as f32,
+            _ => self.in_flight.max(1) as f32,
+        };
+        ticket.standing = Standing::InFlight(Flight {
+            sent: now,
+            deadline: request.deadline,
+            endpoint: request.endpoint,
+            load,
+            early: self.sent <= EARLY_ATTEMPTS,
+            pass,
+        });
+        Admission::Go
+    }
+
+    /// Gives out every slot that is free, and wakes each call that gets one, unless it is `asking`.
+    fn release(&mut self, now: Time, asking: Option<Place>) {
+        while self.pace.next_send(self.in_flight) <= now {
+            let chosen = if self.pace.outage.is_closed() {
+                self.line.best_probe()
+            } else {
+                self.line.next(later(now, self.pace.ample_time()))
+            };
+            let Some(place) = chosen else { return };
+            let waker = self.give_slot(place);
+            self.to_wake.extend(waker.filter(|_| asking != Some(place)));
+            self.pace.sent(now, self.line.len());
+        }
+    }
+
+    fn give_slot(&mut self, place: Place) -> Option<Waker> {
+        self.in_flight += 1;
+        self.line.leave(place)
+    }
+
+    /// Makes sure that some waiting call asks again by the time the next may be sent.
+    fn keep_alarm(&mut self) {
+        let next_send = self.pace.next_send(self.in_flight);
+        if self
+            .alarm
+            .is_some_and(|(place, at)| at <= next_send && self.line.contains(place))
+        {
+            return;
+        }
+        self.alarm = self.line.newest().map(|place| (place, Time::ZERO));
+        if let Some((place, _)) = self.alarm {
+            self.to_wake.extend(self.line.waker(place).cloned());
+        }
+    }
+
+    #[inline]
+    pub(super) fn attempt_ended(&mut self, ticket: &mut Ticket, verdict: Verdict, now: Time) {
+        let Standing::InFlight(flight) = ticket.standing else {
+            return self.abandon(ticket);
+        };
+        self.vacate(ticket);
+        if verdict.outcome.shows_health() {
+            self.endpoints.worked(flight.endpoint);
+        } else if self.endpoints.failed(flight.endpoint) && verdict.outcome != Outcome::Transient {
+            self.pace.forget_congestion();
+        } else if let Some(place) = self
+            .line
+            .find(|other| other != flight.endpoint && self.endpoints.is_bystander(other))
+        {
+            let waker = self.give_slot(place);
+            self.to_wake.extend(waker);
+        }
+        if !self.endpoints.is_broken(flight.endpoint) {
+            self.pace.learn(&flight, verdict, now, self.line.len());
+        }
+        if !self.line.is_empty() {
+            self.release(now, None);
+            self.keep_alarm();
+        }
+    }
+
+    /// There is no clock in a destructor, so the call that keeps the alarm passes the slot on.
+    pub(super) fn abandon(&mut self, ticket: &mut Ticket) {
+        self.vacate(ticket);
+        self.keep_alarm();
+    }
+
+    #[inline]
+    fn vacate(&mut self, ticket: &mut Ticket) {
+        let had_slot = match std::mem::take(&mut ticket.standing) {
+            Standing::Outside => false,
+            Standing::Waiting { place, .. } => self.line.leave(place).is_none(),
+            Standing::InFlight(Flight { pass, .. }) => {
+                self.excused -= u32::from(pass == Pass::Excused);
+                pass != Pass::Apart
+            }
+        };
+        self.in_flight -= u32::from(had_slot);
+    }
+
+    pub(super) fn retry_wait(&self, retry: &PlannedRetry) -> Duration {
+        if self.rule.enforce {
+            self.pace.retry_wait(retry)
+        } else {
+            retry.wait
+        }
+    }
+
+    pub(super) fn snapshot(&self) -> GateSnapshot {
+        GateSnapshot {
+            in_flight: self.in_flight,
+            limit: self.pace.limit().map(|limit| limit.ceil() as u32),
+            closed: self.pace.outage.is_closed(),
+            waiting: self.line.len() as u32,
+            ..self.counts
+        }
+    }
+}

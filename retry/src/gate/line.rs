@@ -1,0 +1,106 @@
+//! The calls that are waiting, in order of urgency.
+
+use std::collections::BTreeMap;
+use std::task::Waker;
+
+use super::Request;
+use crate::time::Time;
+
+/// How many of the newest calls are considered for a probe.
+const PROBE_CANDIDATES: usize = 256;
+
+/// A place in the line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Place {
+    /// When the call must have ended.
+    pub(super) due: Time,
+    arrival: u64,
+}
+
+#[derive(Debug)]
+struct Waiter {
+    attempts: u32,
+    endpoint: u64,
+    waker: Waker,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Line {
+    waiters: BTreeMap<Place, Waiter>,
+    arrivals: u64,
+}
+
+impl Line {
+    pub(super) fn len(&self) -> usize {
+        self.waiters.len()
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.waiters.is_empty()
+    }
+
+    pub(super) fn contains(&self, place: Place) -> bool {
+        self.waiters.contains_key(&place)
+    }
+
+    pub(super) fn join(&mut self, due: Time, request: &Request, waker: Waker) -> Place {
+        self.arrivals += 1;
+        let place = Place {
+            due,
+            arrival: self.arrivals,
+        };
+        self.waiters.insert(
+            place,
+            Waiter {
+                attempts: request.attempts,
+                endpoint: request.endpoint,
+                waker,
+            },
+        );
+        place
+    }
+
+    pub(super) fn leave(&mut self, place: Place) -> Option<Waker> {
+        self.waiters.remove(&place).map(|waiter| waiter.waker)
+    }
+
+    pub(super) fn waker(&mut self, place: Place) -> Option<&mut Waker> {
+        self.waiters.get_mut(&place).map(|waiter| &mut waiter.waker)
+    }
+
+    pub(super) fn newest(&self) -> Option<Place> {
+        self.waiters.last_key_value().map(|(place, _)| *place)
+    }
+
+    /// The most urgent call that is not due before `comfortable`, or else the least urgent.
+    ///
+    /// Serving strictly by deadline would spend an overloaded backend on calls about to expire.
+    pub(super) fn next(&self, comfortable: Time) -> Option<Place> {
+        let mut with_time = self.waiters.range(
+            Place {
+                due: comfortable,
+                arrival: 0,
+            }..,
+        );
+        with_time
+            .next()
+            .map(|(place, _)| *place)
+            .or_else(|| self.newest())
+    }
+
+    /// One of the newest calls whose endpoint is `wanted`.
+    pub(super) fn find(&self, wanted: impl Fn(u64) -> bool) -> Option<Place> {
+        let mut newest = self.waiters.iter().rev().take(PROBE_CANDIDATES);
+        newest
+            .find(|(_, waiter)| wanted(waiter.endpoint))
+            .map(|(place, _)| *place)
+    }
+
+    /// The call that can best afford to lose an attempt.
+    pub(super) fn best_probe(&self) -> Option<Place> {
+        let newest = self.waiters.iter().rev().take(PROBE_CANDIDATES);
+        newest
+            .min_by_key(|(_, waiter)| waiter.attempts)
+            .map(|(place, _)| *place)
+    }
+}
