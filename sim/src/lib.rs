@@ -4,10 +4,12 @@
 
 mod engine;
 mod error;
+mod generate;
 mod runs;
 mod tune;
 
 pub use engine::Simulation;
 pub use error::SimError;
+pub use generate::generate;
 pub use runs::{MOST_RUNS, check_lanes, compare, run, run_many};
 pub use tune::{Trial, Tuned, Tuning};

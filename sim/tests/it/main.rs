@@ -1,5 +1,6 @@
 //! The simulator against other models, against theory and against its own promises.
 
+mod adaptive;
 mod conservation;
 mod reference;
 mod remedies;

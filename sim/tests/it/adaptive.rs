@@ -1,0 +1,83 @@
+//! What the `adaptive` mode is documented to reach.
+
+use stormbreak::Mode;
+use stormbreak_scenario::summary::ModeSummary;
+use stormbreak_sim::generate;
+
+use crate::{changed, means, scenario};
+
+fn adaptive(name: &str) -> ModeSummary {
+    means(&changed(name, &[]), "adaptive", 10)
+}
+
+#[test]
+fn it_reaches_its_targets_where_other_modes_fail() {
+    let any = f64::INFINITY;
+    for (name, success, amplification, recovery) in [
+        ("herd", 0.99, 2.2, None),
+        ("outage", 0.99, 1.1, None),
+        ("metastable", 0.93, 1.1, Some(2.0)),
+        ("spike", 0.92, any, None),
+        ("fleet", 0.85, any, Some(any)),
+        ("hot-partial", 0.90, any, None),
+        ("switchback", 0.96, any, None),
+        ("neighbour", 0.70, any, Some(any)),
+    ] {
+        let got = adaptive(name);
+        assert!(got.success_rate >= Some(success), "{name}: {got:?}");
+        assert!(got.amplification <= Some(amplification), "{name}: {got:?}");
+        let recovers = |within| got.recovered == Some(true) && got.recovery_s <= Some(within);
+        assert!(recovery.is_none_or(recovers), "{name}: {got:?}");
+    }
+}
+
+#[test]
+fn it_releases_a_herd_more_gently_than_full_jitter() {
+    let jitter = means(&changed("herd", &[]), "full-jitter", 10);
+    assert!(adaptive("herd").peak_retries_100ms <= jitter.peak_retries_100ms);
+}
+
+#[test]
+fn it_costs_a_healthy_backend_nothing() {
+    let (gated, plain) = (
+        adaptive("healthy"),
+        means(&changed("healthy", &[]), "none", 10),
+    );
+    assert_eq!(gated.success_rate, Some(1.0));
+    assert!(gated.latency_ms.p99 <= plain.latency_ms.p99.map(|p99| p99 * 1.05));
+}
+
+#[test]
+fn it_is_level_with_the_best_mode_on_the_other_built_ins() {
+    let dirb = [
+        "dirb-partial",
+        "dirb-spike",
+        "dirb-compound",
+        "dirb-switchback",
+    ];
+    for name in ["flaky", "stampede", "storm", "partial", "slow-tail"]
+        .into_iter()
+        .chain(dirb)
+    {
+        let (scenario, runs) = (
+            changed(name, &[]),
+            if dirb.contains(&name) { 1 } else { 10 },
+        );
+        let success = |mode: &Mode| means(&scenario, mode.as_str(), runs).success_rate.unwrap();
+        let best = Mode::ALL.iter().map(success).fold(0.0, f64::max);
+        assert!(success(&Mode::Adaptive) >= best - 0.01, "{name}");
+    }
+}
+
+#[test]
+fn generated_scenarios_are_valid_and_follow_their_seed() {
+    for seed in 0..200 {
+        let text = serde_json::to_string(&generate(seed)).unwrap();
+        assert_eq!(
+            scenario(&text).frame(),
+            generate(seed).frame(),
+            "seed {seed}"
+        );
+        assert_ne!(generate(seed).duration, generate(seed + 1).duration);
+    }
+}
