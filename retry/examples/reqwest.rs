@@ -1,4 +1,5 @@
-//! A reqwest client that retries what is safe to retry: `cargo run -p stormbreak --example reqwest`.
+//! A reqwest client that retries what is safe to retry:
+//! `cargo run -p stormbreak --features reqwest-013 --example reqwest`.
 
 mod support;
 

@@ -212,7 +212,7 @@ impl<P: Borrow<Policy>> Call<P> {
             &mut self.permit,
             verdict.outcome,
             open,
-            now,
+            || now,
         ) {
             return Err(StopReason::BudgetExhausted);
         }
@@ -274,14 +274,11 @@ impl<P: Borrow<Policy>> Drop for Call<P> {
 #[cfg(feature = "tokio")]
 impl Policy {
     /// Does what [`Call::next`] would for a first attempt with no options, if that would be to send
-    /// it and remember nothing. Otherwise does nothing and returns false.
+    /// it and remember nothing, and nobody observes. Otherwise does nothing and returns false.
     #[inline]
     pub(crate) fn send_untracked(&self, clock: &mut impl FnMut() -> Time) -> bool {
         let shared = &*self.shared;
-        shared.deadline.load(Relaxed) == NO_LIMIT
-            && shared.attempt_timeout.load(Relaxed) == NO_LIMIT
-            && !shared.gate.is_on()
-            && shared.budget.start_without_permit(true, clock)
+        shared.plain.load(Relaxed) && shared.budget.start_without_permit(true, clock)
     }
 
     /// Does what [`Call::finish`] would when that attempt succeeds.

@@ -1,9 +1,10 @@
 //! A policy's state for each host, in a map that cannot grow without bound.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, RwLock};
+use std::sync::{Arc, OnceLock, RwLock};
 
 use crate::Policy;
 use crate::sync::{read, write};
@@ -11,7 +12,11 @@ use crate::sync::{read, write};
 const CAPACITY: usize = 1024;
 
 #[derive(Default)]
-pub(crate) struct Destinations(RwLock<Table>);
+pub(crate) struct Destinations {
+    /// Most clients call one host. It is never evicted, so calls borrow it and contend for nothing.
+    first: OnceLock<Policy>,
+    others: RwLock<Table>,
+}
 
 #[derive(Default)]
 struct Table {
@@ -26,19 +31,27 @@ struct Entry {
 }
 
 impl Destinations {
-    pub(crate) fn get(&self, name: &str) -> Option<Policy> {
-        let table = read(&self.0);
+    pub(crate) fn get(&self, name: &str) -> Option<Cow<'_, Policy>> {
+        let first = self.first.get()?;
+        if is_named(first, name) {
+            return Some(Cow::Borrowed(first));
+        }
+        let table = read(&self.others);
         let entry = table.entries.get(name)?;
         if entry.last_used.load(Relaxed) != table.epoch {
             entry.last_used.store(table.epoch, Relaxed);
         }
-        Some(entry.policy.clone())
+        Some(Cow::Owned(entry.policy.clone()))
     }
 
     /// Keeps `fresh` unless another thread was first. `None` if the map is full of busy hosts.
-    pub(crate) fn insert(&self, name: &str, fresh: Policy) -> Option<Policy> {
-        let mut table = write(&self.0);
-        if table.entries.len() >= CAPACITY && !table.entries.contains_key(name) {
+    pub(crate) fn insert(&self, name: &str, fresh: Policy) -> Option<Cow<'_, Policy>> {
+        let first = self.first.get_or_init(|| fresh.clone());
+        if is_named(first, name) {
+            return Some(Cow::Borrowed(first));
+        }
+        let mut table = write(&self.others);
+        if table.entries.len() + 1 >= CAPACITY && !table.entries.contains_key(name) {
             let stalest = table.stalest_idle()?;
             table.entries.remove(&stalest);
         }
@@ -48,14 +61,18 @@ impl Destinations {
             policy: fresh,
             last_used,
         });
-        Some(entry.policy.clone())
+        Some(Cow::Owned(entry.policy.clone()))
     }
 
     pub(crate) fn all(&self) -> Vec<Policy> {
-        let table = read(&self.0);
-        let entries = table.entries.values();
-        entries.map(|entry| entry.policy.clone()).collect()
+        let table = read(&self.others);
+        let others = table.entries.values().map(|entry| &entry.policy);
+        self.first.get().into_iter().chain(others).cloned().collect()
     }
+}
+
+fn is_named(policy: &Policy, name: &str) -> bool {
+    policy.shared.destination.as_deref() == Some(name)
 }
 
 impl Table {
@@ -76,6 +93,7 @@ mod tests {
     #[test]
     fn a_crawl_evicts_idle_hosts_and_keeps_busy_and_recent_ones() {
         let policy = Policy::default();
+        policy.for_destination("first");
         let _busy = policy.for_destination("busy");
         let recent = Arc::downgrade(&policy.for_destination("recent").shared);
         for host in 0..CAPACITY + 50 {

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, RwLock};
 use std::time::Duration;
 
 use crate::budget::BudgetState;
 use crate::gate::GateState;
-use crate::observe::Observers;
+use crate::observe::{Observer, Observers};
 use crate::settings::Resolved;
 use crate::sync::{read, write};
 use crate::time::nanos;
@@ -34,6 +34,8 @@ pub(crate) struct Shared {
     // Copies of the settings that a successful call needs, so that it takes no lock.
     pub(crate) attempt_timeout: AtomicU64,
     pub(crate) deadline: AtomicU64,
+    /// Whether there is no limit in time, no gate and no observer.
+    pub(crate) plain: AtomicBool,
     pub(crate) budget: BudgetState,
     pub(crate) gate: GateState,
     /// Shared with the policy's destinations.
@@ -109,7 +111,7 @@ impl Policy {
 
     /// The state kept for calls to `name`, under this policy's settings and observers.
     #[cfg(feature = "__http")]
-    pub(crate) fn for_destination(&self, name: &str) -> Self {
+    pub(crate) fn for_destination(&self, name: &str) -> std::borrow::Cow<'_, Self> {
         let shared = &*self.shared;
         shared.destinations.get(name).unwrap_or_else(|| {
             // Held until the new state is in the map, so that no update can miss it.
@@ -123,8 +125,17 @@ impl Policy {
             };
             fresh.apply(*settings);
             let kept = shared.destinations.insert(name, fresh);
-            kept.unwrap_or_else(|| self.clone())
+            kept.unwrap_or(std::borrow::Cow::Borrowed(self))
         })
+    }
+
+    pub(crate) fn add_observer(&self, observer: Observer) {
+        // Held so that neither an update nor a new destination can miss the observer.
+        let _settings = write(&self.shared.settings);
+        self.shared.observers.push(observer);
+        for policy in self.destinations().iter().chain([self]) {
+            policy.shared.plain.store(false, Relaxed);
+        }
     }
 
     fn destinations(&self) -> Vec<Self> {
@@ -151,6 +162,9 @@ impl Policy {
         shared.deadline.store(limit(settings.deadline), Relaxed);
         shared.budget.configure(&settings.budget);
         shared.gate.configure(&settings);
+        let timed = settings.attempt_timeout.or(settings.deadline).is_some();
+        let plain = !timed && !shared.gate.is_on() && shared.observers.is_empty();
+        shared.plain.store(plain, Relaxed);
         for destination in self.destinations() {
             destination.apply(settings);
         }

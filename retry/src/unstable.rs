@@ -27,7 +27,7 @@ pub fn deposit_and_withdraw(policy: Policy) -> impl Fn() -> bool {
         budget.attempt_started(&mut permit, true, &mut now);
         budget.succeeded(&permit);
         let failure = crate::verdict::Outcome::Transient;
-        let granted = budget.try_retry(&rule, &mut permit, failure, true, now());
+        let granted = budget.try_retry(&rule, &mut permit, failure, true, now);
         budget.release(&mut permit);
         granted
     }

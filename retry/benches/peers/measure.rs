@@ -10,8 +10,6 @@ use tokio::runtime::Runtime;
 use crate::allocations;
 
 const ROUNDS: usize = 401;
-/// Short enough that most batches run without being preempted.
-const BATCH: u32 = 1000;
 
 /// The cost of one operation.
 #[derive(Clone, Copy, Default)]
@@ -42,15 +40,16 @@ impl Cost {
 /// Runs one batch.
 pub(crate) type Subject<'a> = Box<dyn FnMut() -> Cost + 'a>;
 
-/// Awaits `operation` over and over on one thread.
+/// Awaits `operation` on one thread. A batch should be short enough that most are not preempted.
 pub(crate) fn awaited<'a, T>(
     runtime: &'a Runtime,
+    batch: u32,
     mut operation: impl AsyncFnMut() -> T + 'a,
 ) -> Subject<'a> {
     Box::new(move || {
-        Cost::of(BATCH, || {
+        Cost::of(batch, || {
             runtime.block_on(async {
-                for _ in 0..BATCH {
+                for _ in 0..batch {
                     black_box(operation().await);
                 }
             });
@@ -67,7 +66,7 @@ pub(crate) fn added<'a>(mut subject: Subject<'a>, mut baseline: Subject<'a>) -> 
 /// have a core, so a busy machine makes this look cheap.
 pub(crate) fn contended<'a>(operation: impl Fn() -> bool + Sync + 'a) -> Subject<'a> {
     // Long enough that the time to start a thread does not matter.
-    const OPERATIONS: u32 = 20 * BATCH;
+    const OPERATIONS: u32 = 20_000;
     Box::new(move || {
         let arrived = AtomicU32::new(0);
         let batch = || {

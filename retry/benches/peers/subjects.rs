@@ -19,6 +19,7 @@ use tower::{Layer, Service, ServiceExt, service_fn};
 
 use crate::measure::{Subject, added, awaited, contended};
 
+const BATCH: u32 = 1000;
 const RETRIES: u32 = 2;
 const BASE: Duration = Duration::from_millis(100);
 const CAP: Duration = Duration::from_secs(10);
@@ -29,7 +30,7 @@ fn work() -> Ready<io::Result<u64>> {
 
 pub(crate) fn closure(runtime: &Runtime, settings: Settings) -> Subject<'_> {
     let policy = settings.build().unwrap();
-    awaited(runtime, async move || {
+    awaited(runtime, BATCH, async move || {
         black_box(&policy).retry(work).await.unwrap()
     })
 }
@@ -38,7 +39,7 @@ pub(crate) fn tokio_retry(runtime: &Runtime) -> Subject<'_> {
     use tokio_retry::strategy::{ExponentialBackoff, jitter};
 
     let backoff = ExponentialBackoff::from_millis(2).factor(50).max_delay(CAP);
-    awaited(runtime, async move || {
+    awaited(runtime, BATCH, async move || {
         let waits = black_box(&backoff)
             .clone()
             .map(jitter)
@@ -52,7 +53,7 @@ pub(crate) fn backon(runtime: &Runtime) -> Subject<'_> {
         .with_min_delay(BASE)
         .with_max_delay(CAP);
     let backoff = backoff.with_max_times(RETRIES as usize).with_jitter();
-    awaited(runtime, async move || {
+    awaited(runtime, BATCH, async move || {
         work.retry(*black_box(&backoff)).await.unwrap()
     })
 }
@@ -61,7 +62,7 @@ fn called<'a, S>(runtime: &'a Runtime, mut service: S) -> Subject<'a>
 where
     S: Service<u64, Error: std::fmt::Debug> + 'a,
 {
-    awaited(runtime, async move || {
+    awaited(runtime, BATCH, async move || {
         service.ready().await.unwrap().call(7).await.unwrap()
     })
 }
@@ -140,21 +141,14 @@ fn middleware(runtime: &Runtime, middleware: impl Middleware) -> Subject<'_> {
     let get = |client: ClientBuilder| {
         let client = client.with(Canned).build();
         let url: reqwest::Url = "http://orders.test:8080/v1/orders/1234".parse().unwrap();
-        awaited(runtime, async move || {
+        awaited(runtime, BATCH / 10, async move || {
             client
                 .execute(Request::new(Method::GET, url.clone()))
                 .await
                 .unwrap()
         })
     };
-    let bare = || {
-        ClientBuilder::new(
-            reqwest::Client::builder()
-                .tls_certs_only([])
-                .build()
-                .unwrap(),
-        )
-    };
+    let bare = || ClientBuilder::new(reqwest::Client::new());
     added(get(bare().with(middleware)), get(bare()))
 }
 

@@ -50,11 +50,13 @@ impl Ledger {
         let slack = self.slack.load(Relaxed);
         let join = |unbooked: u32| (unbooked < slack).then(|| unbooked + 1);
         if self.unbooked.fetch_update(Relaxed, Relaxed, join).is_err() {
-            self.book(now());
+            self.book(now);
         }
     }
 
-    fn book(&self, now: Time) {
+    #[inline(never)]
+    fn book(&self, now: &mut impl FnMut() -> Time) {
+        let now = now();
         let mut books = self.open();
         books.expire(now);
         books.credit(1);

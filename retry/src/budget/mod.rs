@@ -141,7 +141,7 @@ impl BudgetState {
         permit: &mut Permit,
         outcome: Outcome,
         open: bool,
-        now: Time,
+        now: impl FnOnce() -> Time,
     ) -> bool {
         let allowed = match *rule {
             BudgetRule::None {} | BudgetRule::GrpcThrottle { .. } => open,
@@ -152,7 +152,7 @@ impl BudgetState {
                 ..
             } => {
                 if refill_per_second > 0.0 {
-                    self.tokens.refill(refill_per_second, now);
+                    self.tokens.refill(refill_per_second, now());
                 }
                 let cost = millionths(if outcome == Outcome::TimedOut {
                     timeout_cost
@@ -162,7 +162,7 @@ impl BudgetState {
                 permit.last_cost = self.tokens.try_spend(cost).then_some(cost);
                 permit.last_cost.is_some()
             }
-            BudgetRule::Ratio { .. } => self.ledger.try_spend(now),
+            BudgetRule::Ratio { .. } => self.ledger.try_spend(now()),
             BudgetRule::Concurrency {
                 percent,
                 min_concurrency,

@@ -118,7 +118,10 @@ where
             }
             let attempt = this.attempt.as_mut().as_pin_mut();
             let polled = attempt.map_or(Poll::Pending, |attempt| attempt.poll(cx));
-            let result = ready!(this.call.as_mut().or_cutoff(polled, cx));
+            let result = match polled {
+                Poll::Ready(result) => Some(result),
+                Poll::Pending => ready!(this.call.as_mut().poll_cutoff(cx).map(|()| None)),
+            };
             this.attempt.set(None);
             let verdict = result
                 .as_ref()

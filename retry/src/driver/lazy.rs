@@ -64,27 +64,18 @@ impl<P: Borrow<Policy> + Clone, E> Lazy<P, E> {
     ) -> Poll<Result<(), Error<E>>> {
         let this = self.as_mut().project();
         let policy = P::borrow(this.policy);
-        if this.paced.is_none()
-            && policy.shared.observers.is_empty()
-            && policy.send_untracked(&mut tokio_now)
-        {
+        if this.paced.is_none() && policy.send_untracked(&mut tokio_now) {
             *this.sent = true;
             return Poll::Ready(Ok(()));
         }
         self.paced().poll_admit(cx)
     }
 
-    /// See [`Paced::or_cutoff`].
+    /// See [`Paced::poll_cutoff`].
     #[inline]
-    pub(crate) fn or_cutoff<R>(
-        self: Pin<&mut Self>,
-        attempt: Poll<R>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Option<R>> {
-        match self.project().paced.as_pin_mut() {
-            Some(paced) => paced.or_cutoff(attempt, cx),
-            None => attempt.map(Some),
-        }
+    pub(crate) fn poll_cutoff(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        let paced = self.project().paced.as_pin_mut();
+        paced.map_or(Poll::Pending, |paced| paced.poll_cutoff(cx))
     }
 
     /// See [`Progress::succeed`].

@@ -77,17 +77,9 @@ impl<P: Borrow<Policy>, E> Paced<P, E> {
         }
     }
 
-    /// Passes on the attempt's result, or gives `None` once it is time to cut the attempt off.
-    #[inline]
-    pub(crate) fn or_cutoff<R>(
-        self: Pin<&mut Self>,
-        attempt: Poll<R>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Option<R>> {
-        match attempt {
-            Poll::Ready(result) => Poll::Ready(Some(result)),
-            Poll::Pending => poll_timer(self.project().timer, cx).map(|()| None),
-        }
+    /// Ready once it is time to cut the attempt off.
+    pub(crate) fn poll_cutoff(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        poll_timer(self.project().timer, cx)
     }
 
     /// The call's result, or `None` if there will be a retry. See [`Progress::fail`].

@@ -1,8 +1,10 @@
 //! The loop that every HTTP adapter runs.
 
+use std::borrow::Cow;
 use std::future::poll_fn;
 use std::io;
 use std::pin::{Pin, pin};
+use std::task::Poll;
 use std::time::Duration;
 
 use http::{Extensions, Method, StatusCode};
@@ -81,10 +83,10 @@ impl Facts<'_> {
 #[allow(clippy::manual_async_fn)]
 pub(crate) fn run<X: Exchange>(
     mut exchange: X,
-    policy: Policy,
+    policy: Cow<'_, Policy>,
 ) -> impl Future<Output = Result<X::Response, X::Failed>> + Send {
     async move {
-        let mut call = pin!(Lazy::new(&policy));
+        let mut call = pin!(Lazy::new(&*policy));
         exchange.facts().tell(call.as_mut());
         let mut attempts = 0;
         loop {
@@ -100,22 +102,29 @@ pub(crate) fn run<X: Exchange>(
             attempts += 1;
             let result = {
                 let mut sending = pin!(exchange.send(attempts));
-                poll_fn(|cx| call.as_mut().or_cutoff(sending.as_mut().poll(cx), cx)).await
+                poll_fn(|cx| {
+                    let polled = sending.as_mut().poll(cx);
+                    if polled.is_pending() && call.as_mut().poll_cutoff(cx).is_ready() {
+                        return Poll::Ready(Err(X::error(cut_off())));
+                    }
+                    polled
+                })
+                .await
             };
-            let result = result.unwrap_or_else(|| Err(X::error(cut_off())));
             let verdict = exchange.judge(&result);
-            let (mut response, stop) = match result {
-                Ok(response) if verdict.is_success() => {
+            match result {
+                Ok(mut response) if verdict.is_success() => {
                     call.succeed(Some(X::status(&response).as_u16()));
-                    (response, None)
+                    let stop = None;
+                    Outcome { attempts, stop }.attach(X::extensions(&mut response));
+                    return Ok(response);
                 }
-                result => match fail(&exchange, call.as_mut(), result, verdict) {
-                    Some(result) => (result.map_err(X::failed)?, call.progress().stop),
-                    None => continue,
-                },
-            };
-            Outcome { attempts, stop }.attach(X::extensions(&mut response));
-            return Ok(response);
+                result => {
+                    if let Some(result) = fail(&exchange, call.as_mut(), result, verdict) {
+                        return result.map_err(X::failed);
+                    }
+                }
+            }
         }
     }
 }
@@ -136,13 +145,20 @@ fn fail<X: Exchange>(
         verdict,
         status: status.map(|status| status.as_u16()),
     };
-    let ended = call
-        .as_mut()
-        .fail(failure, || recording.is_none_or(Recording::rewind));
-    if let (None, Some(status)) = (&ended, status) {
+    let rewind = || recording.is_none_or(Recording::rewind);
+    let mut ended = call.as_mut().fail(failure, rewind);
+    let progress = call.progress();
+    match (&mut ended, status) {
+        (Some(Ok(response)), _) => {
+            let (attempts, stop) = (progress.call.attempts(), progress.stop);
+            Outcome { attempts, stop }.attach(X::extensions(response));
+        }
         // The response is gone, and this is the cause if the retry is never let through.
-        let discarded = io::Error::other(format!("the last response was {status}"));
-        call.progress().last = Some(X::error(discarded));
+        (None, Some(status)) => {
+            let discarded = io::Error::other(format!("the last response was {status}"));
+            progress.last = Some(X::error(discarded));
+        }
+        _ => {}
     }
     ended
 }

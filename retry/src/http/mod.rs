@@ -34,6 +34,7 @@ mod outcome;
 pub(crate) mod replay;
 mod retry_after;
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -140,14 +141,13 @@ impl Retry {
     }
 
     /// The state for a URL's authority, whose user name and password are left out of the key.
-    pub(crate) fn policy_for(&self, authority: &str) -> Policy {
-        let host = authority
-            .rsplit_once('@')
-            .map_or(authority, |(_, host)| host);
+    pub(crate) fn policy_for(&self, authority: &str) -> Cow<'_, Policy> {
+        let user_ends = authority.bytes().rposition(|byte| byte == b'@');
+        let host = user_ends.map_or(authority, |at| &authority[at + 1..]);
         if self.per_destination && !host.is_empty() {
             self.policy.for_destination(host)
         } else {
-            self.policy.clone()
+            Cow::Borrowed(&self.policy)
         }
     }
 

@@ -87,7 +87,7 @@ impl Policy {
     /// });
     /// ```
     pub fn observe(&self, observer: impl Fn(&Event<'_>) + Send + Sync + 'static) {
-        self.shared.observers.push(Observer::new(observer));
+        self.add_observer(Observer::new(observer));
     }
 }
 
@@ -126,7 +126,7 @@ impl Observers {
         }
     }
 
-    fn push(&self, observer: Observer) {
+    pub(crate) fn push(&self, observer: Observer) {
         let mut pending = Some(observer);
         let mut tail = self;
         while let Some(observer) = pending.clone() {

@@ -33,7 +33,7 @@ pub(super) fn diagnose(error: &MiddlewareError) -> (Fault, bool) {
 }
 
 /// reqwest prints an error's URL, and errors end up in logs.
-pub(super) fn redact(mut error: MiddlewareError) -> MiddlewareError {
+fn redact(mut error: MiddlewareError) -> MiddlewareError {
     if let Some(url) = error.url_mut() {
         url.set_query(None);
         url.set_fragment(None);
@@ -44,7 +44,8 @@ pub(super) fn redact(mut error: MiddlewareError) -> MiddlewareError {
     error
 }
 
-pub(super) fn finish(mut error: Error<MiddlewareError>) -> MiddlewareError {
+pub(super) fn finish(error: Error<MiddlewareError>) -> MiddlewareError {
+    let mut error = error.map(redact);
     // Asked of the error and not of the verdict, which a classifier may have changed.
     let is_timeout = |last: &MiddlewareError| diagnose(last).0 == Fault::TimedOut;
     error.timed_out |= error.last.as_ref().is_some_and(is_timeout);

@@ -130,17 +130,12 @@ impl Exchange for Sender<'_> {
             self.scope.enter(move || next.run(request, extensions))
         };
         let scope = &mut self.scope;
-        let buffering = {
-            let result = poll_fn(|cx| scope.enter(|| sending.as_mut().poll(cx))).await;
-            match (result.map_err(errors::redact)?, self.retry.response_limit) {
-                // Boxed, so that calls which do not buffer do not carry its state.
-                (response, Some(limit)) if response.status().is_success() => {
-                    Box::pin(buffer(response, limit))
-                }
-                (response, _) => return Ok(response),
-            }
-        };
-        buffering.await
+        let sending = poll_fn(move |cx| scope.enter(|| sending.as_mut().poll(cx)));
+        match self.retry.response_limit {
+            None => sending.await,
+            // Boxed, so that calls which do not buffer do not carry its state.
+            Some(limit) => Box::pin(buffer(sending, limit)).await,
+        }
     }
 
     fn judge(&self, result: &Result<Response>) -> Verdict {
@@ -196,7 +191,11 @@ impl Exchange for Sender<'_> {
     }
 }
 
-async fn buffer(response: Response, limit: usize) -> Result<Response> {
+async fn buffer(sending: impl Future<Output = Result<Response>>, limit: usize) -> Result<Response> {
+    let response = sending.await?;
+    if !response.status().is_success() {
+        return Ok(response);
+    }
     // A response's URL survives the round trip through `http` only as this extension.
     let mut with_url = http::Response::builder().url(response.url().clone());
     let (mut head, body) = http::Response::<Body>::from(response).into_parts();

@@ -248,7 +248,10 @@ where
             }
             let polled = self.as_mut().poll_attempt(cx);
             let mut this = self.as_mut().project();
-            let result = ready!(this.call.as_mut().or_cutoff(polled, cx));
+            let result = match polled {
+                Poll::Ready(result) => Some(result),
+                Poll::Pending => ready!(this.call.as_mut().poll_cutoff(cx).map(|()| None)),
+            };
             // A service whose `poll_ready` failed is broken for good, and must not be asked again.
             let broken = this.attempt.is_none() && result.is_some();
             this.attempt.set(None);

@@ -190,8 +190,9 @@ where
         if self.nested {
             return self.send(1).await.map_err(Error::delegated);
         }
+        let retry = Arc::clone(&self.retry);
         let authority = self.head.uri.authority().map_or("", Authority::as_str);
-        let policy = self.retry.policy_for(authority);
+        let policy = retry.policy_for(authority);
         exchange::run(self, policy).await
     }
 }

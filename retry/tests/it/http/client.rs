@@ -30,9 +30,9 @@ pub(crate) enum Client {
     Tower(BoxCloneSyncService<Request<Payload>, http::Response<reqwest::Body>, stormbreak::Error>),
 }
 
-/// reqwest with no proxy and no system certificates, so that only loopback matters.
+/// reqwest with no proxy, so that only loopback matters.
 pub(crate) fn builder() -> reqwest::ClientBuilder {
-    reqwest::Client::builder().no_proxy().tls_certs_only([])
+    reqwest::Client::builder().no_proxy()
 }
 
 impl Via {

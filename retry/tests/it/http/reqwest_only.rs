@@ -1,5 +1,6 @@
 //! Redirects, TLS, multipart and errors, which are reqwest's own.
 
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
@@ -8,10 +9,8 @@ use reqwest_middleware::{ClientBuilder, Middleware, Next};
 use stormbreak::StopReason::{AttemptsExhausted, NotRepeatable};
 use stormbreak::http::Retry;
 use stormbreak::reqwest::{BodyFactory, Client, client_from, outcome};
-use tokio_rustls::TlsAcceptor;
-use tokio_rustls::rustls::ServerConfig;
-use tokio_rustls::rustls::crypto::aws_lc_rs;
-use tokio_rustls::rustls::pki_types::PrivateKeyDer;
+use tower::BoxError;
+use tower::util::MapResultLayer;
 
 use super::client::builder;
 use super::server::{ClosedPort, Reply, Server, status};
@@ -65,33 +64,19 @@ async fn a_redirect_loop_gets_one_attempt_and_its_own_error() {
     assert_eq!(server.requests(), 11);
 }
 
+/// Stands where TLS would, and fails as rustls does. `.ci/checks/nginx` meets a real certificate.
 #[tokio::test]
 async fn a_bad_certificate_gets_one_attempt() {
-    // A self-signed pair that exists only to be distrusted.
-    let certificate = include_bytes!("../../data/untrusted.cert.der")[..].into();
-    let key = PrivateKeyDer::Pkcs8(include_bytes!("../../data/untrusted.key.der")[..].into());
-    let config = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into());
-    let config = config
-        .with_safe_default_protocol_versions()
-        .unwrap()
-        .with_no_client_auth();
-    let config = config.with_single_cert(vec![certificate], key).unwrap();
-    let tls = TlsAcceptor::from(Arc::new(config));
-    let port = ClosedPort::new();
-    let (url, listener) = (port.url().replace("http", "https"), port.listen());
     let handshakes = Arc::new(AtomicUsize::new(0));
     let counted = Arc::clone(&handshakes);
-    tokio::spawn(async move {
-        while let Ok((socket, _)) = listener.accept().await {
-            counted.fetch_add(1, SeqCst);
-            drop(tls.accept(socket).await);
-        }
+    let distrust = MapResultLayer::new(move |_| {
+        counted.fetch_add(1, SeqCst);
+        let refusal = io::Error::new(io::ErrorKind::InvalidData, "invalid peer certificate");
+        Err(BoxError::from(io::Error::other(refusal)))
     });
-    let error = ready().get(url).send().await.unwrap_err();
-    assert!(
-        format!("{error:?}").contains("InvalidCertificate"),
-        "{error:?}"
-    );
+    let server = Server::start([status(200)]);
+    let client = client_from(builder().connector_layer(distrust), retry()).unwrap();
+    assert!(client.get(server.url()).send().await.unwrap_err().is_connect());
     assert_eq!(handshakes.load(SeqCst), 1);
 }
 
