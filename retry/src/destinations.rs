@@ -67,7 +67,12 @@ impl Destinations {
     pub(crate) fn all(&self) -> Vec<Policy> {
         let table = read(&self.others);
         let others = table.entries.values().map(|entry| &entry.policy);
-        self.first.get().into_iter().chain(others).cloned().collect()
+        self.first
+            .get()
+            .into_iter()
+            .chain(others)
+            .cloned()
+            .collect()
     }
 }
 

@@ -76,7 +76,14 @@ async fn a_bad_certificate_gets_one_attempt() {
     });
     let server = Server::start([status(200)]);
     let client = client_from(builder().connector_layer(distrust), retry()).unwrap();
-    assert!(client.get(server.url()).send().await.unwrap_err().is_connect());
+    assert!(
+        client
+            .get(server.url())
+            .send()
+            .await
+            .unwrap_err()
+            .is_connect()
+    );
     assert_eq!(handshakes.load(SeqCst), 1);
 }
 
