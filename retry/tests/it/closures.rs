@@ -82,7 +82,7 @@ impl Via {
         }
     }
 
-    async fn failing(
+    pub(crate) async fn failing(
         self,
         policy: &Policy,
         overrides: Overrides,

@@ -9,6 +9,7 @@ mod closures;
 mod contention;
 mod gate;
 mod grpc;
+mod held_calls;
 mod http;
 mod observability;
 mod settings;
