@@ -9,6 +9,7 @@ use std::time::Duration;
 use super::baseline::EARLY_ATTEMPTS;
 use super::endpoints::Endpoints;
 use super::line::{Line, Place};
+use super::outage::LAG;
 use super::pace::Pace;
 use super::rule::Adaptive;
 use super::spacing::PlannedRetry;
@@ -135,7 +136,7 @@ impl Keeper {
             self.pace.outage.is_doubtful() && self.pace.window_opens(self.in_flight) <= now;
         let needed = match request.deadline {
             Time::NEVER => 0.0,
-            _ if last_try => self.pace.ample_time(),
+            _ if last_try => self.pace.ample_time().max(LAG),
             _ => self.pace.least_time(),
         };
         let mut until = earlier(place.due, needed);
@@ -146,7 +147,7 @@ impl Keeper {
                 self.alarm = Some((place, until));
             }
             Admission::Hold { until }
-        } else if last_try {
+        } else if last_try && now < request.deadline {
             self.give_slot(place);
             Admission::Go
         } else {

@@ -15,7 +15,7 @@ const PROBE_GAP_BOUNDS: (f64, f64) = (0.0005, 0.03);
 /// The line is released over this share of the outage, or of the deadline if that is shorter.
 const RELEASE: f64 = 0.25;
 /// Timers fire late, so a release may fall this far behind its schedule and still catch up.
-const LAG: f64 = 0.002;
+pub(super) const LAG: f64 = 0.002;
 
 #[derive(Clone, Copy, Debug, Default)]
 enum Phase {
