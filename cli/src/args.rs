@@ -7,6 +7,7 @@ use stormbreak_report::folder::file_name;
 use stormbreak_scenario::require::Requirement;
 use stormbreak_scenario::{Lane, Scenario, load, load_policy};
 
+use crate::console;
 use crate::exit::bad_input;
 
 // What to compare. The scenarios themselves are each command's own argument.
@@ -56,13 +57,22 @@ pub(crate) struct Plan {
     pub(crate) lanes: Vec<Lane>,
 }
 
+/// Loads a scenario, and warns of settings in it that have no effect.
+pub(crate) fn load_scenario(name: &str, sets: &[String]) -> anyhow::Result<Scenario> {
+    let scenario = load(name, sets)?;
+    for idle in scenario.idle_settings() {
+        console::note(format_args!("warning: {name}: {idle}"));
+    }
+    Ok(scenario)
+}
+
 impl ScenarioArgs {
     /// Loads every scenario, so that a mistake in the last is found before the first has run.
     pub(crate) fn plans(&self, scenarios: &[impl AsRef<str>]) -> anyhow::Result<Vec<Plan>> {
         let own_policy = self.policy.as_deref().map(load_policy).transpose()?;
         let mut plans: Vec<Plan> = Vec::new();
         for name in scenarios {
-            let scenario = load(name.as_ref(), &self.sets)?;
+            let scenario = load_scenario(name.as_ref(), &self.sets)?;
             let folder = |scenario: &Scenario| file_name(&scenario.name).to_lowercase();
             if plans
                 .iter()

@@ -8,10 +8,11 @@ use stormbreak::unstable::duration;
 use stormbreak_report::table::Table;
 use stormbreak_report::text::{counted, percent};
 use stormbreak_report::words::verdict;
+use stormbreak_scenario::OWN_POLICY_LANE;
 use stormbreak_scenario::require::Requirement;
-use stormbreak_scenario::{OWN_POLICY_LANE, load};
 use stormbreak_sim::{MOST_RUNS, Trial, Tuned, Tuning};
 
+use crate::args::load_scenario;
 use crate::console;
 use crate::exit::bad_input;
 
@@ -86,7 +87,10 @@ impl Args {
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
-    let scenarios = args.scenarios.iter().map(|name| load(name, &args.sets));
+    let scenarios = args
+        .scenarios
+        .iter()
+        .map(|name| load_scenario(name, &args.sets));
     let is_chosen = |mode: &Mode| args.modes.is_empty() || args.modes.contains(mode);
     let tuning = Tuning {
         scenarios: &scenarios.collect::<Result<Vec<_>, _>>()?,
@@ -99,6 +103,8 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
         seed: args.seed,
         confirming_runs: args.runs,
     };
+    let modes = counted(tuning.modes.len() as u64, "mode");
+    console::note(format_args!("Searching the settings of {modes}..."));
     let tuned = tuning.run().map_err(bad_input)?;
     show_search(&tuned);
     if !tuned.best.keeps_limits() {

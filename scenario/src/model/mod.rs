@@ -3,6 +3,7 @@
 mod backend;
 mod client;
 mod entry;
+mod idle;
 mod limits;
 mod service_time;
 mod spelling;

@@ -2,9 +2,9 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use stormbreak_scenario::{Arrivals, bounds, load, parse};
+use stormbreak_scenario::{Arrivals, bounds, builtin, builtin_names, load, parse};
 
-use crate::SAMPLE;
+use crate::{SAMPLE, sample_with};
 
 fn refusal(yaml: &str) -> String {
     let error = parse(yaml, "test.yaml", &[]).expect_err(yaml);
@@ -111,6 +111,28 @@ fn each_limit_is_named_when_it_is_passed() {
     std::fs::write(&file, "#".repeat(bounds::FILE_BYTES + 1)).unwrap();
     let large = load(file.path().to_str().unwrap(), &[]).unwrap_err();
     assert!(large.to_string().contains("the limit is 1 MiB"), "{large}");
+}
+
+#[test]
+fn a_setting_with_no_effect_is_pointed_out() {
+    for name in builtin_names() {
+        assert_eq!(builtin(name).unwrap().idle_settings(), [""; 0], "{name}");
+    }
+    for (set, words) in [
+        (
+            "policy.base=3s",
+            "policy.base (3s) is above policy.cap (2s)",
+        ),
+        ("policy.deadline=100ms", "policy.attempt_timeout (500ms)"),
+        ("backend.workers=null", "backend.queue"),
+        (
+            "clients.web.spikes.0={from: 2m, to: 3m, times: 2}",
+            "a spike of `web`",
+        ),
+    ] {
+        let idle = sample_with(&[set]).unwrap().idle_settings();
+        assert!(idle.len() == 1 && idle[0].starts_with(words), "{idle:?}");
+    }
 }
 
 #[test]
