@@ -5,6 +5,7 @@ mod help;
 mod live;
 mod plot;
 mod sim;
+mod stability;
 
 use std::path::Path;
 use std::process::Command;

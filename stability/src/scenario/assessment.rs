@@ -37,7 +37,7 @@ pub struct Assessment {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Method {
-    /// The mean-field model, which the simulator bore out.
+    /// The mean-field model.
     MeanField,
     /// The search in the simulator.
     Simulator,
@@ -146,24 +146,29 @@ impl ModeAssessment {
         let predicted = model
             .as_ref()
             .map(|model| Finding::search(model, subject, &dimensions));
-        let (method, finding, map) = match model.zip(predicted) {
-            Some((model, predicted)) if agree(&predicted, &simulated) => (
-                Method::MeanField,
-                predicted,
-                RecoveryMap::survey(&model, dimensions.capacity),
-            ),
-            _ => (
-                Method::Simulator,
-                simulated,
-                RecoveryMap::survey(&simulator, dimensions.capacity),
-            ),
+        let differs = predicted.is_some_and(|predicted| !agree(&predicted, &simulated));
+        // The larger a system, the more it is like a fluid and the less like its small, noisy copy.
+        let model_stands = !differs || scale::factor(subject, &dimensions) > 1.0;
+        let answer = model.zip(predicted).filter(|_| model_stands);
+        let (method, finding) = match &answer {
+            Some((_, predicted)) => (Method::MeanField, *predicted),
+            None => (Method::Simulator, simulated),
         };
-        if method == Method::Simulator && predicted.is_some() {
-            notes.push(
-                "The mean-field model differs from the simulator, whose answer stands.".into(),
-            );
-        }
-        let stable = finding.verdict == Verdict::Stable;
+        notes.extend(differs.then(|| {
+            format!(
+                "The two methods differ, and the {method} answer is the one to trust at this size."
+            )
+        }));
+        let (map, remedies) = rayon::join(
+            || match &answer {
+                Some((model, _)) => RecoveryMap::survey(model, dimensions.capacity),
+                None => RecoveryMap::survey(&simulator, dimensions.capacity),
+            },
+            || match finding.verdict {
+                Verdict::Stable => Ok(Vec::new()),
+                Verdict::Vulnerable | Verdict::Overloaded => remedies(subject, &dimensions, seed),
+            },
+        );
         Ok(Self {
             name: subject.lane.name.clone(),
             finding,
@@ -172,11 +177,7 @@ impl ModeAssessment {
             mean_field: predicted,
             simulator: Some(simulated),
             notes,
-            remedies: if stable {
-                Vec::new()
-            } else {
-                remedies(subject, &dimensions, seed)?
-            },
+            remedies: remedies?,
             map: Some(map),
         })
     }

@@ -1,6 +1,5 @@
 //! Time to recover, over a grid of loads and stall lengths.
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::experiment::{Engine, Shock};
@@ -10,7 +9,7 @@ const LOADS: u32 = 15;
 /// Stalls double from 2 to the first of these powers, in seconds, to 2 to the last.
 const STALL_POWERS: std::ops::RangeInclusive<i32> = -4..=5;
 
-/// After this many loads in a row have stuck, the higher ones are taken to stick too.
+/// After this many cells in a row or column have stuck, those beyond are taken to stick too.
 const STUCK_IN_A_ROW: usize = 2;
 
 /// How long recovery takes for each load and stall.
@@ -29,19 +28,22 @@ impl RecoveryMap {
         let middle = |step| (f64::from(step) + 0.5) * capacity / f64::from(LOADS);
         let loads: Vec<f64> = (0..LOADS).map(middle).collect();
         let stalls_s: Vec<f64> = STALL_POWERS.map(|power| 2_f64.powi(power)).collect();
+        let mut stuck_below = vec![0; loads.len()];
         let row = |&stall: &f64| {
-            let mut stuck = 0;
-            let cell = |&load: &f64| {
-                let hopeful = stuck < STUCK_IN_A_ROW;
+            let mut stuck_before = 0;
+            let cell = |(&load, stuck_below): (&f64, &mut usize)| {
+                let hopeful = stuck_before.max(*stuck_below) < STUCK_IN_A_ROW;
                 let recovery = hopeful
                     .then(|| engine.recovery(load, Shock::stall(stall)))
                     .flatten();
-                stuck = if recovery.is_some() { 0 } else { stuck + 1 };
+                for stuck in [&mut stuck_before, stuck_below] {
+                    *stuck = if recovery.is_some() { 0 } else { *stuck + 1 };
+                }
                 recovery.map(|secs| (secs * 10.0).round() / 10.0)
             };
-            loads.iter().map(cell).collect()
+            loads.iter().zip(&mut stuck_below).map(cell).collect()
         };
-        let recovery_s = stalls_s.par_iter().map(row).collect();
+        let recovery_s = stalls_s.iter().map(row).collect();
         Self {
             loads,
             stalls_s,

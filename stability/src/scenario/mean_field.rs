@@ -183,8 +183,12 @@ impl Timetable {
         let each = failures * retry.share / retry.waits.len() as f64;
         if each > 0.0 {
             for wait in retry.waits {
-                let ahead = ((delay + wait) / self.step + 0.5) as usize;
-                *self.slot(stage, ahead.clamp(1, self.steps - 1)) += each;
+                // Rounding to one step would bunch retries as the wait changes, and start ripples.
+                let ahead = ((delay + wait) / self.step).clamp(1.0, (self.steps - 2) as f64);
+                let step = ahead as usize;
+                let late_share = ahead - step as f64;
+                *self.slot(stage, step) += each * (1.0 - late_share);
+                *self.slot(stage, step + 1) += each * late_share;
             }
         }
     }

@@ -7,7 +7,8 @@ use stormbreak::{Budget, Settings, Share};
 use stormbreak_scenario::{Abandoned, Driver, Lane, Order};
 use stormbreak_sim::SimError;
 
-use super::experiment::Shock;
+use super::experiment::{Engine, Shock};
+use super::mean_field::{MeanField, obstacle};
 use super::search::last_passing;
 use super::simulated::Simulated;
 use super::subject::{Dimensions, Subject};
@@ -18,7 +19,7 @@ const RESOLUTION: f64 = 0.1;
 /// To leave a margin, a remedy has to drain a full queue within this many seconds...
 pub(super) const WITHIN_S: u32 = 60;
 
-/// ...at this share more than the scenario's load.
+/// ...at this share more than the scenario's load, or halfway to capacity if that is less.
 pub(super) const EXTRA_LOAD: f64 = 0.05;
 
 /// One change to the callers or the backend.
@@ -91,18 +92,7 @@ pub(super) fn remedies(
     dimensions: &Dimensions,
     seed: u64,
 ) -> Result<Vec<Remedy>, SimError> {
-    let confirm = |change: Change| {
-        let mut changed = subject.clone();
-        change.apply(&mut changed.lane);
-        let dimensions = changed.dimensions().ok()??;
-        let engine = Simulated::new(&changed, dimensions, seed);
-        let shock = Shock {
-            horizon: WITHIN_S,
-            ..Shock::worst(&dimensions)
-        };
-        let recovery_s = engine.slowest_recovery(subject.load * (1.0 + EXTRA_LOAD), shock)?;
-        Some(Remedy { change, recovery_s })
-    };
+    let confirm = |change| confirm(subject, change, seed);
     let mildest = |candidate: Candidate| match candidate {
         Candidate::Switch(change) => confirm(change),
         Candidate::Dial {
@@ -127,6 +117,26 @@ pub(super) fn remedies(
     };
     let candidates = candidates(subject, &subject.policy()?, dimensions);
     Ok(candidates.into_par_iter().filter_map(mildest).collect())
+}
+
+fn confirm(subject: &Subject, change: Change, seed: u64) -> Option<Remedy> {
+    let mut changed = subject.clone();
+    change.apply(&mut changed.lane);
+    let dimensions = changed.dimensions().ok()??;
+    let halfway = f64::midpoint(subject.load, dimensions.capacity);
+    let load = halfway.min(subject.load * (1.0 + EXTRA_LOAD));
+    let shock = Shock {
+        horizon: WITHIN_S,
+        ..Shock::worst(&dimensions)
+    };
+    // The model leaves out chance, so it catches a setting that only escapes by luck.
+    if obstacle(&changed).ok()?.is_none() {
+        MeanField::new(&changed, &dimensions)
+            .ok()?
+            .recovery(load, shock)?;
+    }
+    let recovery_s = Simulated::new(&changed, dimensions, seed).slowest_recovery(load, shock)?;
+    Some(Remedy { change, recovery_s })
 }
 
 fn candidates(subject: &Subject, policy: &Resolved, dimensions: &Dimensions) -> Vec<Candidate> {

@@ -8,14 +8,14 @@ use super::subject::{Dimensions, Subject};
 const SERVED_IN_A_TIMEOUT: f64 = 100.0;
 
 /// Bounds on the copy's requests a second.
-const CAPACITY: (f64, f64) = (400.0, 1500.0);
+const CAPACITY: (f64, f64) = (400.0, 600.0);
 
 /// How many times smaller than `subject` its simulated copy is: 1 for a modest system.
 pub(super) fn factor(subject: &Subject, dimensions: &Dimensions) -> f64 {
     let target = (SERVED_IN_A_TIMEOUT / dimensions.patience).clamp(CAPACITY.0, CAPACITY.1);
     let wanted = dimensions.capacity / target;
     let workers = f64::from(subject.lane.backend.workers.unwrap_or(1));
-    if wanted < 1.5 {
+    if wanted < 1.25 {
         1.0
     } else if wanted < workers {
         workers / (workers / wanted).round()

@@ -1,6 +1,7 @@
 //! Finding the edge between healing and sticking.
 
 use serde::{Deserialize, Serialize};
+use stormbreak_scenario::Abandoned;
 
 use super::experiment::{Engine, HORIZON_S, Shock};
 use super::subject::{Dimensions, Subject};
@@ -45,7 +46,12 @@ impl Finding {
         dimensions: &Dimensions,
     ) -> Self {
         let (load, capacity) = (subject.load, dimensions.capacity);
-        let is_safe = |rate| engine.heals(rate, Shock::worst(dimensions));
+        // A backend that drops abandoned work can flicker, healing by chance only to fail again.
+        let flickers = subject.lane.backend.abandoned == Abandoned::Drop;
+        let is_safe = |rate| {
+            (!flickers || engine.heals(rate, Shock::CALM))
+                && engine.heals(rate, Shock::worst(dimensions))
+        };
         let edge = |from, to| last_passing(from, to, E::RESOLUTION, is_safe);
         // Sweeping up to the load and then on from it keeps the verdict and the safe rate in accord.
         let swept = (1..STEPS).all(|step| is_safe(load * f64::from(step) / f64::from(STEPS)));

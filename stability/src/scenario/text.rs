@@ -81,7 +81,7 @@ impl Assessment {
         )?;
         writeln!(
             f,
-            "Under each setting, a simulated full queue drained within {WITHIN_S} s at {} more load.",
+            "Under each setting, a simulated full queue drained within {WITHIN_S} s, at up to {} more load.",
             percent(EXTRA_LOAD)
         )
     }

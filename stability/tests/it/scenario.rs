@@ -173,6 +173,32 @@ fn a_busy_system_is_simulated_as_a_smaller_copy() {
 }
 
 #[test]
+fn the_model_overrules_a_copy_too_small_to_stick() {
+    let sets = [
+        "backend.service_time.mean=200us",
+        "policy.attempt_timeout=10ms",
+        "clients.web.rate=30000",
+    ];
+    let mode = assess("metastable", "immediate", &sets);
+    assert_eq!(
+        (mode.finding.verdict, mode.method),
+        (Verdict::Vulnerable, Method::MeanField)
+    );
+    assert!(has_note(&mode, "methods differ"));
+}
+
+#[test]
+fn errors_that_are_always_retried_cost_what_timeouts_do() {
+    let mode = assess(
+        "metastable",
+        "full-jitter",
+        &["backend.failure_rate=1", "clients.web.rate=50"],
+    );
+    assert_safe_rate(&mode, 99.0);
+    assert!(has_note(&mode, "only 0% of attempts"));
+}
+
+#[test]
 fn an_unlimited_queue_is_judged_on_a_long_stall() {
     let mode = assess(
         "metastable",
