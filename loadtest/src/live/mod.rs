@@ -28,8 +28,9 @@ use demand::Demand;
 use progress::Progress;
 use timetable::Timetable;
 
-/// Attempts a second that one core carries, at both ends and logged, while about half idle.
-const ATTEMPTS_PER_CORE: usize = 6_000;
+/// Attempts a second that one core carries at both ends in an overload, when most time out and so
+/// each needs a new connection.
+const ATTEMPTS_PER_CORE: usize = 3_000;
 
 /// Where one lane's agents write their logs.
 #[derive(Clone, Debug)]
