@@ -1,8 +1,8 @@
 //! Finds the event in a line, under whatever a log collector has put around it.
 
 use serde::Deserialize;
-use serde::de::IntoDeserializer;
 use serde::de::value::Error as ValueError;
+use serde::de::{IgnoredAny, IntoDeserializer};
 use stormbreak_service::log::Timestamp;
 use stormbreak_service::log::format::{
     Attempt, Budget, Call, Disturbance, Header, Kind, Note, Policy, Request, Run, VERSION, Wait,
@@ -45,12 +45,21 @@ struct Stored {
 /// Hands `take` each thing that `line` holds, which is nearly always one.
 pub(super) fn each_event<E>(
     line: &[u8],
+    scratch: &mut String,
     mut take: impl FnMut(Decoded<'_>) -> Result<(), E>,
 ) -> Result<(), E> {
     // A prefix need not be UTF-8, so it is dropped before the check.
     let from_brace = memchr::memchr(b'{', line).map_or(&[][..], |brace| &line[brace..]);
-    if let Some((decoded, "")) = str::from_utf8(from_brace).ok().and_then(decode) {
-        return take(decoded);
+    let untouched = str::from_utf8(from_brace).ok().and_then(split_header);
+    if let Some((header, fields)) = untouched {
+        // Copying the fields costs less than having the JSON parser step over the header.
+        scratch.clear();
+        scratch.extend(["{", fields]);
+        if let Some((decoded, after)) = decode_body(header, scratch)
+            && !after.contains('{')
+        {
+            return take(decoded);
+        }
     }
     let plain = without_colours(&String::from_utf8_lossy(from_brace));
     let plain = serde_json::from_str(&plain).map_or(plain, |stored: Stored| stored.log);
@@ -82,7 +91,10 @@ pub(super) fn each_event<E>(
 
 /// Reads the JSON object that `text` starts with, and gives what follows it too.
 fn decode(text: &str) -> Option<(Decoded<'_>, &str)> {
-    let header = header_as_written(text).or_else(|| Some(body(text, |header| header)?.0))?;
+    decode_body(body(text, |header| header)?.0, text)
+}
+
+fn decode_body(header: Header, text: &str) -> Option<(Decoded<'_>, &str)> {
     let (line, rest) = match header.event {
         Kind::Unknown => return None,
         _ if header.version > VERSION => return Some((Decoded::Newer(header.version), "")),
@@ -95,8 +107,8 @@ fn decode(text: &str) -> Option<(Decoded<'_>, &str)> {
         Kind::Budget => body(text, Line::Budget),
         Kind::Disturbance => body(text, Line::Disturbance),
         Kind::Note => body(text, Line::Note),
-        Kind::DisturbanceEnd => body(text, |_: Header| Line::DisturbanceEnd),
-        _ => body(text, |_: Header| Line::Other),
+        Kind::DisturbanceEnd => body(text, |_: IgnoredAny| Line::DisturbanceEnd),
+        _ => body(text, |_: IgnoredAny| Line::Other),
     }?;
     Some((Decoded::Event(header.timestamp, line), rest))
 }
@@ -110,20 +122,21 @@ fn body<'a, T: Deserialize<'a>, U>(
     Some((wrap(value), text.get(values.byte_offset()..)?))
 }
 
-/// Reads the header off the front of an untouched line, which saves parsing the line twice.
-fn header_as_written(text: &str) -> Option<Header> {
+/// Parts a line that is as the agents wrote it into its header and the fields after that.
+fn split_header(text: &str) -> Option<(Header, &str)> {
     let rest = text
         .strip_prefix(OPENING)?
         .strip_prefix(r#"1,"timestamp":""#)?;
     let (timestamp, rest) = rest.split_at_checked("2026-03-01T12:00:00.000000Z".len())?;
     let rest = rest.strip_prefix(r#"","event":""#)?;
-    let event = &rest[..rest.bytes().position(|byte| byte == b'"')?];
+    let (event, rest) = rest.split_at(rest.bytes().position(|byte| byte == b'"')?);
     let event: Result<Kind, ValueError> = Kind::deserialize(event.into_deserializer());
-    Some(Header {
+    let header = Header {
         version: 1,
         timestamp: timestamp.parse().ok()?,
         event: event.ok()?,
-    })
+    };
+    Some((header, rest.strip_prefix("\",")?))
 }
 
 fn without_colours(text: &str) -> String {

@@ -131,8 +131,9 @@ impl Parser {
     /// See [`ParseError`].
     pub fn feed(&mut self, log: &str, source: impl Read) -> Result<(), ParseError> {
         let mut lines = Lines::new(log, source)?;
+        let mut scratch = String::new();
         while let Some(line) = lines.next()? {
-            match decode::each_event(line, |decoded| self.take(decoded)) {
+            match decode::each_event(line, &mut scratch, |decoded| self.take(decoded)) {
                 Ok(()) => {}
                 Err(Halt::Refused(problem)) => return Err(lines.refuse(problem)),
                 Err(Halt::Scratch(cause)) => return Err(ParseError::Scratch(cause)),
