@@ -9,8 +9,9 @@ use crate::words::whole_seconds;
 /// A header, and how to fill the cell under it.
 type Column = (&'static str, fn(&ModeSummary) -> Option<String>);
 
-const MAIN: [Column; 8] = [
+const MAIN: [Column; 9] = [
     ("calls", |mode| mode.calls.map(grouped)),
+    ("attempts", |mode| mode.attempts.map(grouped)),
     ("success", |mode| {
         let spread = deviation(mode, "success_rate", |sd| format!("{:.1}", sd * 100.0));
         Some(percent(mode.success_rate?) + &spread)
@@ -32,8 +33,7 @@ const MAIN: [Column; 8] = [
     }),
 ];
 
-const FURTHER: [Column; 7] = [
-    ("attempts", |mode| mode.attempts.map(grouped)),
+const FURTHER: [Column; 6] = [
     ("most in a call", |mode| mode.most_attempts.map(grouped)),
     ("success in a fault", |mode| {
         mode.fault_success_rate.map(percent)
@@ -77,7 +77,10 @@ pub(crate) fn clients(summary: &Summary) -> Option<Table> {
     (summary.modes.iter().any(|mode| mode.clients.len() > 1)).then_some(table)
 }
 
+/// A column that no mode has a figure for is left out.
 fn by_mode(summary: &Summary, columns: &[Column]) -> Table {
+    let is_known = |(_, cell): &&Column| summary.modes.iter().any(|mode| cell(mode).is_some());
+    let columns: Vec<Column> = columns.iter().filter(is_known).copied().collect();
     let headers = columns.iter().map(|&(header, _)| header);
     let mut table = Table::new(["mode"].into_iter().chain(headers));
     for mode in &summary.modes {

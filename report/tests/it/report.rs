@@ -83,6 +83,16 @@ fn every_mode_gets_a_picture_of_its_own_and_the_page_holds_them_all() {
 }
 
 #[test]
+fn the_table_leaves_out_what_no_mode_can_show() {
+    let shown = stormbreak_report::terminal(&results("plain", &["none"], 5_000_000));
+    let table = "\
+mode  calls  attempts  success   load  peak/s  retries/100ms   p50   p99
+none      1         2     100%  2.00×       1              1  5 ms  5 ms
+";
+    assert!(shown.contains(table), "{shown}");
+}
+
+#[test]
 fn users_text_stays_text() {
     let text = "../\"><script>\x1b[2J";
     let results = results(text, &[text], 1);
