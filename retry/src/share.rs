@@ -35,6 +35,7 @@ impl Share {
 pub mod text {
     use std::fmt;
 
+    #[cfg(feature = "unstable")]
     use serde::Deserializer;
     use serde::de::{Error, Visitor};
 

@@ -1,7 +1,5 @@
 //! How durations are spelled in files: always with a unit.
 
-#![cfg_attr(not(feature = "unstable"), allow(unreachable_pub))]
-
 use std::fmt;
 use std::time::Duration;
 
