@@ -53,11 +53,11 @@ fn files(folder: &Path) -> Vec<PathBuf> {
     found
 }
 
-struct Background(Child);
+pub(crate) struct Background(pub(crate) Child);
 
 impl Background {
     /// Starts `command`, and waits for the first `count` lines of its standard error.
-    fn start(command: &mut Command, count: usize) -> (Self, Vec<String>) {
+    pub(crate) fn start(command: &mut Command, count: usize) -> (Self, Vec<String>) {
         let mut child = command
             .stdout(Stdio::null())
             .stderr(Stdio::piped())

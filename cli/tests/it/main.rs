@@ -1,6 +1,7 @@
 //! The `stormbreak` binary, as its users run it.
 #![allow(clippy::unwrap_used)]
 
+mod dirb;
 mod help;
 mod live;
 mod plot;
