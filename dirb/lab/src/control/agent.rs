@@ -65,7 +65,9 @@ impl Agent {
     /// The agent lays this over the settings in force, so the other keys stay as they are.
     pub(super) async fn set_budget(&self, knobs: Knobs) -> Result<(), AgentError> {
         let change = json!({"budget": knobs.budget()});
-        self.exchange(Method::PUT, "policy", Some(change)).await.map(drop)
+        self.exchange(Method::PUT, "policy", Some(change))
+            .await
+            .map(drop)
     }
 
     fn request(&self, method: Method, route: &str, body: Option<Value>) -> RequestBuilder {
