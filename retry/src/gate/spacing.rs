@@ -8,6 +8,8 @@ const COMMON: f64 = 0.25;
 const PREVALENT: f64 = 0.65;
 /// The longest stretch, as a multiple of the backoff's own longest wait.
 const STRETCH: f64 = 4.0;
+/// The most attempts to save time for, so that a generous `max_attempts` does not end all waiting.
+const PLANNED: u32 = 5;
 
 /// A retry, as the backoff planned it.
 #[derive(Clone, Copy, Debug)]
@@ -29,7 +31,10 @@ impl PlannedRetry {
     ///
     /// `failing` is the share of recent attempts that failed, and `attempt` the seconds one takes.
     pub(super) fn spaced(&self, failing: f64, attempt: f64) -> Duration {
-        let (planned, left) = (self.wait.as_secs_f64(), f64::from(self.attempts_left));
+        let (planned, left) = (
+            self.wait.as_secs_f64(),
+            f64::from(self.attempts_left.min(PLANNED)),
+        );
         let spare = (self.time_left.as_secs_f64() - left * attempt).max(0.0);
         let jitter = 1.0 - 0.8 * self.draw;
         // The first of `left` waits that double each time and use up the spare time.

@@ -88,3 +88,12 @@ async fn an_endpoint_that_always_hangs_does_not_slow_the_others_for_long() {
     }
     assert_eq!(slowest, ms(20));
 }
+
+#[tokio::test(start_paused = true)]
+async fn unlimited_attempts_still_back_off() {
+    let policy = adaptive().max_attempts(u32::MAX).build().unwrap();
+    let (journal, host) = (crate::Journal::of(&policy), Arc::<Host>::default());
+    let call = host.call(&policy, Overrides::new().seed(1));
+    call.await.unwrap().unwrap_err();
+    assert!(journal.waits()[..5].iter().all(|wait| *wait > ms(10)));
+}
