@@ -99,15 +99,15 @@ async fn logs_errors_and_snapshots_tell_the_story_and_keep_no_secret() {
 
     let (closed, server) = (
         ClosedPort::new(),
-        Server::start([status(503).header("set-cookie", "secret")]),
+        Server::start([status(503).header("set-cookie", "hunter2")]),
     );
     let policy: Policy = quick(2).build().unwrap();
     let mut shown = String::new();
     for via in [Via::Reqwest, Via::Tower] {
         for url in [closed.url(), server.url()] {
-            let url = format!("{}?token=secret", url.replace("//", "//user:secret@"));
+            let url = format!("{}?token=hunter2", url.replace("//", "//user:hunter2@"));
             let request = via.with(policy.clone()).request(Method::GET, &url);
-            if let Err(error) = request.header("x-api-key", "secret").send().await.result {
+            if let Err(error) = request.header("x-api-key", "hunter2").send().await.result {
                 shown += &format!("{error} {error:?}");
             }
         }
@@ -123,7 +123,7 @@ async fn logs_errors_and_snapshots_tell_the_story_and_keep_no_secret() {
     }
     shown += &format!("{log} {:?}", policy.snapshot());
     assert!(
-        shown.contains("127.0.0.1") && !shown.contains("secret"),
+        shown.contains("127.0.0.1") && !shown.contains("hunter2"),
         "{shown}"
     );
 }
