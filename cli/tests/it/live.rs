@@ -19,22 +19,15 @@ modes: [none, exponential, {name: a/b \"é\", policy: {mode: immediate, max_atte
 ";
 
 fn stormbreak(folder: &Path, arguments: &str) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_stormbreak"));
-    command
-        .current_dir(folder)
-        .args(arguments.split_whitespace());
+    let mut command = crate::stormbreak(folder);
+    command.args(arguments.split_whitespace());
     command
 }
 
 /// The exit status, standard output and standard error.
 fn finish(command: &mut Command) -> (i32, String, String) {
-    let output = command.output().unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    (
-        output.status.code().unwrap(),
-        text(output.stdout),
-        text(output.stderr),
-    )
+    let ran = crate::run(command);
+    (ran.status.unwrap(), ran.stdout, ran.stderr)
 }
 
 fn files(folder: &Path) -> Vec<PathBuf> {
