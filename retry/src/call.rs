@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
 use std::time::Duration;
 
+use crate::attempt::Attempt;
 use crate::backoff::Waits;
 use crate::budget::Permit;
 use crate::gate::{Admission, PlannedRetry, Request, Ticket};
@@ -32,14 +33,11 @@ pub struct CallOptions {
 }
 
 /// What to do about the next attempt.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Debug)]
 #[must_use]
-pub enum Step {
+pub enum Step<P: Borrow<Policy>> {
     /// Send it, then call [`Call::finish`].
-    Send {
-        /// When to give the attempt up and report that it timed out.
-        cutoff: Option<Time>,
-    },
+    Send(Attempt<P>),
     /// Ask again when the waker fires. Asking early does no harm.
     Hold {
         /// When to ask again if the waker has not fired.
@@ -64,7 +62,10 @@ pub enum Next {
     Stop(StopReason),
 }
 
-/// One call through a policy. Dropping it releases whatever it holds.
+/// One call through a policy.
+///
+/// It holds what its next attempt has been granted so far: a retry from the budget, and a place in
+/// the gate's line. Those pass to the [`Attempt`], and each gives back its own when it is dropped.
 ///
 /// Methods take the clock as a function and call it only where the policy needs the time.
 #[derive(Debug)]
@@ -78,7 +79,7 @@ pub struct Call<P: Borrow<Policy>> {
     ticket: Ticket,
 }
 
-impl<P: Borrow<Policy>> Call<P> {
+impl<P: Borrow<Policy> + Clone> Call<P> {
     /// A call whose deadline starts to run at the first [`next`](Self::next).
     #[inline]
     pub fn new(policy: P, options: CallOptions) -> Self {
@@ -100,9 +101,10 @@ impl<P: Borrow<Policy>> Call<P> {
 
     /// Takes over from a first attempt that [`Policy::send_untracked`] let through.
     #[cfg(feature = "tokio")]
-    pub(crate) fn adopt_untracked(&mut self) {
+    pub(crate) fn adopt_untracked(&mut self) -> Attempt<P> {
         self.attempts = 1;
         self.deadline = Some(Time::NEVER);
+        self.hand_over(Time::NEVER)
     }
 
     #[inline]
@@ -119,11 +121,11 @@ impl<P: Borrow<Policy>> Call<P> {
 
     /// Asks to send an attempt. `waker` is called only if the attempt is held.
     #[inline]
-    pub fn next(
+    pub fn next<'w>(
         &mut self,
         clock: &mut impl FnMut() -> Time,
-        waker: impl FnOnce() -> Waker,
-    ) -> Step {
+        waker: impl FnOnce() -> &'w Waker,
+    ) -> Step<P> {
         let mut now = at_most_once(clock);
         let shared = &*self.policy.borrow().shared;
         let deadline = *self.deadline.get_or_insert_with(|| {
@@ -140,7 +142,10 @@ impl<P: Borrow<Policy>> Call<P> {
                 deadline,
                 attempts: self.attempts,
             };
-            match shared.gate.admit(&mut self.ticket, &request, now(), waker) {
+            match shared
+                .gate
+                .admit(&mut self.ticket, &request, now(), || waker().clone())
+            {
                 Admission::Go => {}
                 Admission::Hold { until } => return Step::Hold { until },
                 Admission::Refuse(reason) => return self.stop(reason),
@@ -158,23 +163,40 @@ impl<P: Borrow<Policy>> Call<P> {
             .attempt_timeout
             .map_or_else(|| shared.attempt_timeout.load(Relaxed), nanos);
         let cutoff = deadline.min(after(timeout, &mut now));
-        Step::Send {
-            cutoff: (cutoff != Time::NEVER).then_some(cutoff),
+        Step::Send(self.hand_over(cutoff))
+    }
+
+    #[inline]
+    fn hand_over(&mut self, cutoff: Time) -> Attempt<P> {
+        let holds = self.permit.is_held() || self.ticket.is_active();
+        Attempt {
+            number: self.attempts,
+            cutoff,
+            lender: holds.then(|| self.policy.clone()),
+            permit: std::mem::take(&mut self.permit),
+            flight: self.ticket.take_flight(),
         }
     }
 
-    /// Reports how the attempt ended.
+    /// Reports how one of this call's attempts ended.
     #[inline]
-    pub fn finish(&mut self, verdict: Verdict, clock: &mut impl FnMut() -> Time) -> Next {
+    pub fn finish(
+        &mut self,
+        mut attempt: Attempt<P>,
+        verdict: Verdict,
+        clock: &mut impl FnMut() -> Time,
+    ) -> Next {
         let mut now = at_most_once(clock);
         let shared = &*self.policy.borrow().shared;
-        shared.budget.release(&mut self.permit);
-        if self.ticket.is_active() {
-            shared.gate.attempt_ended(&mut self.ticket, verdict, now());
+        shared.budget.release(&mut attempt.permit);
+        if let Some(flight) = attempt.flight {
+            let now = now();
+            attempt.flight = None;
+            shared.gate.attempt_ended(&flight, verdict, now);
         }
         match verdict.outcome {
             Outcome::Success => {
-                shared.budget.succeeded(&self.permit);
+                shared.budget.succeeded(&attempt.permit);
                 Next::Done
             }
             Outcome::Permanent => Next::Stop(StopReason::NotRetryable),
@@ -182,12 +204,6 @@ impl<P: Borrow<Policy>> Call<P> {
                 .plan_retry(verdict, now())
                 .map_or_else(Next::Stop, |at| Next::Retry { at }),
         }
-    }
-
-    /// Reports that the attempt reached its cutoff.
-    #[cfg(feature = "unstable")]
-    pub fn cut_off(&mut self, clock: &mut impl FnMut() -> Time) -> Next {
-        self.finish(Verdict::timed_out(), clock)
     }
 
     /// The budget is asked last, so that it pays only for retries that will be sent.
@@ -207,6 +223,8 @@ impl<P: Borrow<Policy>> Call<P> {
         }
         let wait = self.choose_wait(&settings, verdict.retry_after, time_left)?;
         let budget = &self.policy.borrow().shared.budget;
+        // A call has one retry pending at most, however many of its attempts have failed.
+        budget.release(&mut self.permit);
         if !budget.try_retry(
             &settings.budget,
             &mut self.permit,
@@ -249,11 +267,13 @@ impl<P: Borrow<Policy>> Call<P> {
         Ok(wait)
     }
 
-    fn stop(&mut self, reason: StopReason) -> Step {
+    fn stop(&mut self, reason: StopReason) -> Step<P> {
         self.release();
         Step::Stop(reason)
     }
+}
 
+impl<P: Borrow<Policy>> Call<P> {
     #[inline]
     fn release(&mut self) {
         let shared = &*self.policy.borrow().shared;

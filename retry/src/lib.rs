@@ -94,6 +94,7 @@
 
 #![forbid(unsafe_code)]
 
+mod attempt;
 mod backoff;
 mod budget;
 mod call;

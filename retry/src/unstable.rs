@@ -1,5 +1,6 @@
 //! The core, for Stormbreak's own tools. Nothing here is covered by the stability promise.
 
+pub use crate::attempt::Attempt;
 pub use crate::budget::BudgetRule;
 pub use crate::call::{Call, CallOptions, Next, Step};
 pub use crate::gate::GateRule;

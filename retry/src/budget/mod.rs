@@ -43,12 +43,20 @@ pub struct BudgetSnapshot {
     pub refused: u64,
 }
 
-/// What one call holds of a budget. It outlives a change of rule, so counts stay balanced.
+/// What one attempt holds of a budget. It outlives a change of rule, so counts stay balanced.
 #[derive(Debug, Default)]
 pub(crate) struct Permit {
     in_flight: bool,
     retry_slot: bool,
     last_cost: Option<u64>,
+}
+
+impl Permit {
+    /// Whether there is anything to [`release`](BudgetState::release).
+    #[inline]
+    pub(crate) fn is_held(&self) -> bool {
+        self.in_flight || self.retry_slot
+    }
 }
 
 /// The state of every kind of budget, so that the rule can change while calls run.

@@ -1,5 +1,6 @@
 //! Retries a blocking closure.
 
+use std::cell::LazyCell;
 use std::fmt;
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -90,26 +91,26 @@ where
         let mut now = || time_of(Instant::now());
         let mut progress = Progress::new(self.policy);
         progress.apply(&self.overrides);
-        let unpark = || Waker::from(Arc::new(Unpark(thread::current())));
+        let unpark = LazyCell::new(|| Waker::from(Arc::new(Unpark(thread::current()))));
         loop {
-            match progress.next(&mut now, unpark) {
-                Step::Send { .. } => {}
+            let attempt = match progress.next(&mut now, || &*unpark) {
+                Step::Send(attempt) => attempt,
                 Step::Hold { until } => {
                     thread::park_timeout(until.since(now()));
                     continue;
                 }
                 Step::Stop(reason) => return Err(progress.error(reason)),
-            }
+            };
             let result = (self.operation)();
             let verdict = (self.classify)(&result);
             let failure = match result {
                 Ok(value) if verdict.is_success() => {
-                    progress.succeed(None, &mut now);
+                    progress.succeed(attempt, None, &mut now);
                     return Ok(value);
                 }
                 result => Failure::new(Some(result), verdict),
             };
-            match progress.fail(failure, now(), || true) {
+            match progress.fail(attempt, failure, now(), || true) {
                 ControlFlow::Break(result) => return result,
                 ControlFlow::Continue(at) => thread::sleep(at.since(now())),
             }

@@ -83,7 +83,7 @@ impl<P: Borrow<Policy> + Clone, E> Lazy<P, E> {
     pub(crate) fn succeed(self: Pin<&mut Self>, status: Option<u16>) {
         let this = self.project();
         match this.paced.as_pin_mut() {
-            Some(paced) => paced.progress_mut().succeed(status, &mut tokio_now),
+            Some(paced) => paced.succeed(status),
             None => P::borrow(this.policy).untracked_succeeded(),
         }
     }
@@ -112,7 +112,7 @@ impl<P: Borrow<Policy> + Clone, E> Lazy<P, E> {
 fn set_up<P: Borrow<Policy> + Clone, E>(policy: &P, sent: bool) -> Paced<P, E> {
     let mut paced = Paced::new(Progress::new(policy.clone()));
     if sent {
-        paced.progress.call.adopt_untracked();
+        paced.attempt = Some(paced.progress.call.adopt_untracked());
     }
     paced
 }

@@ -9,6 +9,7 @@ use tokio::time::Sleep;
 
 use super::clock::{sleep_until, tokio_now};
 use super::progress::{Failure, Progress};
+use crate::attempt::Attempt;
 use crate::call::Step;
 use crate::{Error, Policy};
 
@@ -18,6 +19,7 @@ pin_project! {
         P: Borrow<Policy>,
     {
         pub(crate) progress: Progress<P, E>,
+        pub(crate) attempt: Option<Attempt<P>>,
         backing_off: bool,
         // Ends the attempt, the backoff or the hold, whichever is under way. With no wait there is
         // none, and the call yields instead, so that other tasks get to run.
@@ -26,16 +28,18 @@ pin_project! {
     }
 }
 
-impl<P: Borrow<Policy>, E> Paced<P, E> {
+impl<P: Borrow<Policy> + Clone, E> Paced<P, E> {
     #[inline]
     pub(crate) fn new(progress: Progress<P, E>) -> Self {
         Self {
             progress,
+            attempt: None,
             backing_off: false,
             timer: None,
         }
     }
 
+    #[cfg(feature = "__http")]
     #[inline]
     pub(crate) fn progress_mut(self: Pin<&mut Self>) -> &mut Progress<P, E> {
         self.project().progress
@@ -57,9 +61,9 @@ impl<P: Borrow<Policy>, E> Paced<P, E> {
             ready!(timer.poll(cx));
             *this.backing_off = false;
         }
-        match this.progress.next(&mut tokio_now, || cx.waker().clone()) {
-            Step::Send { cutoff } => {
-                match cutoff {
+        match this.progress.next(&mut tokio_now, || cx.waker()) {
+            Step::Send(attempt) => {
+                match this.attempt.insert(attempt).cutoff() {
                     Some(cutoff) => this.timer.set(Some(sleep_until(cutoff))),
                     None if this.timer.is_some() => this.timer.set(None),
                     None => {}
@@ -82,6 +86,14 @@ impl<P: Borrow<Policy>, E> Paced<P, E> {
         poll_timer(self.project().timer, cx)
     }
 
+    /// See [`Progress::succeed`].
+    #[inline]
+    pub(crate) fn succeed(self: Pin<&mut Self>, status: Option<u16>) {
+        let this = self.project();
+        let attempt = this.attempt.take().expect("an attempt was admitted");
+        this.progress.succeed(attempt, status, &mut tokio_now);
+    }
+
     /// The call's result, or `None` if there will be a retry. See [`Progress::fail`].
     pub(crate) fn fail<T>(
         self: Pin<&mut Self>,
@@ -90,7 +102,8 @@ impl<P: Borrow<Policy>, E> Paced<P, E> {
     ) -> Option<Result<T, Error<E>>> {
         let mut this = self.project();
         let now = tokio_now();
-        let flow = this.progress.fail(failure, now, rewind);
+        let attempt = this.attempt.take().expect("an attempt was admitted");
+        let flow = this.progress.fail(attempt, failure, now, rewind);
         let back_off = |at| {
             *this.backing_off = true;
             this.timer.set((at > now).then(|| sleep_until(at)));

@@ -4,6 +4,7 @@ use std::borrow::Borrow;
 use std::ops::ControlFlow;
 use std::task::Waker;
 
+use crate::attempt::Attempt;
 use crate::call::{Call, CallOptions, Next, Step};
 use crate::time::Time;
 use crate::{Error, Event, EventKind, Overrides, Policy, StopReason, Verdict};
@@ -37,7 +38,7 @@ pub(crate) struct Progress<P: Borrow<Policy>, E> {
     observer: Option<crate::observe::Observer>,
 }
 
-impl<P: Borrow<Policy>, E> Progress<P, E> {
+impl<P: Borrow<Policy> + Clone, E> Progress<P, E> {
     #[inline]
     pub(crate) fn new(policy: P) -> Self {
         Self {
@@ -70,17 +71,17 @@ impl<P: Borrow<Policy>, E> Progress<P, E> {
 
     /// [`Call::next`], observed.
     #[inline]
-    pub(crate) fn next(
+    pub(crate) fn next<'w>(
         &mut self,
         clock: &mut impl FnMut() -> Time,
-        waker: impl FnOnce() -> Waker,
-    ) -> Step {
+        waker: impl FnOnce() -> &'w Waker,
+    ) -> Step<P> {
         if self.call.attempts() == 0 && !self.held {
             self.report(|| EventKind::Started);
         }
         let step = self.call.next(clock, waker);
         match step {
-            Step::Send { .. } => self.report(|| EventKind::AttemptStarted),
+            Step::Send(_) => self.report(|| EventKind::AttemptStarted),
             Step::Hold { .. } if self.held => {}
             Step::Hold { .. } => self.report_trouble(EventKind::Held),
             Step::Stop(reason) => self.stopped(reason),
@@ -91,9 +92,14 @@ impl<P: Borrow<Policy>, E> Progress<P, E> {
 
     /// Ends the call with a success.
     #[inline]
-    pub(crate) fn succeed(&mut self, status: Option<u16>, clock: &mut impl FnMut() -> Time) {
+    pub(crate) fn succeed(
+        &mut self,
+        attempt: Attempt<P>,
+        status: Option<u16>,
+        clock: &mut impl FnMut() -> Time,
+    ) {
         let verdict = Verdict::success();
-        let _done = self.call.finish(verdict, clock);
+        let _done = self.call.finish(attempt, verdict, clock);
         self.report(|| EventKind::AttemptEnded { verdict, status });
         self.report(|| EventKind::Finished { stop: None });
     }
@@ -105,6 +111,7 @@ impl<P: Borrow<Policy>, E> Progress<P, E> {
     #[cold]
     pub(crate) fn fail<T>(
         &mut self,
+        attempt: Attempt<P>,
         failure: Failure<T, E>,
         now: Time,
         rewind: impl FnOnce() -> bool,
@@ -116,7 +123,7 @@ impl<P: Borrow<Policy>, E> Progress<P, E> {
         } = failure;
         verdict.repeatable &= self.repeatable;
         self.timed_out = verdict.is_timeout();
-        let next = self.call.finish(verdict, &mut || now);
+        let next = self.call.finish(attempt, verdict, &mut || now);
         self.report_trouble(EventKind::AttemptEnded { verdict, status });
         let value = result.and_then(|result| result.map_err(|error| self.last = Some(error)).ok());
         let reason = match next {

@@ -63,7 +63,7 @@ impl Keeper {
         waker: impl FnOnce() -> Waker,
     ) -> Admission {
         let (place, since) = match ticket.standing {
-            Standing::InFlight(_) => return Admission::Go,
+            Standing::Admitted(_) => return Admission::Go,
             Standing::Waiting { place, since } => {
                 if let Some(stored) = self.line.waker(place) {
                     *stored = waker();
@@ -164,7 +164,7 @@ impl Keeper {
             Some(limit) if self.in_flight <= 1 => limit.min(1.0) as f32,
             _ => self.in_flight.max(1) as f32,
         };
-        ticket.standing = Standing::InFlight(Flight {
+        ticket.standing = Standing::Admitted(Flight {
             sent: now,
             deadline: request.deadline,
             endpoint: request.endpoint,
@@ -211,11 +211,8 @@ impl Keeper {
     }
 
     #[inline]
-    pub(super) fn attempt_ended(&mut self, ticket: &mut Ticket, verdict: Verdict, now: Time) {
-        let Standing::InFlight(flight) = ticket.standing else {
-            return self.abandon(ticket);
-        };
-        self.vacate(ticket);
+    pub(super) fn attempt_ended(&mut self, flight: &Flight, verdict: Verdict, now: Time) {
+        self.vacate(Standing::Admitted(*flight));
         if verdict.outcome.shows_health() {
             self.endpoints.worked(flight.endpoint);
         } else if self.endpoints.failed(flight.endpoint) && verdict.outcome != Outcome::Transient {
@@ -228,7 +225,7 @@ impl Keeper {
             self.to_wake.extend(waker);
         }
         if !self.endpoints.is_broken(flight.endpoint) {
-            self.pace.learn(&flight, verdict, now, self.line.len());
+            self.pace.learn(flight, verdict, now, self.line.len());
         }
         if !self.line.is_empty() {
             self.release(now, None);
@@ -237,17 +234,17 @@ impl Keeper {
     }
 
     /// There is no clock in a destructor, so the call that keeps the alarm passes the slot on.
-    pub(super) fn abandon(&mut self, ticket: &mut Ticket) {
-        self.vacate(ticket);
+    pub(super) fn abandon(&mut self, standing: Standing) {
+        self.vacate(standing);
         self.keep_alarm();
     }
 
     #[inline]
-    fn vacate(&mut self, ticket: &mut Ticket) {
-        let had_slot = match std::mem::take(&mut ticket.standing) {
+    fn vacate(&mut self, standing: Standing) {
+        let had_slot = match standing {
             Standing::Outside => false,
             Standing::Waiting { place, .. } => self.line.leave(place).is_none(),
-            Standing::InFlight(Flight { pass, .. }) => {
+            Standing::Admitted(Flight { pass, .. }) => {
                 self.excused -= u32::from(pass == Pass::Excused);
                 pass != Pass::Apart
             }

@@ -80,15 +80,14 @@ enum Standing {
     #[default]
     Outside,
     /// In the line, or taken from it with a slot that the call has yet to learn of.
-    Waiting {
-        place: Place,
-        since: Time,
-    },
-    InFlight(Flight),
+    Waiting { place: Place, since: Time },
+    /// Let through, with a flight that the attempt has yet to take over.
+    Admitted(Flight),
 }
 
+/// One attempt that the gate let through. The gate must hear how it ends.
 #[derive(Clone, Copy, Debug)]
-struct Flight {
+pub(crate) struct Flight {
     sent: Time,
     deadline: Time,
     endpoint: u64,
@@ -109,10 +108,20 @@ enum Pass {
 }
 
 impl Ticket {
-    /// Whether the call is in the line or in flight, so that the gate must hear how that ends.
+    /// Whether the call has a place or a slot, so that the gate must hear if it leaves.
     #[inline]
     pub(crate) fn is_active(&self) -> bool {
         !matches!(self.standing, Standing::Outside)
+    }
+
+    /// The flight that the gate has just granted, if it has.
+    #[inline]
+    pub(crate) fn take_flight(&mut self) -> Option<Flight> {
+        let Standing::Admitted(flight) = self.standing else {
+            return None;
+        };
+        self.standing = Standing::Outside;
+        Some(flight)
     }
 }
 
@@ -144,12 +153,16 @@ impl GateState {
         self.with(|keeper| keeper.admit(ticket, request, now, waker))
     }
 
-    pub(crate) fn attempt_ended(&self, ticket: &mut Ticket, verdict: Verdict, now: Time) {
-        self.with(|keeper| keeper.attempt_ended(ticket, verdict, now));
+    pub(crate) fn attempt_ended(&self, flight: &Flight, verdict: Verdict, now: Time) {
+        self.with(|keeper| keeper.attempt_ended(flight, verdict, now));
+    }
+
+    pub(crate) fn cancel(&self, flight: &Flight) {
+        self.with(|keeper| keeper.abandon(Standing::Admitted(*flight)));
     }
 
     pub(crate) fn abandon(&self, ticket: &mut Ticket) {
-        self.with(|keeper| keeper.abandon(ticket));
+        self.with(|keeper| keeper.abandon(std::mem::take(&mut ticket.standing)));
     }
 
     /// The wait to take in place of the planned one.

@@ -1,16 +1,15 @@
 //! The waits that each formula gives, read from the core with no clock running.
 
 use std::collections::BTreeSet;
-use std::task::Waker;
 use std::time::{Duration, SystemTime};
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use reqwest_retry::{RetryDecision, RetryPolicy};
-use stormbreak::unstable::{Call, CallOptions, Next, Step, Time};
+use stormbreak::unstable::{Call, CallOptions, Next, Time};
 use stormbreak::{Mode, Policy, Settings, Verdict};
 
-use crate::{ms, secs};
+use crate::{ms, secs, send};
 
 const JITTERS: [Mode; 3] = [
     Mode::FullJitter,
@@ -41,9 +40,8 @@ pub(crate) fn waits(policy: &Policy, seed: Option<u64>) -> impl Iterator<Item = 
         },
     );
     std::iter::from_fn(move || {
-        let step = call.next(&mut || Time::ZERO, || Waker::noop().clone());
-        assert!(matches!(step, Step::Send { .. }));
-        match call.finish(Verdict::transient(), &mut || Time::ZERO) {
+        let attempt = send(&mut call, Time::ZERO);
+        match call.finish(attempt, Verdict::transient(), &mut || Time::ZERO) {
             Next::Retry { at } => Some(at.since(Time::ZERO)),
             _ => None,
         }

@@ -1,15 +1,14 @@
 //! Each budget against a plain statement of its source's rule, and under racing threads.
 
 use std::sync::Barrier;
-use std::task::Waker;
 
 use proptest::collection::vec;
 use proptest::prelude::*;
-use stormbreak::unstable::{Call, CallOptions, Next, Step, Time};
+use stormbreak::unstable::{Attempt, Call, CallOptions, Next, Time};
 use stormbreak::{Budget, Mode, Policy, Settings, Share, Verdict};
 
 use crate::backoff::seeded;
-use crate::{ms, secs};
+use crate::{ms, secs, send};
 
 fn settings(budget: Budget) -> Settings {
     Settings::new()
@@ -23,7 +22,7 @@ fn policy(budget: Budget) -> Policy {
 }
 
 /// A call at a fixed time, with its first attempt in flight.
-struct Flight<'a>(Call<&'a Policy>, Time);
+struct Flight<'a>(Call<&'a Policy>, Time, Option<Attempt<&'a Policy>>);
 
 impl<'a> Flight<'a> {
     fn new(policy: &'a Policy) -> Self {
@@ -31,19 +30,21 @@ impl<'a> Flight<'a> {
     }
 
     fn at(policy: &'a Policy, now: Time) -> Self {
-        let mut flight = Self(Call::new(policy, CallOptions::default()), now);
+        let mut flight = Self(Call::new(policy, CallOptions::default()), now, None);
         flight.send();
         flight
     }
 
     fn send(&mut self) {
-        let step = self.0.next(&mut || self.1, || Waker::noop().clone());
-        assert!(matches!(step, Step::Send { .. }));
+        self.2 = Some(send(&mut self.0, self.1));
     }
 
     /// Ends the attempt, and says whether a retry was granted.
     fn end(&mut self, verdict: Verdict) -> bool {
-        matches!(self.0.finish(verdict, &mut || self.1), Next::Retry { .. })
+        let next = self
+            .0
+            .finish(self.2.take().unwrap(), verdict, &mut || self.1);
+        matches!(next, Next::Retry { .. })
     }
 
     fn fail(&mut self) -> bool {

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod allocations;
+mod attempts;
 mod backoff;
 mod budgets;
 mod closures;
@@ -16,8 +17,10 @@ mod settings;
 mod tower;
 
 use std::sync::{Arc, Mutex};
+use std::task::Waker;
 use std::time::Duration;
 
+use stormbreak::unstable::{Attempt, Call, Step, Time};
 use stormbreak::{EventKind, Mode, Policy, Settings};
 
 /// How long to wait for something that must happen. Only a failing test waits it out.
@@ -35,6 +38,14 @@ const fn secs(seconds: u64) -> Duration {
 fn quick(attempts: u32) -> Settings {
     let settings = Settings::new().mode(Mode::Exponential);
     settings.base(ms(1)).max_attempts(attempts)
+}
+
+/// Asks the core for an attempt that nothing should hold up.
+fn send<'a>(call: &mut Call<&'a Policy>, now: Time) -> Attempt<&'a Policy> {
+    match call.next(&mut || now, Waker::noop) {
+        Step::Send(attempt) => attempt,
+        step => panic!("not sent: {step:?}"),
+    }
 }
 
 /// Everything that a policy's calls report.

@@ -3,7 +3,7 @@
 use std::ops::{Index, IndexMut};
 
 use stormbreak::Policy;
-use stormbreak::unstable::Call;
+use stormbreak::unstable::{Attempt, Call};
 use stormbreak_scenario::{Nanos, Ticket};
 
 /// Names a call in one of its phases. A timer or an answer whose handle is stale is ignored.
@@ -26,14 +26,18 @@ impl Handle {
 }
 
 /// What a call is waiting for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub(super) enum Phase {
     /// The end of a backoff.
     Backoff,
     /// The gate.
     Held,
     /// The backend's answer. There is no ticket if the backend turned the attempt away.
-    Sent { at: Nanos, ticket: Option<Ticket> },
+    Sent {
+        attempt: Attempt<Policy>,
+        at: Nanos,
+        ticket: Option<Ticket>,
+    },
 }
 
 #[derive(Debug)]
@@ -92,7 +96,7 @@ impl Calls {
 
     pub(super) fn is_held(&self, slot: u32) -> bool {
         let call = self.slots[slot as usize].as_ref();
-        call.is_some_and(|call| call.phase == Phase::Held)
+        call.is_some_and(|call| matches!(call.phase, Phase::Held))
     }
 }
 

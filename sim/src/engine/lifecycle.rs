@@ -1,8 +1,8 @@
 //! What happens to one call, from its start to its end. The library's `Call` makes every
 //! decision; this file only carries them out.
 
-use stormbreak::unstable::{Call, CallOptions, Next, Step, Time};
-use stormbreak::{StopReason, Verdict};
+use stormbreak::unstable::{Attempt, Call, CallOptions, Next, Step, Time};
+use stormbreak::{Policy, StopReason, Verdict};
 use stormbreak_scenario::event::{Event, Outcome, Sink};
 use stormbreak_scenario::random::Stream;
 use stormbreak_scenario::{Arrival, Nanos, bounds};
@@ -60,7 +60,7 @@ impl<S: Sink> Simulation<S> {
         let now = Time::from_nanos(self.now);
         let call = &mut self.calls[slot].call;
         match call.next(&mut || now, || self.wakers.for_slot(slot)) {
-            Step::Send { cutoff } => self.send(slot, cutoff),
+            Step::Send(attempt) => self.send(slot, attempt),
             Step::Hold { until } => {
                 // Time must move on, or a hold that ends at once would be asked about for ever.
                 let until = until.as_nanos().max(self.now + 1);
@@ -71,19 +71,23 @@ impl<S: Sink> Simulation<S> {
     }
 
     #[inline]
-    fn send(&mut self, slot: u32, cutoff: Option<Time>) {
+    fn send(&mut self, slot: u32, attempt: Attempt<Policy>) {
         let (at, handle) = (self.now, self.calls.next_phase(slot));
-        let attempt = self.calls[slot].call.attempts();
-        if attempt > bounds::ATTEMPTS {
+        let (number, cutoff) = (attempt.number(), attempt.cutoff());
+        if number > bounds::ATTEMPTS {
             return self.halt(SimError::TooManyAttempts);
         }
         self.sink.record(Event::Arrived {
             at,
-            attempt,
+            attempt: number,
             queue_depth: self.backend.queue_depth() as u32,
         });
-        let ticket = self.backend.arrive(at, attempt > 1, handle).ok();
-        self.calls[slot].phase = Phase::Sent { at, ticket };
+        let ticket = self.backend.arrive(at, number > 1, handle).ok();
+        self.calls[slot].phase = Phase::Sent {
+            attempt,
+            at,
+            ticket,
+        };
         match (ticket, cutoff) {
             (Some(_), Some(cutoff)) => self.timers.set_cutoff(cutoff.as_nanos(), handle),
             (Some(_), None) => {}
@@ -95,19 +99,22 @@ impl<S: Sink> Simulation<S> {
     fn end_attempt(&mut self, slot: u32, outcome: Outcome) {
         let now = self.now;
         let in_flight = &mut self.calls[slot];
-        let (client, attempt) = (in_flight.client, in_flight.call.attempts());
-        let latency = match in_flight.phase {
-            Phase::Sent { at, .. } => now - at,
-            Phase::Backoff | Phase::Held => 0,
+        let phase = std::mem::replace(&mut in_flight.phase, Phase::Backoff);
+        let Phase::Sent {
+            attempt: sent, at, ..
+        } = phase
+        else {
+            return;
         };
-        let clock = &mut || Time::from_nanos(now);
-        let next = match outcome {
-            Outcome::Success => in_flight.call.finish(Verdict::success(), clock),
-            Outcome::Timeout => in_flight.call.cut_off(clock),
-            Outcome::Failure | Outcome::Unsent => {
-                in_flight.call.finish(Verdict::transient(), clock)
-            }
+        let (client, attempt, latency) = (in_flight.client, sent.number(), now - at);
+        let verdict = match outcome {
+            Outcome::Success => Verdict::success(),
+            Outcome::Timeout => Verdict::timed_out(),
+            Outcome::Failure | Outcome::Unsent => Verdict::transient(),
         };
+        let next = in_flight
+            .call
+            .finish(sent, verdict, &mut || Time::from_nanos(now));
         let event = Event::AttemptEnded {
             at: now,
             client,

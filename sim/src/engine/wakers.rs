@@ -40,7 +40,7 @@ impl Wake for SlotWaker {
 }
 
 impl Wakers {
-    pub(super) fn for_slot(&mut self, slot: u32) -> Waker {
+    pub(super) fn for_slot(&mut self, slot: u32) -> &Waker {
         let index = slot as usize;
         if self.by_slot.len() <= index {
             self.by_slot.resize(index + 1, None);
@@ -49,7 +49,7 @@ impl Wakers {
             let woken = Arc::clone(&self.woken);
             Waker::from(Arc::new(SlotWaker { slot, woken }))
         };
-        self.by_slot[index].get_or_insert_with(new).clone()
+        self.by_slot[index].get_or_insert_with(new)
     }
 
     /// The slot that was woken longest ago. Its call may have moved on since.

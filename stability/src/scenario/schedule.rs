@@ -83,18 +83,19 @@ fn observe(policy: &Policy, time_out: bool) -> Vec<Seen> {
         );
         let mut now = Time::ZERO;
         for attempt in 0..MOST_STAGES as usize {
-            let Step::Send { cutoff } = call.next(&mut || now, || Waker::noop().clone()) else {
+            let Step::Send(sent) = call.next(&mut || now, Waker::noop) else {
                 break;
             };
             seen.resize_with(seen.len().max(attempt + 1), Seen::default);
+            let cutoff = sent.cutoff();
             let patience = cutoff.map_or(f64::INFINITY, |at| at.since(now).as_secs_f64());
             seen[attempt].patiences.push(patience);
             let next = match cutoff {
                 Some(cutoff) if time_out => {
                     now = cutoff;
-                    call.cut_off(&mut || now)
+                    call.finish(sent, Verdict::timed_out(), &mut || now)
                 }
-                _ => call.finish(Verdict::transient(), &mut || now),
+                _ => call.finish(sent, Verdict::transient(), &mut || now),
             };
             let Next::Retry { at } = next else { break };
             seen[attempt].waits.push(at.since(now).as_secs_f64());

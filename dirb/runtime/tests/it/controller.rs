@@ -1,4 +1,4 @@
-use stormbreak::unstable::{Call, CallOptions, Next};
+use stormbreak::unstable::{Call, CallOptions, Next, Step};
 use stormbreak::{Policy, Verdict};
 use stormbreak_dirb::{ActionSpace, Controller, Decision, Fallback, Knobs, Outcome, Window};
 
@@ -11,8 +11,10 @@ fn retries_allowed(policy: &Policy) -> usize {
         .collect();
     let mut now = || at(0.0);
     let verdicts = calls.iter_mut().map(|call| {
-        let _ = call.next(&mut now, || std::task::Waker::noop().clone());
-        call.finish(Verdict::transient(), &mut now)
+        let Step::Send(attempt) = call.next(&mut now, std::task::Waker::noop) else {
+            panic!("there is no gate to hold it");
+        };
+        call.finish(attempt, Verdict::transient(), &mut now)
     });
     verdicts
         .filter(|next| matches!(next, Next::Retry { .. }))

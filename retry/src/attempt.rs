@@ -1,0 +1,51 @@
+//! One attempt in flight, and what it holds of its policy.
+
+#![cfg_attr(not(feature = "unstable"), allow(unreachable_pub))]
+
+use std::borrow::Borrow;
+
+use crate::Policy;
+use crate::budget::Permit;
+use crate::gate::Flight;
+use crate::time::Time;
+
+/// An attempt that may be sent. Give it to `Call::finish` when it ends.
+///
+/// Dropping it cancels it: budget and gate get back what it held, and count no failure. It does
+/// that by itself, so nothing leaks in whatever order it and its call are dropped.
+#[derive(Debug)]
+#[must_use = "dropping an attempt cancels it"]
+pub struct Attempt<P: Borrow<Policy>> {
+    pub(crate) number: u32,
+    pub(crate) cutoff: Time,
+    pub(crate) permit: Permit,
+    pub(crate) flight: Option<Flight>,
+    /// Only if there is something to give back, since threads contend for a reference count.
+    pub(crate) lender: Option<P>,
+}
+
+impl<P: Borrow<Policy>> Attempt<P> {
+    /// Which of its call's attempts this is, counted from 1.
+    #[inline]
+    pub fn number(&self) -> u32 {
+        self.number
+    }
+
+    /// When to give it up and report that it timed out.
+    #[inline]
+    pub fn cutoff(&self) -> Option<Time> {
+        (self.cutoff != Time::NEVER).then_some(self.cutoff)
+    }
+}
+
+impl<P: Borrow<Policy>> Drop for Attempt<P> {
+    #[inline]
+    fn drop(&mut self) {
+        let Some(policy) = &self.lender else { return };
+        let shared = &*policy.borrow().shared;
+        shared.budget.release(&mut self.permit);
+        if let Some(flight) = self.flight {
+            shared.gate.cancel(&flight);
+        }
+    }
+}
