@@ -8,10 +8,9 @@ use std::time::Duration;
 use axum::http::Extensions;
 use reqwest::{Request, Response};
 use reqwest_middleware::{Middleware, Next};
-use stormbreak_scenario::event::{Event, Sink};
+use stormbreak_measure::event::{Event, Sink};
+use stormbreak_measure::line::{self, AttemptOutcome, micros};
 use stormbreak_scenario::nanos;
-use stormbreak_service::log::format::{self, AttemptOutcome};
-use stormbreak_service::log::micros;
 use stormbreak_service::{descriptors, wire};
 use tokio::time::{Instant, sleep};
 
@@ -81,7 +80,7 @@ impl Trace {
         let started = Instant::now();
         let mut progress = self.progress();
         if let Some(ended) = progress.ended {
-            let line = format::Wait {
+            let line = line::Wait {
                 lane: Cow::Borrowed(&self.lane.name),
                 call: Cow::Borrowed(&self.id),
                 attempt: progress.attempts,
@@ -193,7 +192,7 @@ impl Drop for Attempt<'_> {
         let ending = self.ending.take();
         let ending = ending.unwrap_or_else(|| Ending::cut_off(self.waited_for_socket));
 
-        let line = format::Attempt {
+        let line = line::Attempt {
             lane: Cow::Borrowed(&lane.name),
             client: Cow::Borrowed(&lane.clients[*client as usize]),
             call: Cow::Borrowed(&self.trace.id),

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use serde::Serialize;
 use stormbreak::{Overrides, StopReason};
-use stormbreak_service::log::format::{self, AttemptOutcome, CallOutcome};
+use stormbreak_measure::event::{Event, Sink};
+use stormbreak_measure::line::{self, AttemptOutcome, CallOutcome};
 use stormbreak_service::wire;
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
@@ -122,13 +123,20 @@ impl Lane {
         };
 
         let end = Instant::now();
-        if reason == Some(StopReason::BudgetExhausted) && !state.pinned {
-            self.window().refusal(self.time(end));
+        if !state.pinned {
+            self.window().record(Event::CallEnded {
+                start: self.time(spec.scheduled).as_nanos(),
+                end: self.time(end).as_nanos(),
+                client: spec.client,
+                attempts: ending.attempts,
+                succeeded: outcome == CallOutcome::Success,
+                stop: reason,
+            });
         }
         self.meters.call_ended(outcome, reason);
         self.tally.call_ended(outcome);
         self.meters.in_flight.decrement(1);
-        let line = format::Call {
+        let line = line::Call {
             lane: Cow::Borrowed(&self.name),
             client: Cow::Borrowed(&self.clients[spec.client as usize]),
             call: Cow::Borrowed(&trace.id),

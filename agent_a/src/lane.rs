@@ -8,8 +8,9 @@ use stormbreak::http::Retry;
 use stormbreak::unstable::Time;
 use stormbreak::{Policy, Settings, SettingsError, Snapshot};
 use stormbreak_dirb::{Controller, Telemetry, Window};
+use stormbreak_measure::line;
 use stormbreak_scenario::{self as scenario, Driver, PolicyMap, Scenario, nanos};
-use stormbreak_service::log::{Log, format};
+use stormbreak_service::log::Log;
 use stormbreak_service::wire;
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 
@@ -183,7 +184,7 @@ impl Lane {
 
     /// Writes the lane's settings to `log`.
     pub fn log_policy(&self, log: &Log) {
-        let line = format::Policy {
+        let line = line::Policy {
             lane: self.name.clone(),
             policy: serde_json::json!(self.settings()),
         };
@@ -213,7 +214,7 @@ impl Lane {
             match controller.retune(&self.window(), now, policies.clone()) {
                 Ok(decision) if self.policy_logged.is_completed() && last != Some(decision) => {
                     last = Some(decision);
-                    let line = format::Budget {
+                    let line = line::Budget {
                         lane: self.name.clone(),
                         decision: serde_json::json!(decision),
                     };

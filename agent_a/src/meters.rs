@@ -2,8 +2,8 @@
 
 use metrics::{Counter, Gauge};
 use stormbreak::StopReason;
+use stormbreak_measure::line::{AttemptOutcome, CallOutcome};
 use stormbreak_service::Metrics;
-use stormbreak_service::log::format::{AttemptOutcome, CallOutcome};
 
 #[derive(Debug)]
 pub(crate) struct Meters {

@@ -9,7 +9,7 @@ use axum::{Json, Router};
 use serde::Serialize;
 use stormbreak::Settings;
 use stormbreak_dirb::Telemetry;
-use stormbreak_service::log::format::CallOutcome;
+use stormbreak_measure::line::CallOutcome;
 use stormbreak_service::{ApiError, Guard, JsonBody, Params, finish_router};
 use tokio::time::Instant;
 

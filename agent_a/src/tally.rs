@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde::Serialize;
-use stormbreak_service::log::format::CallOutcome;
+use stormbreak_measure::line::CallOutcome;
 
 /// Calls and attempts count when they start, unlike in `/metrics`: a wave that is about to time
 /// out must be drawn when it hits the backend.

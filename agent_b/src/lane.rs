@@ -6,8 +6,8 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use stormbreak_measure::line::RequestOutcome;
 use stormbreak_scenario::{Backend, BackendSpec, Fault, Nanos, Served, Ticket, nanos};
-use stormbreak_service::log::format::RequestOutcome;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::{Instant, sleep_until};
 

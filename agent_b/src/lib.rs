@@ -91,7 +91,7 @@ impl AgentB {
 /// Logs a fault window, whose times count from `origin`, for one lane or for all.
 pub fn log_window(log: &Log, origin: Instant, lane: Option<&str>, window: &Fault) {
     let origin = log.timestamp(origin);
-    let line = stormbreak_service::log::format::Disturbance {
+    let line = stormbreak_measure::line::Disturbance {
         lane: lane.map(str::to_owned),
         to: Some(origin.after(window.to)),
         failure_rate: window.failure_rate,

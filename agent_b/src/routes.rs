@@ -12,7 +12,7 @@ use axum::{Json, Router};
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 use stormbreak::unstable::duration;
-use stormbreak_service::log::format::DEFAULT_LANE;
+use stormbreak_measure::line::DEFAULT_LANE;
 use stormbreak_service::{ApiError, Guard, JsonBody, Params, finish_router, wire};
 
 use crate::Faults;

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::time::Duration;
 
+use stormbreak_measure::line::{self, DEFAULT_LANE};
 use stormbreak_scenario::Fault;
 use stormbreak_service::log::Log;
-use stormbreak_service::log::format::{self, DEFAULT_LANE};
 use stormbreak_service::{Lifecycle, Metrics};
 use tokio::time::Instant;
 
@@ -121,7 +121,7 @@ impl Site {
         let disturbance = |faults: &Faults| {
             let failure_rate = Some(faults.failure_rate).filter(|&now| now > usual.failure_rate);
             let slowdown = Some(faults.slowdown).filter(|&now| now > usual.slowdown);
-            failure_rate.or(slowdown).map(|_| format::Disturbance {
+            failure_rate.or(slowdown).map(|_| line::Disturbance {
                 failure_rate,
                 slowdown,
                 ..Default::default()
@@ -130,7 +130,7 @@ impl Site {
         let mut state = self.write();
         let now = self.log.now();
         if disturbance(&state.faults).is_some() {
-            self.log.write(now, &format::DisturbanceEnd {});
+            self.log.write(now, &line::DisturbanceEnd {});
         }
         if let Some(line) = disturbance(&faults) {
             // Strictly after that end, so that the order of the two lines does not matter.

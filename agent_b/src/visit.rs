@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use metrics::Counter;
+use stormbreak_measure::line::{self, RequestOutcome, micros};
 use stormbreak_service::Metrics;
-use stormbreak_service::log::format::{self, RequestOutcome};
-use stormbreak_service::log::{Log, micros};
+use stormbreak_service::log::Log;
 use tokio::time::Instant;
 
 /// Where one lane's requests are written down.
@@ -87,7 +87,7 @@ impl Drop for Visit {
         if self.label.is_retry() {
             register.retries.increment(1);
         }
-        let line = format::Request {
+        let line = line::Request {
             lane: Cow::Borrowed(&register.lane),
             call: self.label.call.as_deref().map(Cow::Borrowed),
             attempt: self.label.attempt,

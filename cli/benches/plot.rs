@@ -9,12 +9,12 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use stormbreak_report::table::Table;
-use stormbreak_scenario::summary::Summary;
-use stormbreak_service::log::Timestamp;
-use stormbreak_service::log::format::{
-    Attempt, AttemptOutcome, Body, Call, CallOutcome, Request, RequestOutcome, Wait, encode,
+use stormbreak_measure::line::{
+    Attempt, AttemptOutcome, Body, Call, CallOutcome, Request, RequestOutcome, Timestamp, Wait,
+    encode,
 };
+use stormbreak_measure::summary::Summary;
+use stormbreak_report::table::Table;
 
 const LOG_BYTES: usize = 1_000_000_000;
 const LANES: [&str; 4] = ["exponential", "full-jitter", "token-bucket", "adaptive"];
@@ -30,7 +30,8 @@ fn main() -> Result<()> {
         ".",
     ];
     let ours = measure(folder.path(), &plot)?;
-    let summary = Summary::from_json(&fs::read_to_string(folder.path().join("summary.json"))?)?;
+    let summary = stormbreak_scenario::version::SUMMARY
+        .read::<Summary>(&fs::read(folder.path().join("summary.json"))?)?;
     let counted: f64 = summary.modes.iter().filter_map(|mode| mode.calls).sum();
     ensure!(
         counted == calls as f64,

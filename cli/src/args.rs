@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::anyhow;
+use stormbreak_measure::require::Requirement;
 use stormbreak_report::folder::file_name;
-use stormbreak_scenario::require::Requirement;
 use stormbreak_scenario::{Lane, Scenario, load, load_policy};
 
 use crate::console;

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::process::ExitCode;
 
+use stormbreak_measure::require::RequirementError;
 use stormbreak_scenario::InputError;
-use stormbreak_scenario::require::RequirementError;
 
 use crate::console;
 

@@ -4,12 +4,12 @@ use std::path::Path;
 
 use anyhow::{Context, bail};
 use serde_json::Value;
+use stormbreak_measure::require::Requirement;
+use stormbreak_measure::results::Results;
+use stormbreak_measure::summary::ModeSummary;
+use stormbreak_measure::{Frame, Recorder};
 use stormbreak_report::folder::{Folder, file_name};
 use stormbreak_report::text::counted;
-use stormbreak_scenario::measure::Recorder;
-use stormbreak_scenario::require::Requirement;
-use stormbreak_scenario::results::Results;
-use stormbreak_scenario::summary::ModeSummary;
 
 use crate::args::{Plan, RequireArgs};
 use crate::console;
@@ -41,7 +41,7 @@ impl<'a> Publisher<'a> {
     /// or field, or a folder that cannot be written. Gives each plan's folder, `under/NAME`.
     pub(crate) fn prepare(&self, plans: &[Plan], under: &Path) -> anyhow::Result<Vec<Folder>> {
         let prepare = |Plan { scenario, lanes }: &Plan| {
-            let idle = Recorder::new(&scenario.frame()).finish("").summary;
+            let idle = Recorder::new(&Frame::of(scenario)).finish("").summary;
             let modes = lanes.iter().map(|lane| ModeSummary {
                 name: lane.name.clone(),
                 policy: serde_json::to_value(&lane.settings).ok(),

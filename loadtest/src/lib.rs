@@ -1,10 +1,9 @@
-//! Stormbreak's load generator, live runs and log parser.
+//! Stormbreak's load generator and live runs.
 //!
 //! Internal: this API may change in any release.
 
 mod lateness;
 pub mod live;
-pub mod parse;
 pub mod triggers;
 pub mod up;
 

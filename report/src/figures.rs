@@ -1,6 +1,6 @@
 //! A summary's figures as tables.
 
-use stormbreak_scenario::summary::{ModeSummary, Summary};
+use stormbreak_measure::summary::{ModeSummary, Summary};
 
 use crate::table::Table;
 use crate::text::{grouped, milliseconds, percent};

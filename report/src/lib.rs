@@ -13,7 +13,7 @@ pub mod text;
 pub mod words;
 
 use rayon::prelude::*;
-use stormbreak_scenario::results::Results;
+use stormbreak_measure::results::Results;
 
 use chart::ChartError;
 use folder::{Folder, FolderError};

@@ -2,8 +2,8 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use stormbreak_scenario::results::Results;
-use stormbreak_scenario::summary::Summary;
+use stormbreak_measure::results::Results;
+use stormbreak_measure::summary::Summary;
 
 use crate::pictures::Picture;
 use crate::table::Table;

@@ -1,6 +1,6 @@
 //! Results as a terminal shows them.
 
-use stormbreak_scenario::results::Results;
+use stormbreak_measure::results::Results;
 
 use crate::text::printable;
 use crate::{figures, words};

@@ -1,8 +1,8 @@
 //! A run's figures in plain sentences.
 
-use stormbreak_scenario::measure::{Disturbance, DisturbanceKind};
-use stormbreak_scenario::results::Results;
-use stormbreak_scenario::summary::{Engine, ModeSummary, Summary};
+use stormbreak_measure::results::Results;
+use stormbreak_measure::summary::{Engine, ModeSummary, Summary};
+use stormbreak_measure::{Disturbance, DisturbanceKind};
 
 use crate::text::{grouped, list, milliseconds, percent};
 

@@ -1,4 +1,4 @@
-//! Stormbreak's scenario files, modes, backend rules, events and measures.
+//! What is to happen in a Stormbreak run: scenario files, their topology, load, queue rules and modes.
 //!
 //! Internal: this API may change in any release.
 
@@ -8,19 +8,14 @@ mod backend;
 pub mod bounds;
 mod builtin;
 pub mod encoding;
-pub mod event;
 mod lane;
 mod load;
-pub mod measure;
 mod model;
 mod modes;
 pub mod random;
-pub mod require;
-pub mod results;
 pub mod suggest;
-pub mod summary;
-mod telemetry;
 mod time;
+pub mod version;
 
 pub use agenda::Agenda;
 pub use arrivals::{Arrival, Arrivals};
@@ -30,7 +25,7 @@ pub use lane::{Lane, OWN_POLICY_LANE, PolicyMap, PolicyState};
 pub use load::{InputError, load, load_policy, parse};
 pub use model::{
     Abandoned, BackendOverrides, BackendSpec, Bursts, Client, Fault, Limits, ModeEntry, Order,
-    SCENARIO_VERSION, Scenario, ServiceTime, Spike,
+    Scenario, ServiceTime, Spike,
 };
-pub use modes::{Driver, NamedMode, Peer};
-pub use time::{Nanos, nanos};
+pub use modes::{Driver, NamedMode, Peer, canonical};
+pub use time::{MILLISECOND, Nanos, SECOND, nanos};

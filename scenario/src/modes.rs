@@ -104,7 +104,7 @@ impl FromStr for NamedMode {
 }
 
 /// Names ignore case and take `_` for `-`.
-pub(crate) fn canonical(name: &str) -> String {
+pub fn canonical(name: &str) -> String {
     name.trim().to_lowercase().replace('_', "-")
 }
 

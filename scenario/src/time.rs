@@ -5,6 +5,11 @@ use std::time::Duration;
 /// Nanoseconds: a span, or an instant counted from the start of the load.
 pub type Nanos = u64;
 
+/// One millisecond.
+pub const MILLISECOND: Nanos = 1_000_000;
+/// One second.
+pub const SECOND: Nanos = 1_000 * MILLISECOND;
+
 /// A duration in nanoseconds, saturating at 584 years.
 pub fn nanos(duration: Duration) -> Nanos {
     u64::try_from(duration.as_nanos()).unwrap_or(Nanos::MAX)

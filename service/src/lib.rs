@@ -12,6 +12,7 @@ pub mod log;
 mod metrics;
 mod server;
 pub mod standalone;
+mod stderr;
 pub mod wire;
 
 pub use api::{ApiError, JsonBody, Params, finish_router};

@@ -1,15 +1,17 @@
 //! Running as a process of one's own: shared flags, signals and exit status.
 
 use std::future::Future;
-use std::io::{self, Write};
+use std::io;
 use std::net::SocketAddr;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use stormbreak::unstable::duration;
+use stormbreak_measure::line;
 use stormbreak_scenario::{InputError, Scenario, bounds};
 
-use crate::log::{Log, format};
+use crate::log::Log;
+use crate::stderr::tell;
 use crate::{Guard, Listener};
 
 /// How long the log has to reach standard output. With the default grace, an agent is gone before
@@ -95,15 +97,10 @@ pub fn parse_scenario(name_or_path: &str) -> Result<Scenario, InputError> {
     stormbreak_scenario::load(name_or_path, &[])
 }
 
-/// Writes a line to standard error, and carries on if that is closed.
-pub(crate) fn tell(line: &str) {
-    let _ = writeln!(io::stderr(), "{line}");
-}
-
 /// Says that `agent` is ready, with a warning if it is open to the network.
 pub fn announce(agent: &str, listener: &Listener, guard: &Guard, log: &Log) {
     let addr = listener.addr();
-    let line = format::Listening {
+    let line = line::Listening {
         agent: agent.to_owned(),
         addr: addr.to_string(),
     };

@@ -13,7 +13,7 @@ pub enum SimError {
     Settings(#[from] stormbreak::SettingsError),
     /// A limit of a search names something that a summary does not have.
     #[error(transparent)]
-    Limit(#[from] stormbreak_scenario::require::RequirementError),
+    Limit(#[from] stormbreak_measure::require::RequirementError),
     /// A search was given no scenario or no mode.
     #[error("a search needs at least one scenario and one mode")]
     NothingToTune,

@@ -1,9 +1,9 @@
 //! Whole runs, measured: one, or many across all cores.
 
 use rayon::prelude::*;
-use stormbreak_scenario::measure::{Measured, Recorder};
-use stormbreak_scenario::results::Results;
-use stormbreak_scenario::summary::{Engine, ModeSummary, Summary};
+use stormbreak_measure::results::Results;
+use stormbreak_measure::summary::{Engine, ModeSummary, Summary};
+use stormbreak_measure::{Frame, Measured, Recorder};
 use stormbreak_scenario::{Lane, Scenario};
 
 use crate::{SimError, Simulation};
@@ -13,7 +13,8 @@ pub const MOST_RUNS: u32 = 10_000;
 
 /// Runs one lane to its end and measures it.
 pub fn run(scenario: &Scenario, lane: &Lane, seed: u64) -> Result<Measured, SimError> {
-    let mut simulation = Simulation::new(scenario, lane, seed, Recorder::new(&scenario.frame()))?;
+    let mut simulation =
+        Simulation::new(scenario, lane, seed, Recorder::new(&Frame::of(scenario)))?;
     simulation.run_to_end()?;
     let mut measured = simulation.into_sink().finish(&lane.name);
     measured.summary.policy = serde_json::to_value(&lane.settings).ok();
@@ -63,7 +64,7 @@ pub fn compare(
     Ok(Results {
         summary: Summary { runs, ..summary },
         about: Some(scenario.about.clone()).filter(|about| !about.is_empty()),
-        frame: scenario.frame(),
+        frame: Frame::of(scenario),
         series,
         warnings: Vec::new(),
     })

@@ -2,9 +2,6 @@
 //!
 //! This crate is internal to Stormbreak: its Rust API may change in any release.
 
-mod format;
 pub mod model;
 pub mod scenario;
 mod words;
-
-pub use format::Version;

@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 
 use serde_json::json;
-use stormbreak_service::log::Timestamp;
+use stormbreak_measure::line::Timestamp;
 
 use crate::process::pair;
 

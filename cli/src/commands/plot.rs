@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use stormbreak_loadtest::parse;
+use stormbreak_measure::parse;
 use stormbreak_report::text::counted;
 
 use crate::args::RequireArgs;

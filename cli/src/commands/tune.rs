@@ -5,11 +5,11 @@ use std::time::Duration;
 use anyhow::bail;
 use stormbreak::Mode;
 use stormbreak::unstable::duration;
+use stormbreak_measure::require::Requirement;
 use stormbreak_report::table::Table;
 use stormbreak_report::text::{counted, percent};
 use stormbreak_report::words::verdict;
 use stormbreak_scenario::OWN_POLICY_LANE;
-use stormbreak_scenario::require::Requirement;
 use stormbreak_sim::{MOST_RUNS, Trial, Tuned, Tuning};
 
 use crate::args::load_scenario;

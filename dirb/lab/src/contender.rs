@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use stormbreak::Budget;
-use stormbreak_dirb::{Controller, Feature, Features, Knobs, Model, Windows};
+use stormbreak_dirb::{Controller, Feature, Features, Model, Windows};
+use stormbreak_measure::Knobs;
+use stormbreak_measure::event::{Event, Sink};
 use stormbreak_scenario::Scenario;
-use stormbreak_scenario::event::{Event, Sink};
 
 use crate::episode::{Episode, Step};
 

@@ -2,7 +2,8 @@
 
 use anyhow::{Context, Result};
 use rand::{RngExt, SeedableRng};
-use stormbreak_dirb::{ActionSpace, Features, Knobs};
+use stormbreak_dirb::{ActionSpace, Features};
+use stormbreak_measure::Knobs;
 use stormbreak_scenario::Scenario;
 use stormbreak_scenario::random::Generator;
 

@@ -5,8 +5,9 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use stormbreak::Budget;
 use stormbreak::unstable::Time;
-use stormbreak_dirb::{Features, Knobs, Observer, Tally, Telemetry, Windows};
-use stormbreak_scenario::event::{Event, Sink};
+use stormbreak_dirb::{Features, Observer, Tally, Telemetry, Windows};
+use stormbreak_measure::Knobs;
+use stormbreak_measure::event::{Event, Sink};
 use stormbreak_scenario::{Scenario, bounds, nanos};
 use stormbreak_sim::{SimError, Simulation};
 

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use stormbreak_dirb::{Feature, Knobs, Windows};
+use stormbreak_dirb::{Feature, Windows};
 use stormbreak_scenario::Scenario;
 
 use crate::contender::Contender;
@@ -119,7 +119,9 @@ impl Last {
 }
 
 fn position(step: &Step) -> [usize; 3] {
-    step.budget.map(Knobs::grid_position).unwrap_or_default()
+    step.budget
+        .map(stormbreak_dirb::grid_position)
+        .unwrap_or_default()
 }
 
 fn earned(step: &Step) -> f64 {
@@ -171,18 +173,40 @@ mod tests {
     use std::time::Duration;
 
     use stormbreak::unstable::Time;
-    use stormbreak_dirb::{Features, Outcome, Window};
+    use stormbreak_dirb::{Features, Window};
+    use stormbreak_measure::Knobs;
+    use stormbreak_measure::event::{Event, Outcome, Sink};
+    use stormbreak_scenario::SECOND;
 
     use super::*;
 
     /// A step with this many attempts of each attempt number and outcome.
     fn step(budget: Knobs, attempts: &[(usize, u32, Outcome)], refused: usize) -> Step {
-        let (mut window, start, second) =
-            (Window::new(), Time::from_nanos(0), Duration::from_secs(1));
+        let (mut window, start, second) = (
+            Window::default(),
+            Time::from_nanos(0),
+            Duration::from_secs(1),
+        );
         for &(count, attempt, outcome) in attempts {
-            (0..count).for_each(|_| window.attempt(start, 0, attempt, second, outcome));
+            let ended = Event::AttemptEnded {
+                at: 0,
+                client: 0,
+                attempt,
+                latency: SECOND,
+                outcome,
+            };
+            (0..count).for_each(|_| window.record(ended));
         }
-        (0..refused).for_each(|_| window.refusal(start));
+        let stop = Some(stormbreak::StopReason::BudgetExhausted);
+        let refusal = Event::CallEnded {
+            start: 0,
+            end: 0,
+            client: 0,
+            attempts: 1,
+            succeeded: false,
+            stop,
+        };
+        (0..refused).for_each(|_| window.record(refusal));
         let tally = window
             .telemetry(start + second, [])
             .tally(second, Duration::ZERO);
@@ -213,8 +237,8 @@ mod tests {
 
         let attempts = [
             (50, 1, Outcome::Success),
-            (30, 1, Outcome::Failed),
-            (20, 2, Outcome::TimedOut),
+            (30, 1, Outcome::Failure),
+            (20, 2, Outcome::Timeout),
         ];
         let mut features = Features::default();
         features.0[Feature::TailLatency as usize] = 1.5;
@@ -243,8 +267,8 @@ mod tests {
 
     #[test]
     fn only_the_published_reward_punishes_retries_that_rescue_calls() {
-        let firsts = [(70, 1, Outcome::Success), (30, 1, Outcome::Failed)];
-        let retries = [(15, 2, Outcome::Success), (15, 2, Outcome::Failed)];
+        let firsts = [(70, 1, Outcome::Success), (30, 1, Outcome::Failure)];
+        let retries = [(15, 2, Outcome::Success), (15, 2, Outcome::Failure)];
         let closed = step(Knobs::ISTIO_DEFAULT, &firsts, 30);
         let open = step(Knobs::ISTIO_DEFAULT, &[firsts, retries].concat(), 15);
         let gain = |reward| scorer(reward).score(&open) - scorer(reward).score(&closed);

@@ -16,7 +16,6 @@ use crate::reward::Reward;
 use crate::settings::TrainSettings;
 use crate::statistics::mean;
 
-const VERSION: u64 = 1;
 const CHECKPOINT_FILE: &str = "checkpoint.json";
 /// The most work that is lost when a run is stopped.
 const BETWEEN_CHECKPOINTS: Duration = Duration::from_secs(15);
@@ -33,7 +32,7 @@ pub struct Training {
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Checkpoint {
-    version: u64,
+    version: u32,
     settings: TrainSettings,
     learner: Learner,
 }
@@ -59,7 +58,7 @@ impl Training {
             folder.display()
         );
         let state = Checkpoint {
-            version: VERSION,
+            version: CHECKPOINT.newest,
             learner: Learner::new(&settings),
             settings,
         };
@@ -126,7 +125,7 @@ impl Training {
         let model = learner
             .model(settings)
             .context("training diverged; try a lower --learning-rate")?;
-        let described = serde_json::json!({"version": VERSION, "command": settings.command(), "settings": settings});
+        let described = serde_json::json!({"version": CHECKPOINT.newest, "command": settings.command(), "settings": settings});
         let mut curve = String::from("steps,mean_reward,entropy\n");
         for CurvePoint {
             steps,
@@ -150,12 +149,7 @@ impl Training {
 
 impl Checkpoint {
     fn from_json(text: &str) -> Result<Self> {
-        let version = &serde_json::from_str::<serde_json::Value>(text)?["version"];
-        ensure!(
-            *version == VERSION,
-            "checkpoint `version` is {version}, and this build reads version {VERSION}"
-        );
-        let checkpoint: Self = serde_json::from_str(text)?;
+        let checkpoint: Self = CHECKPOINT.read(text.as_bytes())?;
         checkpoint.settings.check()?;
         checkpoint
             .learner
@@ -208,6 +202,7 @@ fn curve_figure(curve: &[CurvePoint], settings: &TrainSettings) -> Figure {
 #[cfg(test)]
 mod tests {
     use stormbreak_dirb::ActionSpace;
+    use stormbreak_scenario::version::CHECKPOINT;
 
     use super::*;
     use crate::load_model;
@@ -273,7 +268,7 @@ mod tests {
         let checkpoint = Checkpoint::from_json(SAMPLE).unwrap();
         assert_eq!(serde_json::to_string(&checkpoint).unwrap(), SAMPLE.trim());
         for (from, to, cause) in [
-            (r#""version":1"#, r#""version":2"#, "`version` is 2"),
+            (r#""version":1"#, r#""version":2"#, "format version 2"),
             (
                 r#""space":"istio""#,
                 r#""space":"bucket""#,

@@ -7,9 +7,9 @@ use std::time::Duration;
 use serde::Serialize;
 use stormbreak::unstable::Time;
 use stormbreak::{Policy, SettingsError};
+use stormbreak_measure::Knobs;
 
 use crate::features::Observer;
-use crate::knobs::Knobs;
 use crate::model::Model;
 use crate::telemetry::Telemetry;
 use crate::window::Window;

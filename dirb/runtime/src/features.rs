@@ -3,7 +3,8 @@
 use std::ops::Index;
 use std::time::Duration;
 
-use crate::knobs::Knobs;
+use stormbreak_measure::Knobs;
+
 use crate::telemetry::{BudgetState, Telemetry};
 use crate::windows::Windows;
 
@@ -93,8 +94,8 @@ impl Observer {
 
         let timeout_ms = telemetry.attempt_timeout_ms.filter(|ms| *ms > 0.0);
         let retries_per_second = seen.retries() / observation.min(telemetry.span()).as_secs_f64();
-        let [percent, minimum] = budget.knobs.scaled();
-        let [previous_percent, previous_minimum] = previous.scaled();
+        let [percent, minimum] = scaled(budget.knobs);
+        let [previous_percent, previous_minimum] = scaled(previous);
         let values = [
             seen.success_rate(),
             seen.lowest_success_rate(),
@@ -118,5 +119,14 @@ impl Observer {
         Some(Features(values.map(|value| {
             value.clamp(-LARGEST_VALUE, LARGEST_VALUE) as f32
         })))
+    }
+}
+
+/// The first two knobs as features, which stay between 0 and 1 on the grids.
+fn scaled(knobs: Knobs) -> [f64; 2] {
+    let [first, second, _] = knobs.values();
+    match knobs {
+        Knobs::Istio { .. } => [first / 100.0, second / 10.0],
+        Knobs::Bucket { .. } => [first / 100.0, second / 100.0],
     }
 }

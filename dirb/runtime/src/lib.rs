@@ -2,7 +2,7 @@
 //!
 //! An engine records attempts in a [`Window`]. Every few seconds it hands the window's
 //! [`Telemetry`] to a [`Controller`], which turns it into [`Features`], runs a [`Model`] and
-//! answers with the [`Knobs`] to set. Nothing here reads a clock or does I/O, so the simulator,
+//! answers with the [`Knobs`](stormbreak_measure::Knobs) to set. Nothing here reads a clock or does I/O, so the simulator,
 //! the live caller and the trainer share all of it.
 //!
 //! This crate is internal: its Rust API may change in any release.
@@ -10,7 +10,6 @@
 mod controller;
 mod features;
 mod histogram;
-mod knobs;
 mod model;
 mod network;
 mod space;
@@ -21,11 +20,10 @@ mod windows;
 
 pub use controller::{Controller, Decision, Fallback};
 pub use features::{FEATURE_COUNT, FEATURE_NAMES, Feature, Features, Observer};
-pub use knobs::Knobs;
 pub use model::{Model, ModelError, Normalisation};
 pub use network::{Layer, Network};
-pub use space::{ActionSpace, MINIMUMS, PERCENTS};
-pub use tally::{Outcome, Tally};
+pub use space::{ActionSpace, MINIMUMS, PERCENTS, grid_position};
+pub use tally::Tally;
 pub use telemetry::{BudgetState, Telemetry, TelemetryError};
 pub use window::Window;
 pub use windows::{Windows, WindowsError};

@@ -3,15 +3,15 @@
 use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
+use stormbreak_measure::Knobs;
+use stormbreak_scenario::version::{MODEL, VersionError};
 
 use crate::features::{FEATURE_COUNT, FEATURE_NAMES, Features};
-use crate::knobs::Knobs;
 use crate::network::Network;
 use crate::space::ActionSpace;
 use crate::windows::Windows;
 
 const FORMAT: &str = "stormbreak-dirb-model";
-const VERSION: u64 = 1;
 /// Inputs are cut off this many deviations from their mean, where training has seen little.
 const CLIP: f32 = 5.0;
 
@@ -45,7 +45,7 @@ pub struct Model(Contents);
 #[serde(deny_unknown_fields)]
 struct Contents {
     format: String,
-    version: u64,
+    version: u32,
     command: String,
     space: ActionSpace,
     windows: Windows,
@@ -66,8 +66,8 @@ pub enum ModelError {
     #[error("not a DIRB model: `format` is not \"{FORMAT}\"")]
     NotAModel,
     /// Another release wrote it.
-    #[error("model `version` is {0}, and this build reads version {VERSION}")]
-    Version(serde_json::Value),
+    #[error(transparent)]
+    Version(#[from] VersionError),
     /// Its parts do not fit each other or this build's features.
     #[error("wrong shape in model file: {0}")]
     Shape(String),
@@ -87,7 +87,7 @@ impl Model {
     ) -> Result<Self, ModelError> {
         Self::checked(Contents {
             format: FORMAT.to_owned(),
-            version: VERSION,
+            version: MODEL.newest,
             command,
             space,
             windows,
@@ -115,9 +115,7 @@ impl Model {
         if header["format"] != FORMAT {
             return Err(ModelError::NotAModel);
         }
-        if header["version"] != VERSION {
-            return Err(ModelError::Version(header["version"].clone()));
-        }
+        MODEL.check_document(&header)?;
         Self::checked(serde_json::from_str(text)?)
     }
 

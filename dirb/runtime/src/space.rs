@@ -4,8 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-
-use crate::knobs::Knobs;
+use stormbreak_measure::Knobs;
 
 /// The values of Istio's `percent` that a model chooses from.
 pub const PERCENTS: [f64; 6] = [0.0, 5.0, 10.0, 20.0, 35.0, 50.0];
@@ -110,7 +109,7 @@ impl ActionSpace {
             Self::Bucket => bucket(choice(0), choice(1), 0),
             Self::BucketEarn => bucket(choice(0), choice(1), choice(2)),
             Self::BucketSteps => {
-                let from = current.grid_position();
+                let from = grid_position(current);
                 let moved = |head: usize| (from[head] + choice(head)).saturating_sub(LONGEST_STEP);
                 bucket(moved(0), moved(1), 0)
             }
@@ -118,25 +117,23 @@ impl ActionSpace {
     }
 }
 
-impl Knobs {
-    /// For each knob, the index of the nearest value on its grid.
-    pub fn grid_position(self) -> [usize; 3] {
-        match self {
-            Self::Istio { percent, minimum } => [
-                nearest(&PERCENTS, percent),
-                nearest(&MINIMUMS.map(f64::from), minimum.into()),
-                0,
-            ],
-            Self::Bucket {
-                refill_per_second,
-                capacity,
-                success_reward,
-            } => [
-                nearest(&REFILLS, refill_per_second),
-                nearest(&CAPACITIES, capacity),
-                nearest(&EARNINGS, success_reward),
-            ],
-        }
+/// For each knob, the index of the nearest value on its grid.
+pub fn grid_position(knobs: Knobs) -> [usize; 3] {
+    match knobs {
+        Knobs::Istio { percent, minimum } => [
+            nearest(&PERCENTS, percent),
+            nearest(&MINIMUMS.map(f64::from), minimum.into()),
+            0,
+        ],
+        Knobs::Bucket {
+            refill_per_second,
+            capacity,
+            success_reward,
+        } => [
+            nearest(&REFILLS, refill_per_second),
+            nearest(&CAPACITIES, capacity),
+            nearest(&EARNINGS, success_reward),
+        ],
     }
 }
 

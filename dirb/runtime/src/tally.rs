@@ -3,22 +3,12 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use stormbreak_measure::event::Outcome;
 
 use crate::histogram::Histogram;
 
 /// Clients past this many share the last row.
 const MOST_CLIENTS: usize = 64;
-
-/// How an attempt ended, as its caller saw it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Outcome {
-    /// It was answered with success.
-    Success,
-    /// It was answered with an error, or the connection failed. A full queue is one such error.
-    Failed,
-    /// The caller stopped waiting for it.
-    TimedOut,
-}
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 struct ClientTally {
@@ -50,7 +40,7 @@ impl Tally {
         grow(&mut row.retries, retry.into());
         grow(&mut row.succeeded, succeeded.into());
         grow(&mut self.retries_succeeded, (retry && succeeded).into());
-        grow(&mut self.timed_out, (outcome == Outcome::TimedOut).into());
+        grow(&mut self.timed_out, (outcome == Outcome::Timeout).into());
         self.latency.record(took);
     }
 

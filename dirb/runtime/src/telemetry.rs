@@ -5,19 +5,22 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use stormbreak::Policy;
 use stormbreak::unstable::{BudgetRule, resolved};
+use stormbreak_measure::Knobs;
+use stormbreak_scenario::version::{ReadError, TELEMETRY};
 
-use crate::knobs::Knobs;
 use crate::tally::Tally;
-use crate::window::SLOT_MILLIS;
 
-pub(crate) const VERSION: u64 = 1;
+/// The length of a slot.
+pub(crate) const SLOT_MILLIS: u64 = 500;
+/// The most finished slots that telemetry holds.
+pub(crate) const SLOTS: u64 = 60;
 
 /// A copy of a [`Window`](crate::Window). Its JSON is the body of `GET /telemetry`.
 ///
 /// It carries slots rather than rates, so that each controller can use windows of its own.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Telemetry {
-    pub(crate) version: u64,
+    pub(crate) version: u32,
     /// Where the last slot ends, on the sender's own clock.
     pub(crate) until_ms: u64,
     pub(crate) slot_ms: u64,
@@ -42,12 +45,9 @@ pub struct BudgetState {
 /// Why telemetry was refused.
 #[derive(Debug, thiserror::Error)]
 pub enum TelemetryError {
-    /// It is not JSON of the right form.
-    #[error("malformed telemetry: {0}")]
-    Malformed(#[from] serde_json::Error),
-    /// Another release wrote it.
-    #[error("telemetry `version` is {0}, and this build reads version {VERSION}")]
-    Version(serde_json::Value),
+    /// It is damaged, or of a later release.
+    #[error(transparent)]
+    Unreadable(#[from] ReadError),
     /// Its slots have another length than models are trained on.
     #[error("telemetry `slot_ms` is {0}, and this build reads slots of {SLOT_MILLIS} ms")]
     SlotLength(u64),
@@ -56,11 +56,7 @@ pub enum TelemetryError {
 impl Telemetry {
     /// Reads the body of `GET /telemetry`.
     pub fn from_json(body: &[u8]) -> Result<Self, TelemetryError> {
-        let value: serde_json::Value = serde_json::from_slice(body)?;
-        if value["version"] != VERSION {
-            return Err(TelemetryError::Version(value["version"].clone()));
-        }
-        let telemetry = Self::deserialize(value)?;
+        let telemetry: Self = TELEMETRY.read(body)?;
         if telemetry.slot_ms != SLOT_MILLIS {
             return Err(TelemetryError::SlotLength(telemetry.slot_ms));
         }

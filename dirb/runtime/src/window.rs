@@ -2,17 +2,17 @@
 
 use std::time::Duration;
 
-use stormbreak::Policy;
 use stormbreak::unstable::{Time, resolved};
+use stormbreak::{Policy, StopReason};
+use stormbreak_measure::event::{Event, Sink};
+use stormbreak_scenario::version::TELEMETRY;
+use stormbreak_scenario::{MILLISECOND, Nanos};
 
-use crate::tally::{Outcome, Tally};
-use crate::telemetry::{self, BudgetState, Telemetry};
+use crate::tally::Tally;
+use crate::telemetry::{BudgetState, SLOT_MILLIS, SLOTS, Telemetry};
 
-pub(crate) const SLOT_MILLIS: u64 = 500;
-const SLOT_NANOS: u64 = SLOT_MILLIS * 1_000_000;
-/// Finished slots that a window keeps.
-pub(crate) const SLOTS: u64 = 60;
-/// Room for those, the slot being filled, and reports that run a little ahead of the reader.
+const SLOT_NANOS: u64 = SLOT_MILLIS * MILLISECOND;
+/// Room for the finished slots, the slot being filled, and reports that run a little ahead of the reader.
 const RING: u64 = 64;
 
 /// The last 30 s of one lane's attempts, in slots of half a second.
@@ -32,44 +32,51 @@ struct Slot {
 
 impl Default for Window {
     fn default() -> Self {
-        Self::new()
-    }
-}
-
-impl Window {
-    /// An empty window.
-    pub fn new() -> Self {
         Self {
             ring: vec![Slot::default(); RING as usize],
         }
     }
+}
 
-    /// Records an attempt that ended `at`. `attempt` is 1 for a call's first.
+/// Both engines fill a window from their events, and so by one rule.
+impl Sink for Window {
     #[inline]
-    pub fn attempt(
-        &mut self,
-        at: Time,
-        client: usize,
-        attempt: u32,
-        latency: Duration,
-        outcome: Outcome,
-    ) {
-        if let Some(tally) = self.tally_at(at) {
-            tally.attempt(client, attempt > 1, latency, outcome);
+    fn record(&mut self, event: Event) {
+        match event {
+            Event::AttemptEnded {
+                at,
+                client,
+                attempt,
+                latency,
+                outcome,
+            } => {
+                if let Some(tally) = self.tally_at(at) {
+                    tally.attempt(
+                        client as usize,
+                        attempt > 1,
+                        Duration::from_nanos(latency),
+                        outcome,
+                    );
+                }
+            }
+            Event::CallEnded {
+                end,
+                stop: Some(StopReason::BudgetExhausted),
+                ..
+            } => {
+                if let Some(tally) = self.tally_at(end) {
+                    tally.refusal();
+                }
+            }
+            _ => {}
         }
     }
+}
 
-    /// Records a retry that the budget refused.
+impl Window {
     #[inline]
-    pub fn refusal(&mut self, at: Time) {
-        if let Some(tally) = self.tally_at(at) {
-            tally.refusal();
-        }
-    }
-
-    #[inline]
-    fn tally_at(&mut self, at: Time) -> Option<&mut Tally> {
-        let number = at.as_nanos() / SLOT_NANOS;
+    fn tally_at(&mut self, at: Nanos) -> Option<&mut Tally> {
+        let number = at / SLOT_NANOS;
         let slot = &mut self.ring[(number % RING) as usize];
         if number > slot.number {
             slot.number = number;
@@ -100,7 +107,7 @@ impl Window {
             }
         });
         Telemetry {
-            version: telemetry::VERSION,
+            version: TELEMETRY.newest,
             until_ms: current * SLOT_MILLIS,
             slot_ms: SLOT_MILLIS,
             attempt_timeout_ms: timeout.map(|timeout| timeout.as_secs_f64() * 1e3),

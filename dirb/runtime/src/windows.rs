@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::window::{SLOT_MILLIS, SLOTS};
+use crate::telemetry::{SLOT_MILLIS, SLOTS};
 
 /// How often a controller decides, how far back it looks, and over what it measures change.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

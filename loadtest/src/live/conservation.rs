@@ -8,8 +8,8 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
+use stormbreak_measure::line::Timestamp;
 use stormbreak_scenario::{Arrivals, NamedMode};
-use stormbreak_service::log::Timestamp;
 
 use super::*;
 

@@ -9,9 +9,10 @@ use std::time::Duration;
 use agent_a::{CallReport, CallSpec, Caller};
 use agent_b::AgentB;
 use anyhow::Context;
+use stormbreak_measure::line::{self, micros};
 use stormbreak_scenario::random::Stream;
 use stormbreak_scenario::{Arrivals, Lane};
-use stormbreak_service::log::{Log, format, micros};
+use stormbreak_service::log::Log;
 use stormbreak_service::{Guard, Listener, descriptors};
 use tokio::sync::mpsc;
 use tokio::task::{coop, spawn_blocking};
@@ -123,7 +124,7 @@ async fn offer_load(
 fn describe(log: &Log, comparison: &Comparison, lane: &Lane, origin: Instant) {
     let scenario = &comparison.scenario;
     let start = log.timestamp(origin);
-    let run = format::Run {
+    let run = line::Run {
         lane: lane.name.clone(),
         scenario: scenario.name.clone(),
         about: Some(scenario.about.clone()).filter(|about| !about.is_empty()),
@@ -138,7 +139,7 @@ fn describe(log: &Log, comparison: &Comparison, lane: &Lane, origin: Instant) {
     }
     for client in &scenario.clients {
         for spike in &client.spikes {
-            let line = format::Disturbance {
+            let line = line::Disturbance {
                 lane: Some(lane.name.clone()),
                 to: Some(start.after(spike.to)),
                 times: Some(spike.times),

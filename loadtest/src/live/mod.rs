@@ -14,8 +14,8 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
-use stormbreak_scenario::results::Results;
-use stormbreak_scenario::summary::Engine;
+use stormbreak_measure::results::Results;
+use stormbreak_measure::summary::Engine;
 use stormbreak_scenario::{Lane, Scenario};
 use stormbreak_service::{descriptors, standalone};
 use tokio::runtime::Runtime;
@@ -63,7 +63,8 @@ impl Comparison {
         let paths: Vec<_> = files
             .flat_map(|files| [&files.agent_a, &files.agent_b])
             .collect();
-        let parsed = crate::parse::read(&paths).with_context(|| self.scenario.name.clone())?;
+        let parsed =
+            stormbreak_measure::parse::read(&paths).with_context(|| self.scenario.name.clone())?;
         let mut results = parsed.results;
         results.summary.engine = Engine::Live;
         Ok(results)

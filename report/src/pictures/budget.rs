@@ -1,7 +1,6 @@
 //! A budget moving, under the success and load that moved it.
 
-use stormbreak_dirb::Knobs;
-use stormbreak_scenario::measure::{Series, Slice};
+use stormbreak_measure::{Knobs, Series, Slice};
 
 use super::view::{MILLISECOND, REQUESTS, View, bin_width, centred, seconds};
 use crate::chart::{Axis, Color, Figure, color};

@@ -8,7 +8,7 @@ mod waits;
 
 use std::collections::HashSet;
 
-use stormbreak_scenario::results::Results;
+use stormbreak_measure::results::Results;
 
 use crate::chart::Figure;
 use crate::folder::file_name;

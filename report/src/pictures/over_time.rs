@@ -1,6 +1,6 @@
 //! Goodput, offered load, queue depth and latency, with a line for each mode.
 
-use stormbreak_scenario::measure::{Bins, Slice};
+use stormbreak_measure::{Bins, Slice};
 
 use super::view::{MILLISECOND, REQUESTS, View, bin_width, centred, seconds};
 use crate::chart::{Axis, Figure, Panel, color};

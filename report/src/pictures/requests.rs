@@ -1,7 +1,7 @@
 //! Requests a second, in bins fine enough to show a herd.
 
-use stormbreak_scenario::measure::{Bins, Series, Slice};
-use stormbreak_scenario::summary::ModeSummary;
+use stormbreak_measure::summary::ModeSummary;
+use stormbreak_measure::{Bins, Series, Slice};
 
 use super::view::{MILLISECOND, REQUESTS, View, bin_width, centred, row_height, seconds};
 use crate::chart::{Axis, Cell, Color, Figure, Layer, Panel, color};

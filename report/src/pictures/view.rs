@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::mem::discriminant;
 
-use stormbreak_scenario::measure::{Absorb, Bins, Disturbance, DisturbanceKind, Series, Slice};
-use stormbreak_scenario::results::Results;
-use stormbreak_scenario::summary::ModeSummary;
+use stormbreak_measure::results::Results;
+use stormbreak_measure::summary::ModeSummary;
+use stormbreak_measure::{Absorb, Bins, Disturbance, DisturbanceKind, Series, Slice};
 
 use crate::chart::{Axis, Color, Figure, Panel, color};
 use crate::text::{milliseconds, sentence};

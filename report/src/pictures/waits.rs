@@ -1,6 +1,6 @@
 //! A histogram of the waits between attempts, for each mode that waited.
 
-use stormbreak_scenario::measure::WAIT_GROUPS;
+use stormbreak_measure::WAIT_GROUPS;
 
 use super::view::{MILLISECOND, View, bin_width, row_height};
 use crate::chart::{Axis, Color, Figure, Layer, Panel, color};

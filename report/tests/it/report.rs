@@ -1,11 +1,11 @@
 use std::fs;
 use std::time::Duration;
 
+use stormbreak_measure::event::{Event, Sink};
+use stormbreak_measure::results::Results;
+use stormbreak_measure::summary::{Engine, Summary};
+use stormbreak_measure::{Disturbance, DisturbanceKind, Frame, Recorder};
 use stormbreak_report::folder::Folder;
-use stormbreak_scenario::event::{Event, Sink};
-use stormbreak_scenario::measure::{Disturbance, DisturbanceKind, Frame, Recorder};
-use stormbreak_scenario::results::Results;
-use stormbreak_scenario::summary::{Engine, Summary};
 
 /// Each mode makes one call of two attempts, which lasts `length` nanoseconds.
 fn results(text: &str, modes: &[&str], length: u64) -> Results {
@@ -69,7 +69,9 @@ fn every_mode_gets_a_picture_of_its_own_and_the_page_holds_them_all() {
     }
     let read = |name| fs::read_to_string(out.path().join(name)).unwrap();
     assert_eq!(
-        Summary::from_json(&read("summary.json")).unwrap(),
+        stormbreak_scenario::version::SUMMARY
+            .read::<Summary>(read("summary.json").as_bytes())
+            .unwrap(),
         results.summary
     );
     let page = read("report.html");

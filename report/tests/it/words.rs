@@ -1,10 +1,10 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use stormbreak_measure::results::Results;
+use stormbreak_measure::summary::{Engine, ModeSummary, Summary};
+use stormbreak_measure::{Disturbance, DisturbanceKind, Frame};
 use stormbreak_report::words::{lessons, verdict};
-use stormbreak_scenario::measure::{Disturbance, DisturbanceKind, Frame};
-use stormbreak_scenario::results::Results;
-use stormbreak_scenario::summary::{Engine, ModeSummary, Summary};
 
 fn mode(name: &str, figures: Value) -> ModeSummary {
     let mut mode = json!(ModeSummary::unknown(name));

@@ -15,7 +15,8 @@ use self::document::{Document, read_text};
 pub use self::error::InputError;
 pub(crate) use self::path::KeyPath;
 use crate::builtin::builtin_text;
-use crate::model::{Flaw, SCENARIO_VERSION, Scenario};
+use crate::model::{Flaw, Scenario};
+use crate::version::SCENARIO;
 
 /// Loads a built-in scenario or a file, with each `KEY=VALUE` of `sets` applied in turn.
 ///
@@ -40,7 +41,9 @@ pub fn parse(text: &str, origin: &str, sets: &[String]) -> Result<Scenario, Inpu
         document.set(assignment)?;
     }
     name_the_clients(&mut document.root);
-    check_version(&document)?;
+    if let Err(error) = SCENARIO.check_document(&document.root) {
+        return Err(document.error(&KeyPath::default().key("version"), &error.to_string()));
+    }
     let mut scenario: Scenario = document.read()?;
     if scenario.name.is_empty() {
         let stem = Path::new(origin).file_stem().unwrap_or_default();
@@ -74,17 +77,4 @@ fn name_the_clients(root: &mut Value) {
                 .or_insert_with(|| format!("client-{position}").into());
         }
     }
-}
-
-/// Runs before the other keys are read, since a newer file's keys would look like typos.
-fn check_version(document: &Document<'_>) -> Result<(), InputError> {
-    let problem = match document.root.get("version").and_then(Value::as_u64) {
-        Some(0) => format!("there is no version 0; write `version: {SCENARIO_VERSION}`"),
-        Some(version) if version > u64::from(SCENARIO_VERSION) => format!(
-            "this file is version {version}, and this build reads up to version \
-             {SCENARIO_VERSION}; upgrade stormbreak"
-        ),
-        _ => return Ok(()),
-    };
-    Err(document.error(&KeyPath::default().key("version"), &problem))
 }

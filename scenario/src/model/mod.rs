@@ -20,10 +20,7 @@ pub use self::entry::ModeEntry;
 pub use self::limits::Limits;
 pub use self::service_time::ServiceTime;
 pub(crate) use self::validate::Flaw;
-use crate::measure::{Disturbance, DisturbanceKind, Frame};
-
-/// The newest version of the scenario format that this build reads.
-pub const SCENARIO_VERSION: u32 = 1;
+use crate::version::SCENARIO;
 
 /// A backend, its faults, the clients that call it and the modes to compare.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -35,7 +32,7 @@ pub const SCENARIO_VERSION: u32 = 1;
 pub struct Scenario {
     /// The version of the format.
     #[serde(default = "spelling::one")]
-    #[schemars(range(min = 1, max = SCENARIO_VERSION))]
+    #[schemars(range(min = 1, max = SCENARIO.newest))]
     pub version: u32,
     /// The name shown in reports. The file's stem if absent.
     #[serde(default, deserialize_with = "spelling::text")]
@@ -74,7 +71,7 @@ impl Scenario {
     /// A scenario in which every optional key has its default.
     pub fn new(name: impl Into<String>, duration: Duration, clients: Vec<Client>) -> Self {
         Self {
-            version: SCENARIO_VERSION,
+            version: SCENARIO.newest,
             name: name.into(),
             about: String::new(),
             duration,
@@ -84,37 +81,6 @@ impl Scenario {
             shared_policy: false,
             policy: Limits::default(),
             modes: ModeEntry::defaults(),
-        }
-    }
-
-    /// What the measures need to know about a run of this scenario.
-    pub fn frame(&self) -> Frame {
-        let mut disturbances = Vec::new();
-        for &Fault {
-            from,
-            to,
-            failure_rate,
-            slowdown,
-        } in &self.faults
-        {
-            let failures = failure_rate.map(DisturbanceKind::Failures);
-            let kinds = failures
-                .into_iter()
-                .chain(slowdown.map(DisturbanceKind::Slowdown));
-            disturbances.extend(kinds.map(|kind| Disturbance { from, to, kind }));
-        }
-        for &Spike { from, to, times } in self.clients.iter().flat_map(|client| &client.spikes) {
-            let kind = DisturbanceKind::Spike(times);
-            disturbances.push(Disturbance { from, to, kind });
-        }
-        Frame {
-            duration: self.duration,
-            disturbances,
-            clients: self
-                .clients
-                .iter()
-                .map(|client| client.name.clone())
-                .collect(),
         }
     }
 

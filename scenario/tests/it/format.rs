@@ -178,8 +178,3 @@ fn a_policy_file_is_yaml_or_json_and_its_errors_have_a_line() {
         "{error}"
     );
 }
-
-#[test]
-fn the_published_schema_is_the_codes() {
-    crate::assert_published("scenario.schema.json", &Scenario::json_schema());
-}

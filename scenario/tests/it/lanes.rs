@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use stormbreak::unstable::{BudgetRule, resolve};
 use stormbreak::{Mode, Settings};
-use stormbreak_scenario::{Driver, NamedMode, Order, Peer, builtin};
+use stormbreak_scenario::{Driver, NamedMode, Order, Peer};
 
 use crate::{SAMPLE, sample_with, scenario};
 
@@ -98,16 +98,4 @@ fn instances_have_their_own_state_unless_the_policy_is_shared() {
     };
     assert_eq!(states_used("shared_policy=false"), [0, 3, 4, 5, 6]);
     assert_eq!(states_used("shared_policy=true"), [0, 0, 1, 2, 0]);
-}
-
-#[test]
-fn faults_and_spikes_are_both_disturbances() {
-    let frame = builtin("dirb-switchback").unwrap().frame();
-    let starts: Vec<u64> = frame
-        .disturbances
-        .iter()
-        .map(|each| each.from.as_secs())
-        .collect();
-    assert_eq!(starts, [16, 58, 58, 58]);
-    assert_eq!(frame.clients, ["a", "b", "c"]);
 }

@@ -7,7 +7,6 @@ mod errors;
 mod format;
 mod lanes;
 mod set;
-mod summary;
 
 use stormbreak_scenario::{InputError, Scenario, parse};
 
@@ -20,16 +19,4 @@ fn scenario(yaml: &str) -> Scenario {
 fn sample_with(sets: &[&str]) -> Result<Scenario, InputError> {
     let sets: Vec<String> = sets.iter().map(|set| set.to_string()).collect();
     parse(SAMPLE, "test.yaml", &sets)
-}
-
-/// Holds a file in `schemas/` to the code. `UPDATE_SCHEMAS=1` rewrites it.
-fn assert_published(file: &str, schema: &serde_json::Value) {
-    let path = format!("{}/../schemas/{file}", env!("CARGO_MANIFEST_DIR"));
-    let current = format!("{schema:#}\n");
-    if std::env::var_os("UPDATE_SCHEMAS").is_some() {
-        std::fs::write(&path, &current).expect("schemas/ is writable");
-    }
-    let published = std::fs::read_to_string(path).expect("the schema is committed");
-    let is_current = published.replace("\r\n", "\n") == current;
-    assert!(is_current, "run this test with UPDATE_SCHEMAS=1");
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Instant;
 
-use super::Timestamp;
+use stormbreak_measure::line::Timestamp;
 
 #[derive(Debug)]
 pub(super) struct Clock {

@@ -1,20 +1,18 @@
 //! The agents' JSON Lines log.
 
 mod clock;
-pub mod format;
 mod subscriber;
-mod timestamp;
 mod writer;
 
 use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
+use stormbreak_measure::line::{self, Timestamp};
 use tokio::time::Instant;
 use tracing::Dispatch;
 
 use clock::Clock;
-pub use timestamp::{Timestamp, micros};
 pub use writer::LostLines;
 use writer::Writer;
 
@@ -61,16 +59,16 @@ impl Log {
     }
 
     /// Writes one line about the moment `at`.
-    pub fn write<B: format::Body>(&self, at: Timestamp, body: &B) {
+    pub fn write<B: line::Body>(&self, at: Timestamp, body: &B) {
         subscriber::emit(&self.dispatch, at, body);
     }
 
     /// Writes a note, and in a process that stands alone tells its user too.
     pub fn warn(&self, message: String) {
         if self.warns_on_stderr {
-            crate::standalone::tell(&format!("warning: {message}"));
+            crate::stderr::tell(&format!("warning: {message}"));
         }
-        self.write(self.now(), &format::Note { message });
+        self.write(self.now(), &line::Note { message });
     }
 
     /// The present moment.

@@ -9,13 +9,15 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
 
+use stormbreak_measure::line::{self, Timestamp};
 use tracing::field::{Field, Visit};
 use tracing::level_filters::LevelFilter;
 use tracing::{Dispatch, Event, Subscriber};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
-use super::{Clock, Timestamp, Writer, format};
+use super::clock::Clock;
+use super::writer::Writer;
 
 const TARGET: &str = "agent_log";
 
@@ -33,13 +35,13 @@ pub(super) fn dispatch(writer: Arc<Writer>) -> Dispatch {
     )
 }
 
-pub(super) fn emit<B: format::Body>(dispatch: &Dispatch, at: Timestamp, body: &B) {
+pub(super) fn emit<B: line::Body>(dispatch: &Dispatch, at: Timestamp, body: &B) {
     thread_local! {
         static LINE: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
     }
     LINE.with_borrow_mut(|line| {
         line.clear();
-        format::encode(line, at, body).expect("a line's types all have a JSON form");
+        line::encode(line, at, body).expect("a line's types all have a JSON form");
         tracing::dispatcher::with_default(dispatch, || {
             tracing::info!(target: TARGET, line = line.as_slice());
         });
@@ -64,7 +66,7 @@ impl<S: Subscriber> Layer<S> for JsonLines {
         );
         let mut line = Vec::new();
         let now = Clock::get().timestamp(Instant::now());
-        if format::encode(&mut line, now, &format::Note { message }).is_ok() {
+        if line::encode(&mut line, now, &line::Note { message }).is_ok() {
             self.0.push(&line);
         }
     }

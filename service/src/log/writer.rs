@@ -46,7 +46,7 @@ impl State {
             self.first_cause = Some(cause.to_owned());
             // On a thread of its own, since standard error may be the same blocked pipe.
             let warning = format!("warning: log lines are being lost: {cause}");
-            let _ = std::thread::Builder::new().spawn(move || crate::standalone::tell(&warning));
+            let _ = std::thread::Builder::new().spawn(move || crate::stderr::tell(&warning));
         }
     }
 

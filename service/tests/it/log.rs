@@ -1,12 +1,13 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
-use stormbreak_service::log::{Log, format};
+use stormbreak_measure::line;
+use stormbreak_service::log::Log;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
 fn note(log: &Log, message: String) {
-    log.write(log.now(), &format::Note { message });
+    log.write(log.now(), &line::Note { message });
 }
 
 struct Slow(std::fs::File);

@@ -1,5 +1,4 @@
 //! What the agents share, tested from outside.
 #![allow(clippy::unwrap_used)]
 
-mod format;
 mod log;

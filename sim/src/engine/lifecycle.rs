@@ -3,7 +3,7 @@
 
 use stormbreak::unstable::{Attempt, Call, CallOptions, Next, Step, Time};
 use stormbreak::{Policy, StopReason, Verdict};
-use stormbreak_scenario::event::{Event, Outcome, Sink};
+use stormbreak_measure::event::{Event, Outcome, Sink};
 use stormbreak_scenario::random::Stream;
 use stormbreak_scenario::{Arrival, Nanos, bounds};
 
@@ -152,7 +152,7 @@ impl<S: Sink> Simulation<S> {
             client: ended.client,
             attempts: ended.call.attempts(),
             succeeded: stop.is_none(),
-            stop: stop.map(StopReason::as_str),
+            stop,
         };
         self.sink.record(event);
         self.policies.watch(ended.client, event);

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use stormbreak::{Policy, Settings};
 use stormbreak_dirb::Window;
-use stormbreak_scenario::event::{Outcome, Sink};
+use stormbreak_measure::event::{Outcome, Sink};
 use stormbreak_scenario::{Arrivals, Backend, FaultPlan, Lane, Nanos, Scenario, bounds, nanos};
 
 use self::calls::{Calls, Handle};

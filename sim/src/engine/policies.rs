@@ -2,8 +2,9 @@
 
 use stormbreak::Policy;
 use stormbreak::unstable::Time;
-use stormbreak_dirb::{Controller, Knobs, Window};
-use stormbreak_scenario::event::{Event, Sink};
+use stormbreak_dirb::{Controller, Window};
+use stormbreak_measure::Knobs;
+use stormbreak_measure::event::{Event, Sink};
 use stormbreak_scenario::{Arrival, Driver, Lane, NamedMode, Nanos, PolicyMap, Scenario, nanos};
 
 use super::NEVER;

@@ -9,8 +9,8 @@ mod trial;
 use rayon::prelude::*;
 use stormbreak::Mode;
 use stormbreak::unstable::Resolved;
+use stormbreak_measure::require::Requirement;
 use stormbreak_scenario::Scenario;
-use stormbreak_scenario::require::Requirement;
 
 use self::space::{Axis, starts};
 pub use self::trial::Trial;

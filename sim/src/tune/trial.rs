@@ -3,8 +3,8 @@
 use std::cmp::Ordering;
 
 use stormbreak::Settings;
-use stormbreak_scenario::require::Requirement;
-use stormbreak_scenario::summary::{ModeSummary, Summary};
+use stormbreak_measure::require::Requirement;
+use stormbreak_measure::summary::{ModeSummary, Summary};
 use stormbreak_scenario::{OWN_POLICY_LANE, Scenario};
 
 use crate::{SimError, compare};

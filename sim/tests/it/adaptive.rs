@@ -1,7 +1,8 @@
 //! What the `adaptive` mode is documented to reach.
 
 use stormbreak::Mode;
-use stormbreak_scenario::summary::ModeSummary;
+use stormbreak_measure::Frame;
+use stormbreak_measure::summary::ModeSummary;
 use stormbreak_sim::generate;
 
 use crate::{changed, means, scenario};
@@ -74,8 +75,8 @@ fn generated_scenarios_are_valid_and_follow_their_seed() {
     for seed in 0..200 {
         let text = serde_json::to_string(&generate(seed)).unwrap();
         assert_eq!(
-            scenario(&text).frame(),
-            generate(seed).frame(),
+            Frame::of(&scenario(&text)),
+            Frame::of(&generate(seed)),
             "seed {seed}"
         );
         assert_ne!(generate(seed).duration, generate(seed + 1).duration);

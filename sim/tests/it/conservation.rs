@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 use proptest::{collection, option};
-use stormbreak_scenario::event::{Event, Outcome};
+use stormbreak_measure::event::{Event, Outcome};
 use stormbreak_scenario::{
     Abandoned, Arrivals, BackendSpec, Bursts, Client, Driver, Fault, Limits, NamedMode, Order,
     Scenario, ServiceTime, Spike, nanos,

@@ -8,9 +8,9 @@ mod stepping;
 mod theory;
 mod tune;
 
+use stormbreak_measure::event::Event;
+use stormbreak_measure::summary::ModeSummary;
 use stormbreak_scenario::Scenario;
-use stormbreak_scenario::event::Event;
-use stormbreak_scenario::summary::ModeSummary;
 use stormbreak_sim::Simulation;
 
 /// The means of `runs` runs of one mode.

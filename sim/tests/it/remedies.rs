@@ -1,6 +1,6 @@
 //! Each key of the scenario format has the effect that it promises.
 
-use stormbreak_scenario::event::Event;
+use stormbreak_measure::event::Event;
 use stormbreak_scenario::{Scenario, builtin};
 
 use crate::{changed, events, means};

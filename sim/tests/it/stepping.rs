@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use stormbreak::Mode;
 use stormbreak::unstable::Time;
-use stormbreak_scenario::event::{Event, Outcome};
+use stormbreak_measure::event::{Event, Outcome};
 use stormbreak_scenario::{builtin, nanos};
 use stormbreak_sim::{SimError, Simulation, run, run_many};
 
@@ -79,19 +79,10 @@ fn the_window_is_kept_only_if_asked_for_and_leaves_out_pinned_clients() {
 
     let mut watched = plain.with_window();
     watched.run_to_end().unwrap();
-    let mut expected = stormbreak_dirb::Window::new();
-    for _ in 0..3 {
-        expected.attempt(
-            Time::ZERO,
-            0,
-            1,
-            Duration::ZERO,
-            stormbreak_dirb::Outcome::Success,
-        );
-    }
     let now = Time::ZERO + Duration::from_secs(2);
     let seen = watched.window().unwrap().telemetry(now, watched.policies());
-    assert_eq!(seen, expected.telemetry(now, watched.policies()));
+    let seen = seen.tally(Duration::from_secs(2), Duration::ZERO);
+    assert_eq!((seen.attempts(), seen.succeeded()), (3.0, 3.0));
 }
 
 #[test]

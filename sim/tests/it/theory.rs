@@ -1,6 +1,6 @@
 //! The engine against closed forms from queueing theory, each within 2%.
 
-use stormbreak_scenario::event::{Event, Sink};
+use stormbreak_measure::event::{Event, Sink};
 use stormbreak_sim::Simulation;
 
 use crate::{means, scenario};

@@ -1,7 +1,7 @@
 //! The search for a policy.
 
 use stormbreak::{Mode, Settings};
-use stormbreak_scenario::require::Requirement;
+use stormbreak_measure::require::Requirement;
 use stormbreak_scenario::{Scenario, builtin};
 use stormbreak_sim::{SimError, Tuned, Tuning, run_many};
 

@@ -1,6 +1,7 @@
 //! Everything that `stability model` reports, gathered in the shape of its JSON.
 
 use serde::{Deserialize, Serialize};
+use stormbreak_scenario::version::STABILITY;
 
 use super::contract::{Contracts, Member, RoundCheck};
 use super::parameters::Parameters;
@@ -9,7 +10,6 @@ use super::rest::{Rest, tipping_point};
 use super::state::State;
 use super::system::System;
 use super::trajectory::Fate;
-use crate::format::Version;
 use crate::words::number;
 
 /// Rounds of the trajectory that are listed and checked.
@@ -19,7 +19,7 @@ const ROUNDS_LISTED: usize = 60;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Analysis {
     /// The format's version.
-    pub version: Version,
+    pub version: u32,
     /// What was analysed.
     pub parameters: Parameters,
     /// The finding, in a sentence.
@@ -73,7 +73,7 @@ impl Analysis {
         };
         let check = |state| contracts.check(system, state);
         Self {
-            version: Version,
+            version: STABILITY.newest,
             parameters,
             statement: statement(&parameters, &rest),
             every_start_drains: rest.every_start_drains(),

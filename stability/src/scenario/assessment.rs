@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use stormbreak_scenario::version::STABILITY;
 use stormbreak_scenario::{Lane, Scenario};
 use stormbreak_sim::{SimError, Simulation};
 
@@ -13,7 +14,6 @@ use super::scale;
 use super::search::{Finding, Verdict};
 use super::simulated::Simulated;
 use super::subject::{Dimensions, Subject, steady_load};
-use crate::format::Version;
 
 /// The mean-field model stands if its safe rate is within this share of the simulator's.
 const AGREEMENT: f64 = 0.1;
@@ -22,7 +22,7 @@ const AGREEMENT: f64 = 0.1;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Assessment {
     /// The format's version.
-    pub version: Version,
+    pub version: u32,
     /// The scenario's name.
     pub scenario: String,
     /// The seed of the first simulated run of each experiment.
@@ -98,7 +98,7 @@ impl Assessment {
             })
         };
         Ok(Self {
-            version: Version,
+            version: STABILITY.newest,
             scenario: scenario.name.clone(),
             seed,
             load: steady_load(scenario),

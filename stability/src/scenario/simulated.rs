@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use stormbreak_scenario::event::{Event, Sink};
+use stormbreak_measure::event::{Event, Sink};
 use stormbreak_scenario::{Scenario, bounds, nanos};
 use stormbreak_sim::Simulation;
 

@@ -3,19 +3,26 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use stormbreak_scenario::version::STABILITY;
 use stormbreak_stability::model::Analysis;
 use stormbreak_stability::scenario::Assessment;
 
 fn assert_opens_whole<T: Serialize + DeserializeOwned>(sample: &str) {
     let mut written: Value = serde_json::from_str(sample).expect("JSON");
-    let opened: T = serde_json::from_value(written.clone()).expect("a version 1 result");
+    let opened: T = STABILITY
+        .read(sample.as_bytes())
+        .expect("a version 1 result");
     assert_eq!(serde_json::to_value(opened).expect("JSON"), written);
 
     written["version"] = 2.into();
-    let refusal = serde_json::from_value::<T>(written)
+    let refusal = STABILITY
+        .read::<T>(written.to_string().as_bytes())
         .err()
         .expect("a refusal");
-    assert!(refusal.to_string().contains("has version 2"), "{refusal}");
+    assert!(
+        refusal.to_string().contains("format version 2"),
+        "{refusal}"
+    );
 }
 
 #[test]

@@ -6,7 +6,8 @@ use anyhow::{Context, Result, ensure};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use reqwest::{Client, Method, RequestBuilder, StatusCode, Url, redirect};
 use serde_json::{Value, json};
-use stormbreak_dirb::{Knobs, Telemetry};
+use stormbreak_dirb::Telemetry;
+use stormbreak_measure::Knobs;
 
 /// Telemetry that takes longer than this to come is too old to act on.
 const PATIENCE: Duration = Duration::from_millis(1500);

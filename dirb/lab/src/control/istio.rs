@@ -3,7 +3,7 @@
 use std::fmt;
 
 use serde_json::json;
-use stormbreak_dirb::Knobs;
+use stormbreak_measure::Knobs;
 
 /// A merge patch for a DestinationRule, which displays as one line of JSON.
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use serde::Serialize;
-use stormbreak_dirb::{Controller, Decision, Fallback, Knobs, Model};
+use stormbreak_dirb::{Controller, Decision, Fallback, Model};
+use stormbreak_measure::Knobs;
 use stormbreak_report::text::{percent, printable};
 use tokio::time::{Interval, MissedTickBehavior, interval};
 

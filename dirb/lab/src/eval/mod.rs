@@ -8,13 +8,14 @@ use std::sync::Arc;
 use anyhow::Result;
 use rayon::prelude::*;
 use serde::Serialize;
-use stormbreak_dirb::{ActionSpace, Knobs, MINIMUMS, Model, PERCENTS, Windows};
+use stormbreak_dirb::{ActionSpace, MINIMUMS, Model, PERCENTS, Windows};
+use stormbreak_measure::Knobs;
+use stormbreak_measure::results::Results;
+use stormbreak_measure::summary::{Engine, ModeSummary, Summary};
+use stormbreak_measure::{Frame, Recorder, Series};
 use stormbreak_report::budget_figure;
 use stormbreak_report::folder::{Folder, file_name};
 use stormbreak_scenario::Scenario;
-use stormbreak_scenario::measure::{Frame, Recorder, Series};
-use stormbreak_scenario::results::Results;
-use stormbreak_scenario::summary::{Engine, ModeSummary, Summary};
 
 pub use self::suite::Suite;
 use crate::FreshSeeds;
@@ -122,7 +123,7 @@ fn evaluate_suite(model: &Arc<Model>, suite: &Suite, seeds: &FreshSeeds) -> Resu
             .iter()
             .map(|(name, contender)| run_seeds(suite, scenario, name, contender, seeds));
         let (modes, runs) = results.collect::<Result<_>>()?;
-        let (about, frame) = (scenario.about.clone(), scenario.frame());
+        let (about, frame) = (scenario.about.clone(), Frame::of(scenario));
         Ok(ScenarioResult {
             scenario: scenario.name.clone(),
             modes,
@@ -217,7 +218,7 @@ fn run_seeds(
     let start = suite.closed.then(|| space.closed());
     let run = |seed: u64| {
         let (_, recorder) =
-            contender.play(scenario, seed, start, Recorder::new(&scenario.frame()))?;
+            contender.play(scenario, seed, start, Recorder::new(&Frame::of(scenario)))?;
         let measured = recorder.finish(name);
         let drawn = (suite.itemised && seed == seeds.first()).then_some(measured.series);
         Ok((measured.summary, drawn))

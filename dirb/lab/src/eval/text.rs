@@ -2,9 +2,9 @@
 
 use std::fmt;
 
+use stormbreak_measure::summary::ModeSummary;
 use stormbreak_report::table::Table;
 use stormbreak_report::text::printable;
-use stormbreak_scenario::summary::ModeSummary;
 
 use super::{Evaluation, MODEL, ScenarioResult, SuiteResult};
 

@@ -9,9 +9,9 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use serde::Serialize;
-use stormbreak_dirb::{FEATURE_COUNT, FEATURE_NAMES, Features, Knobs, Model};
+use stormbreak_dirb::{FEATURE_COUNT, FEATURE_NAMES, Features, Model};
+use stormbreak_measure::{Frame, Knobs};
 use stormbreak_scenario::Scenario;
-use stormbreak_scenario::measure::Frame;
 
 use crate::contender::{Contender, Successes};
 use crate::reward::Scorer;
@@ -156,7 +156,7 @@ fn decisions(
     let (steps, ()) = Contender::Model(Arc::clone(model)).play(scenario, seed, None, ())?;
     let mut scorer = Scorer::new(reward, scenario, seed, model.windows())?;
     steps.iter().take(1).for_each(|first| scorer.begin(first));
-    let frame = scenario.frame();
+    let frame = Frame::of(scenario);
     let decisions = steps
         .iter()
         .zip(steps.iter().skip(1))

@@ -190,7 +190,8 @@ fn random_network(
 
 #[cfg(test)]
 mod tests {
-    use stormbreak_dirb::{ActionSpace, Features, Knobs};
+    use stormbreak_dirb::{ActionSpace, Features};
+    use stormbreak_measure::Knobs;
 
     use super::*;
     use crate::environment::Transition;

@@ -1,6 +1,8 @@
 use stormbreak::unstable::{Call, CallOptions, Next, Step};
 use stormbreak::{Policy, Verdict};
-use stormbreak_dirb::{ActionSpace, Controller, Decision, Fallback, Knobs, Outcome, Window};
+use stormbreak_dirb::{ActionSpace, Controller, Decision, Fallback, Window};
+use stormbreak_measure::Knobs;
+use stormbreak_measure::event::Outcome;
 
 use crate::{at, istio_policy, record, sample_model, troubled_window};
 
@@ -24,14 +26,14 @@ fn retries_allowed(policy: &Policy) -> usize {
 #[test]
 fn decisions_change_how_many_retries_every_policy_allows() {
     let fleet = [istio_policy(), istio_policy()];
-    let (mut controller, mut window) = (Controller::new(sample_model()), Window::new());
+    let (mut controller, mut window) = (Controller::new(sample_model()), Window::default());
     assert_eq!(fleet.each_ref().map(retries_allowed), [3, 3]);
 
     record(&mut window, 2.0, 100, 0, 1, Outcome::Success);
     controller.retune(&window, at(5.0), &fleet).unwrap();
     assert_eq!(fleet.each_ref().map(retries_allowed), [8, 8]);
 
-    record(&mut window, 7.0, 100, 0, 1, Outcome::TimedOut);
+    record(&mut window, 7.0, 100, 0, 1, Outcome::Timeout);
     controller.retune(&window, at(10.0), &fleet).unwrap();
     assert_eq!(fleet.each_ref().map(retries_allowed), [0, 0]);
 }
@@ -76,7 +78,7 @@ fn bucket_actions_reach_the_policy() {
     assert_eq!(Knobs::of(&policy), Some(expected));
     assert_eq!(retries_allowed(&policy), 5);
     assert_eq!(
-        Window::new()
+        Window::default()
             .telemetry(at(0.0), [&policy])
             .budget()
             .unwrap()

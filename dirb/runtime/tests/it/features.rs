@@ -1,8 +1,8 @@
 use std::time::Duration;
 
-use stormbreak_dirb::{
-    FEATURE_NAMES, Feature, Features, Knobs, Observer, Outcome, Window, Windows,
-};
+use stormbreak_dirb::{FEATURE_NAMES, Feature, Features, Observer, Window, Windows};
+use stormbreak_measure::Knobs;
+use stormbreak_measure::event::Outcome;
 
 use crate::{at, istio_policy, record, troubled_window};
 
@@ -74,7 +74,7 @@ fn a_window_that_telemetry_cannot_serve_is_refused_by_name() {
 fn old_attempts_fall_out_and_late_reports_do_not_displace_new_ones() {
     let mut window = troubled_window();
     record(&mut window, 33.0, 7, 0, 1, Outcome::Success);
-    record(&mut window, 1.0, 100, 0, 1, Outcome::Failed);
+    record(&mut window, 1.0, 100, 0, 1, Outcome::Failure);
     let all = |now| {
         window
             .telemetry(at(now), [])
@@ -87,7 +87,7 @@ fn old_attempts_fall_out_and_late_reports_do_not_displace_new_ones() {
 
 #[test]
 fn telemetry_stays_small_however_many_clients_there_are() {
-    let mut window = Window::new();
+    let mut window = Window::default();
     (0..100_000).for_each(|client| record(&mut window, 0.0, 1, client, 1, Outcome::Success));
     let telemetry = window.telemetry(at(1.0), []);
     assert_eq!(

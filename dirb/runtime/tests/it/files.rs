@@ -28,7 +28,7 @@ fn a_version_1_model_opens_whole() {
 fn a_wrong_or_damaged_model_is_refused_with_the_cause() {
     for (pointer, value, cause) in [
         ("/format", json!("summary"), "not a DIRB model"),
-        ("/version", json!(2), "`version` is 2"),
+        ("/version", json!(2), "format version 2"),
         ("/space", json!("bucket"), "`heads` must be [7, 6]"),
         ("/features/3", json!("cpu"), "`features` must be"),
         ("/windows/delta_ms", json!(0), "delta window"),
@@ -59,9 +59,9 @@ fn version_1_telemetry_opens_whole() {
 #[test]
 fn telemetry_of_another_format_is_refused_with_the_cause() {
     for (pointer, value, cause) in [
-        ("/version", json!(2), "`version` is 2"),
+        ("/version", json!(2), "format version 2"),
         ("/slot_ms", json!(0), "`slot_ms` is 0"),
-        ("/slots", json!(3), "malformed"),
+        ("/slots", json!(3), "damaged"),
     ] {
         let text = edited(SAMPLE_TELEMETRY, pointer, value);
         let error = Telemetry::from_json(text.as_bytes()).unwrap_err();

@@ -10,8 +10,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use stormbreak::unstable::Time;
-use stormbreak::{Mode, Policy, Settings};
-use stormbreak_dirb::{Model, Outcome, Window};
+use stormbreak::{Mode, Policy, Settings, StopReason};
+use stormbreak_dirb::{Model, Window};
+use stormbreak_measure::event::{Event, Outcome, Sink};
 
 const SAMPLE_MODEL: &str = include_str!("../samples/model-v1.json");
 
@@ -37,26 +38,42 @@ fn record(
     window: &mut Window,
     seconds: f64,
     count: usize,
-    client: usize,
+    client: u32,
     attempt: u32,
     outcome: Outcome,
 ) {
-    let latency = Duration::from_millis(if outcome == Outcome::TimedOut {
+    let millis = if outcome == Outcome::Timeout {
         1000
     } else {
         100
-    });
-    (0..count).for_each(|_| window.attempt(at(seconds), client, attempt, latency, outcome));
+    };
+    let (at, latency) = (at(seconds).as_nanos(), millis * 1_000_000);
+    let event = Event::AttemptEnded {
+        at,
+        client,
+        attempt,
+        latency,
+        outcome,
+    };
+    (0..count).for_each(|_| window.record(event));
 }
 
 /// Ten seconds of two clients: five calm, then five in trouble.
 fn troubled_window() -> Window {
-    let mut window = Window::new();
+    let mut window = Window::default();
     record(&mut window, 1.0, 40, 0, 1, Outcome::Success);
     record(&mut window, 6.0, 20, 0, 1, Outcome::Success);
-    record(&mut window, 7.0, 20, 1, 1, Outcome::Failed);
+    record(&mut window, 7.0, 20, 1, 1, Outcome::Failure);
     record(&mut window, 8.0, 5, 1, 2, Outcome::Success);
-    record(&mut window, 9.0, 15, 1, 2, Outcome::TimedOut);
-    (0..5).for_each(|_| window.refusal(at(9.0)));
+    record(&mut window, 9.0, 15, 1, 2, Outcome::Timeout);
+    let refused = Event::CallEnded {
+        start: 0,
+        end: at(9.0).as_nanos(),
+        client: 1,
+        attempts: 1,
+        succeeded: false,
+        stop: Some(StopReason::BudgetExhausted),
+    };
+    (0..5).for_each(|_| window.record(refused));
     window
 }

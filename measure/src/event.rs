@@ -1,0 +1,120 @@
+//! What happens in a run. The simulator and the log parser both speak in these events, so each
+//! measure and each plot is written once.
+
+use stormbreak::StopReason;
+
+use crate::Knobs;
+
+/// The attempt number of a request whose sender gave none.
+pub const UNNUMBERED: u32 = 0;
+
+/// One thing that happened in a lane. Times are nanoseconds since the load started, lengths are
+/// nanoseconds, attempts count from 1, and `client` indexes the run's list of clients.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event {
+    /// An attempt reached the backend, which may yet turn it away.
+    Arrived {
+        /// When it arrived.
+        at: u64,
+        /// Which attempt of its call it is, or [`UNNUMBERED`].
+        attempt: u32,
+        /// Requests that it found waiting, those in service not counted.
+        queue_depth: u32,
+    },
+    /// An attempt ended, as its caller saw it.
+    AttemptEnded {
+        /// When it ended.
+        at: u64,
+        /// Who sent it.
+        client: u32,
+        /// Which attempt of its call it is.
+        attempt: u32,
+        /// How long it took.
+        latency: u64,
+        /// How it ended.
+        outcome: Outcome,
+    },
+    /// A call waited before trying again.
+    Waited {
+        /// How long.
+        duration: u64,
+        /// The attempt that had just failed: 1 for the wait before the first retry.
+        attempt: u32,
+    },
+    /// A call ended. Every count and latency in a summary comes from this event alone.
+    CallEnded {
+        /// When it was scheduled to start.
+        start: u64,
+        /// When it ended.
+        end: u64,
+        /// Who made it.
+        client: u32,
+        /// Attempts sent, which is 0 if a gate never let the first one go.
+        attempts: u32,
+        /// Whether the last attempt succeeded.
+        succeeded: bool,
+        /// Why a failed call stopped.
+        stop: Option<StopReason>,
+    },
+}
+
+/// How an attempt ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// A good answer came in time.
+    Success,
+    /// The backend failed it or turned it away, or the connection broke.
+    Failure,
+    /// The caller stopped waiting.
+    Timeout,
+    /// The caller could not send it, for want of a file descriptor, say.
+    Unsent,
+}
+
+/// Takes a lane's events.
+pub trait Sink {
+    /// Takes one event.
+    fn record(&mut self, event: Event);
+
+    /// Takes the budget that holds from `at`, in a lane that a controller steers. These come in
+    /// order of time.
+    fn budget_set(&mut self, _at: u64, _budget: Knobs) {}
+}
+
+/// Discards events.
+impl Sink for () {
+    #[inline]
+    fn record(&mut self, _: Event) {}
+}
+
+/// Keeps every event, so only for short runs.
+impl Sink for Vec<Event> {
+    fn record(&mut self, event: Event) {
+        self.push(event);
+    }
+}
+
+impl<S: Sink + ?Sized> Sink for &mut S {
+    #[inline]
+    fn record(&mut self, event: Event) {
+        (**self).record(event);
+    }
+
+    fn budget_set(&mut self, at: u64, budget: Knobs) {
+        (**self).budget_set(at, budget);
+    }
+}
+
+/// Gives each event to both.
+impl<A: Sink, B: Sink> Sink for (A, B) {
+    #[inline]
+    fn record(&mut self, event: Event) {
+        self.0.record(event);
+        self.1.record(event);
+    }
+
+    fn budget_set(&mut self, at: u64, budget: Knobs) {
+        self.0.budget_set(at, budget);
+        self.1.budget_set(at, budget);
+    }
+}

@@ -1,0 +1,72 @@
+//! What a run was meant to be: how long, with which clients, and disturbed when.
+
+use std::time::Duration;
+
+use stormbreak_scenario::{Fault, Scenario, Spike};
+
+/// What the measures need to know about a run, beside its events.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Frame {
+    /// How long calls keep starting.
+    pub duration: Duration,
+    /// Fault windows and load spikes, in any order. They may overlap.
+    pub disturbances: Vec<Disturbance>,
+    /// The names that events' `client` numbers stand for.
+    pub clients: Vec<String>,
+}
+
+/// A fault window or a load spike, from `from` up to but not including `to`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Disturbance {
+    /// When it starts.
+    pub from: Duration,
+    /// When it ends.
+    pub to: Duration,
+    /// What it does.
+    pub kind: DisturbanceKind,
+}
+
+/// What a disturbance does.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum DisturbanceKind {
+    /// This share of requests fails.
+    Failures(f64),
+    /// Service takes this many times as long.
+    Slowdown(f64),
+    /// A client calls this many times as often.
+    Spike(f64),
+}
+
+impl Frame {
+    /// The frame of a run of `scenario`.
+    pub fn of(scenario: &Scenario) -> Self {
+        let mut disturbances = Vec::new();
+        for &Fault {
+            from,
+            to,
+            failure_rate,
+            slowdown,
+        } in &scenario.faults
+        {
+            let failures = failure_rate.map(DisturbanceKind::Failures);
+            let kinds = failures
+                .into_iter()
+                .chain(slowdown.map(DisturbanceKind::Slowdown));
+            disturbances.extend(kinds.map(|kind| Disturbance { from, to, kind }));
+        }
+        for &Spike { from, to, times } in scenario.clients.iter().flat_map(|client| &client.spikes)
+        {
+            let kind = DisturbanceKind::Spike(times);
+            disturbances.push(Disturbance { from, to, kind });
+        }
+        Self {
+            duration: scenario.duration,
+            disturbances,
+            clients: scenario
+                .clients
+                .iter()
+                .map(|client| client.name.clone())
+                .collect(),
+        }
+    }
+}

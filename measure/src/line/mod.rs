@@ -1,0 +1,320 @@
+//! The lines of a log, as both the agents and the parser know them. docs/log.md describes them
+//! for users.
+//!
+//! A line is one flat JSON object: the fields of [`Header`], in that order, then those of the
+//! body that its `event` names. Bodies ignore fields that they do not know, so each can be read
+//! straight from a whole line.
+
+mod timestamp;
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+use stormbreak_scenario::version::LOG;
+
+pub use self::timestamp::{Timestamp, micros};
+use crate::event::Outcome;
+
+/// The lane of a request that names none.
+pub const DEFAULT_LANE: &str = "default";
+
+/// What every line starts with.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    /// The format's version.
+    pub version: u32,
+    /// The moment that the line is about, which can be earlier than when it was written.
+    pub timestamp: Timestamp,
+    /// Which body follows.
+    pub event: Kind,
+}
+
+/// The fields of one kind of line.
+pub trait Body: Serialize {
+    /// The `event` of such a line.
+    const KIND: Kind;
+}
+
+macro_rules! kinds {
+    ($($kind:ident => $body:ty,)*) => {
+        /// The values of `event`.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[serde(rename_all = "snake_case")]
+        pub enum Kind {
+            $(
+                #[doc = concat!("The body is [`", stringify!($kind), "`].")]
+                $kind,
+            )*
+            /// An event that a later release added. Readers pass over it.
+            #[serde(other)]
+            Unknown,
+        }
+
+        $(impl Body for $body {
+            const KIND: Kind = Kind::$kind;
+        })*
+    };
+}
+
+kinds! {
+    Run => Run,
+    Policy => Policy,
+    Budget => Budget,
+    Disturbance => Disturbance,
+    DisturbanceEnd => DisturbanceEnd,
+    Request => Request<'_>,
+    Attempt => Attempt<'_>,
+    Wait => Wait<'_>,
+    Call => Call<'_>,
+    Listening => Listening,
+    Note => Note,
+}
+
+/// Appends one line to `out`, without its line end.
+///
+/// # Errors
+///
+/// If a body cannot be written as JSON, which none of this module's does.
+pub fn encode<B: Body>(out: &mut Vec<u8>, at: Timestamp, body: &B) -> serde_json::Result<()> {
+    let header = Header {
+        version: LOG.newest,
+        timestamp: at,
+        event: B::KIND,
+    };
+    // Joining two objects by hand is much quicker than `#[serde(flatten)]`.
+    serde_json::to_writer(&mut *out, &header)?;
+    out.pop();
+    let joint = out.len();
+    serde_json::to_writer(&mut *out, body)?;
+    if out[joint..] == *b"{}" {
+        out.remove(joint);
+    } else {
+        out[joint] = b',';
+    }
+    Ok(())
+}
+
+/// A scenario's load starts in one lane, at the timestamp. Lanes start at different moments, and
+/// each lane's times count from its own. Both agents' logs hold this line.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    /// The lane that starts.
+    pub lane: String,
+    /// The scenario's name.
+    pub scenario: String,
+    /// The scenario's description.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub about: Option<String>,
+    /// The seed of the run.
+    pub seed: u64,
+    /// For how long calls keep starting.
+    pub duration_us: u64,
+    /// Every lane of the comparison, in the order of the report.
+    pub lanes: Vec<String>,
+    /// The scenario's clients, in its order.
+    pub clients: Vec<String>,
+}
+
+/// The settings that a lane runs with: written before its first call, and after `PUT /policy`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Policy {
+    /// The lane.
+    pub lane: String,
+    /// Its policy settings, in full.
+    pub policy: serde_json::Value,
+}
+
+/// The controller of the mode `dirb` changed a lane's budget.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Budget {
+    /// The lane.
+    pub lane: String,
+    /// The budget chosen, and why the model was not asked if it was not.
+    pub decision: serde_json::Value,
+}
+
+/// A fault window or a load spike, which begins at the timestamp. One that is scheduled is written
+/// ahead of time. In a scenario's run, both agents' logs hold this line.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Disturbance {
+    /// The lane that it applies to. Absent: every lane.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lane: Option<String>,
+    /// When it ends. Absent: at the next [`DisturbanceEnd`], or else with the log.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub to: Option<Timestamp>,
+    /// The share of requests that fail.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure_rate: Option<f64>,
+    /// What service times are multiplied by.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub slowdown: Option<f64>,
+    /// What a client's rate is multiplied by.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub times: Option<f64>,
+    /// The client whose rate is multiplied.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub client: Option<String>,
+}
+
+/// Ends every earlier [`Disturbance`] that has no `to`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DisturbanceEnd {}
+
+/// agent_b is done with a request. The timestamp is the request's arrival.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Request<'a> {
+    /// The lane that the request named, or [`DEFAULT_LANE`].
+    #[serde(borrow)]
+    pub lane: Cow<'a, str>,
+    /// The call's id, if the request carried one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<Cow<'a, str>>,
+    /// The attempt's number, from 1, if the request carried one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<u32>,
+    /// How many requests were waiting in the lane when this one arrived.
+    pub queue_depth: u32,
+    /// From arrival until the backend was done with it.
+    pub latency_us: u64,
+    /// What the backend made of it.
+    pub outcome: RequestOutcome,
+    /// Whether the caller had hung up by then.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub abandoned: bool,
+}
+
+/// What the backend made of a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RequestOutcome {
+    /// Served.
+    Success,
+    /// Failed by a fault.
+    Failure,
+    /// Refused at once, for lack of room in the queue.
+    QueueFull,
+    /// Left unfinished, because the caller had gone or the backend was stopping.
+    Dropped,
+}
+
+/// An attempt ended at agent_a, at the timestamp.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attempt<'a> {
+    /// The lane.
+    #[serde(borrow)]
+    pub lane: Cow<'a, str>,
+    /// The client that made the call.
+    #[serde(borrow)]
+    pub client: Cow<'a, str>,
+    /// The call's id.
+    #[serde(borrow)]
+    pub call: Cow<'a, str>,
+    /// The attempt's number, from 1.
+    pub attempt: u32,
+    /// How long the attempt took.
+    pub latency_us: u64,
+    /// How it ended.
+    pub outcome: AttemptOutcome,
+    /// The answer's HTTP status, if there was an answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub status: Option<u16>,
+}
+
+/// How an attempt ended at the caller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AttemptOutcome {
+    /// The backend answered with success.
+    Success,
+    /// The backend answered with an error.
+    Failure,
+    /// The backend answered that its queue was full.
+    QueueFull,
+    /// The caller stopped waiting.
+    TimedOut,
+    /// The connection was refused, or broke before the answer was whole.
+    Connection,
+    /// agent_a itself was short of sockets. This says nothing about the backend.
+    Local,
+}
+
+impl From<AttemptOutcome> for Outcome {
+    fn from(outcome: AttemptOutcome) -> Self {
+        match outcome {
+            AttemptOutcome::Success => Self::Success,
+            AttemptOutcome::Failure | AttemptOutcome::QueueFull | AttemptOutcome::Connection => {
+                Self::Failure
+            }
+            AttemptOutcome::TimedOut => Self::Timeout,
+            AttemptOutcome::Local => Self::Unsent,
+        }
+    }
+}
+
+/// A wait between two attempts of a call began at the timestamp.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Wait<'a> {
+    /// The lane.
+    #[serde(borrow)]
+    pub lane: Cow<'a, str>,
+    /// The call's id.
+    #[serde(borrow)]
+    pub call: Cow<'a, str>,
+    /// The number of the attempt that failed before the wait, from 1.
+    pub attempt: u32,
+    /// How long the wait was.
+    pub wait_us: u64,
+}
+
+/// A call ended at agent_a, at the timestamp.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Call<'a> {
+    /// The lane.
+    #[serde(borrow)]
+    pub lane: Cow<'a, str>,
+    /// The client that made the call.
+    #[serde(borrow)]
+    pub client: Cow<'a, str>,
+    /// The call's id, unique across replicas.
+    #[serde(borrow)]
+    pub call: Cow<'a, str>,
+    /// When the call was scheduled to start.
+    pub start: Timestamp,
+    /// How many attempts it made. It is 0 if a gate never let the first one go.
+    pub attempts: u32,
+    /// How it ended.
+    pub outcome: CallOutcome,
+    /// Why a call that failed was not retried further.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stop: Option<Cow<'a, str>>,
+}
+
+/// How a call ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CallOutcome {
+    /// An attempt succeeded.
+    Success,
+    /// None did.
+    Failure,
+    /// agent_a could not see it through, being short of sockets or about to stop. Figures leave
+    /// such a call out.
+    Local,
+}
+
+/// A standalone agent is ready.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Listening {
+    /// `agent_a` or `agent_b`.
+    pub agent: String,
+    /// Its address, with the port that it really has.
+    pub addr: String,
+}
+
+/// A warning for whoever reads the figures, such as that the load fell behind its schedule.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Note {
+    /// One sentence.
+    pub message: String,
+}

@@ -1,0 +1,54 @@
+//! Why logs are refused, and the limits past which they are.
+
+use std::io;
+
+/// The most bytes in one line.
+pub const LINE_BYTES: usize = 1 << 20;
+/// The most lanes in one set of logs.
+pub const LANES: usize = 100;
+/// The most distinct disturbances in one set of logs.
+pub const DISTURBANCES: usize = 100_000;
+/// The most bytes in the name of a lane or a client.
+pub const NAME_BYTES: usize = 512;
+
+/// Why logs gave no results.
+#[derive(Debug, thiserror::Error)]
+pub enum ParseError {
+    /// A log could not be read.
+    #[error("cannot read {log}: {cause}")]
+    Unreadable {
+        /// Its name.
+        log: String,
+        /// Why not.
+        cause: io::Error,
+    },
+    /// A line is of a newer format, or passes a limit.
+    #[error("{log}:{line}: {problem}")]
+    Refused {
+        /// The log's name.
+        log: String,
+        /// The line's number, from 1.
+        line: u64,
+        /// What is wrong with it.
+        problem: String,
+    },
+    /// No line told of a request, an attempt or a call.
+    #[error(
+        "no events to plot: found no request, attempt or call of agent_a or agent_b \
+         (lines skipped: {skipped_lines})"
+    )]
+    NoEvents {
+        /// Lines that held something else.
+        skipped_lines: u64,
+    },
+    /// The temporary file that a large log needs could not be used.
+    #[error("cannot sort a large log in {folder}: {0}", folder = std::env::temp_dir().display())]
+    Scratch(io::Error),
+}
+
+impl ParseError {
+    /// Whether the logs are at fault, rather than this machine.
+    pub fn is_bad_input(&self) -> bool {
+        !matches!(self, Self::Scratch(_))
+    }
+}

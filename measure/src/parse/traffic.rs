@@ -1,0 +1,201 @@
+//! A traffic line, boiled down to what the measures need.
+
+use stormbreak::StopReason;
+
+use crate::event::{Event, Outcome, Sink, UNNUMBERED};
+use crate::line::{Attempt, Call, CallOutcome, Request, RequestOutcome, Timestamp, Wait};
+
+const REQUEST: u8 = 0;
+const ATTEMPT: u8 = 1;
+const WAIT: u8 = 2;
+const CALL: u8 = 3;
+const OUTCOMES: [Outcome; 4] = [
+    Outcome::Success,
+    Outcome::Failure,
+    Outcome::Timeout,
+    Outcome::Unsent,
+];
+const NO_STOP: u8 = u8::MAX;
+
+/// Records sort by lane, and then by time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Record {
+    pub(super) lane: u8,
+    /// When the request, attempt, wait or call began, in microseconds since the Unix epoch.
+    pub(super) start: i64,
+    length_us: u64,
+    kind: u8,
+    /// An index into `OUTCOMES`.
+    outcome: u8,
+    /// An index into `StopReason::ALL`.
+    stop: u8,
+    /// The attempt's number, or how many a call made.
+    attempt: u32,
+    /// A request's queue depth, or else the client's number within the lane.
+    detail: u32,
+}
+
+/// What turns a lane's records into events.
+pub(super) struct Stage<'a> {
+    /// The start of the load, in microseconds since the Unix epoch.
+    pub(super) origin: i64,
+    /// Each client's place in the summary, by its number within the lane.
+    pub(super) clients: &'a [u32],
+    /// Where one agent's lines are missing, the other's stand in for them.
+    pub(super) has_requests: bool,
+    pub(super) has_attempts: bool,
+}
+
+impl Record {
+    pub(super) const BYTES: usize = 28;
+
+    pub(super) fn request(at: Timestamp, request: &Request<'_>) -> Self {
+        let outcome = match request.outcome {
+            _ if request.abandoned => Outcome::Timeout,
+            RequestOutcome::Success => Outcome::Success,
+            _ => Outcome::Failure,
+        };
+        Self {
+            start: at.as_micros(),
+            length_us: request.latency_us,
+            kind: REQUEST,
+            outcome: code(outcome),
+            attempt: request.attempt.unwrap_or(UNNUMBERED),
+            detail: request.queue_depth,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn attempt(at: Timestamp, attempt: &Attempt<'_>, client: u32) -> Self {
+        let outcome = attempt.outcome.into();
+        Self {
+            start: at.as_micros().saturating_sub_unsigned(attempt.latency_us),
+            length_us: attempt.latency_us,
+            kind: ATTEMPT,
+            outcome: code(outcome),
+            attempt: attempt.attempt,
+            detail: client,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn wait(at: Timestamp, wait: &Wait<'_>) -> Self {
+        Self {
+            start: at.as_micros(),
+            length_us: wait.wait_us,
+            kind: WAIT,
+            attempt: wait.attempt,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn call(at: Timestamp, call: &Call<'_>, client: u32) -> Self {
+        let outcome = match call.outcome {
+            CallOutcome::Success => Outcome::Success,
+            _ => Outcome::Failure,
+        };
+        let is_stop = |reason: &StopReason| call.stop.as_deref() == Some(reason.as_str());
+        let start = call.start.as_micros();
+        Self {
+            start,
+            length_us: micros_since(start, at.as_micros()),
+            kind: CALL,
+            outcome: code(outcome),
+            stop: (StopReason::ALL.iter().position(is_stop)).map_or(NO_STOP, |index| index as u8),
+            attempt: call.attempts,
+            detail: client,
+            ..Self::default()
+        }
+    }
+
+    /// What records sort by.
+    pub(super) fn key(&self) -> (u8, i64) {
+        (self.lane, self.start)
+    }
+
+    pub(super) fn play(self, stage: &Stage<'_>, sink: &mut impl Sink) {
+        let start = micros_since(stage.origin, self.start).saturating_mul(1_000);
+        let length = self.length_us.saturating_mul(1_000);
+        let end = start.saturating_add(length);
+        let outcome = OUTCOMES[usize::from(self.outcome)];
+        let attempt = self.attempt;
+        let client = || stage.clients[self.detail as usize];
+        let arrived = |queue_depth| Event::Arrived {
+            at: start,
+            attempt,
+            queue_depth,
+        };
+        let ended = |client| Event::AttemptEnded {
+            at: end,
+            client,
+            attempt,
+            latency: length,
+            outcome,
+        };
+        match self.kind {
+            REQUEST => {
+                sink.record(arrived(self.detail));
+                if !stage.has_attempts {
+                    sink.record(ended(0));
+                }
+            }
+            ATTEMPT => {
+                sink.record(ended(client()));
+                if !stage.has_requests && outcome != Outcome::Unsent {
+                    sink.record(arrived(0));
+                }
+            }
+            WAIT => sink.record(Event::Waited {
+                duration: length,
+                attempt,
+            }),
+            _ => sink.record(Event::CallEnded {
+                start,
+                end,
+                client: client(),
+                attempts: attempt,
+                succeeded: outcome == Outcome::Success,
+                stop: StopReason::ALL.get(usize::from(self.stop)).copied(),
+            }),
+        }
+    }
+
+    pub(super) fn to_bytes(self) -> [u8; Self::BYTES] {
+        let mut bytes = [0; Self::BYTES];
+        bytes[..4].copy_from_slice(&[self.lane, self.kind, self.outcome, self.stop]);
+        bytes[4..12].copy_from_slice(&self.start.to_ne_bytes());
+        bytes[12..20].copy_from_slice(&self.length_us.to_ne_bytes());
+        bytes[20..24].copy_from_slice(&self.attempt.to_ne_bytes());
+        bytes[24..].copy_from_slice(&self.detail.to_ne_bytes());
+        bytes
+    }
+
+    pub(super) fn from_bytes(bytes: &[u8; Self::BYTES]) -> Self {
+        fn at<const N: usize>(bytes: &[u8], offset: usize) -> [u8; N] {
+            std::array::from_fn(|index| bytes[offset + index])
+        }
+        let [lane, kind, outcome, stop] = at(bytes, 0);
+        Self {
+            lane,
+            start: i64::from_ne_bytes(at(bytes, 4)),
+            length_us: u64::from_ne_bytes(at(bytes, 12)),
+            kind,
+            outcome,
+            stop,
+            attempt: u32::from_ne_bytes(at(bytes, 20)),
+            detail: u32::from_ne_bytes(at(bytes, 24)),
+        }
+    }
+}
+
+/// Microseconds from `from` to `to`, or 0 if a clock stepped back between them.
+pub(super) fn micros_since(from: i64, to: i64) -> u64 {
+    to.max(from).abs_diff(from)
+}
+
+fn code(outcome: Outcome) -> u8 {
+    OUTCOMES
+        .iter()
+        .position(|known| *known == outcome)
+        .unwrap_or(0) as u8
+}

@@ -1,0 +1,38 @@
+use serde::Deserialize;
+use stormbreak_measure::line::{self, Body, Header, Kind};
+
+fn rewritten<'a, B: Body + Deserialize<'a>>(line: &'a str, header: Header) -> String {
+    let body: B = serde_json::from_str(line).unwrap();
+    let mut out = Vec::new();
+    line::encode(&mut out, header.timestamp, &body).unwrap();
+    String::from_utf8(out).unwrap()
+}
+
+#[test]
+fn every_line_of_the_version_1_sample_is_read_whole() {
+    for line in include_str!("../samples/log-v1.jsonl").lines() {
+        let header: Header = serde_json::from_str(line).unwrap();
+        let again = match header.event {
+            Kind::Run => rewritten::<line::Run>(line, header),
+            Kind::Policy => rewritten::<line::Policy>(line, header),
+            Kind::Budget => rewritten::<line::Budget>(line, header),
+            Kind::Disturbance => rewritten::<line::Disturbance>(line, header),
+            Kind::DisturbanceEnd => rewritten::<line::DisturbanceEnd>(line, header),
+            Kind::Request => rewritten::<line::Request>(line, header),
+            Kind::Attempt => rewritten::<line::Attempt>(line, header),
+            Kind::Wait => rewritten::<line::Wait>(line, header),
+            Kind::Call => rewritten::<line::Call>(line, header),
+            Kind::Listening => rewritten::<line::Listening>(line, header),
+            Kind::Note => rewritten::<line::Note>(line, header),
+            Kind::Unknown => panic!("unknown event in {line}"),
+        };
+        assert_eq!(again, line);
+    }
+}
+
+#[test]
+fn an_event_from_a_later_release_is_not_an_error() {
+    let line = r#"{"version":1,"timestamp":"2026-03-01T12:00:00Z","event":"hedge"}"#;
+    let header: Header = serde_json::from_str(line).unwrap();
+    assert_eq!(header.event, Kind::Unknown);
+}

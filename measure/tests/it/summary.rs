@@ -1,0 +1,25 @@
+//! The summary format is kept for good.
+
+use serde_json::Value;
+use stormbreak_measure::summary::Summary;
+
+const SAMPLE: &str = include_str!("../samples/summary-v1.json");
+
+#[test]
+fn a_version_1_summary_opens_whole() {
+    let summary = stormbreak_scenario::version::SUMMARY
+        .read::<Summary>(SAMPLE.as_bytes())
+        .unwrap();
+    assert_eq!(
+        summary.to_json(),
+        serde_json::from_str::<Value>(SAMPLE).unwrap()
+    );
+}
+
+#[test]
+fn a_newer_summary_is_refused_by_name() {
+    let error = stormbreak_scenario::version::SUMMARY
+        .read::<Summary>(r#"{"version": 2}"#.as_bytes())
+        .unwrap_err();
+    assert!(error.to_string().contains("format version 2"), "{error}");
+}
