@@ -51,8 +51,8 @@ impl AgentA {
         for name in NamedMode::all().map(|mode| mode.to_string()).chain(own) {
             let lane = scenario.lane(&name)?;
             let is_new = lanes.iter().all(|open| open.name != lane.name);
-            if is_new && check_available(scenario, &lane).is_ok() {
-                lanes.push(Lane::open(&caller, scenario, &lane, Instant::now())?);
+            if is_new && check_available(&lane).is_ok() {
+                lanes.push(Lane::open(&caller, &lane, Instant::now())?);
             }
         }
         let agent = Self {
@@ -71,7 +71,7 @@ impl AgentA {
     pub(crate) fn lane(&self, name: Option<&str>) -> anyhow::Result<Arc<Lane>> {
         let scenario = &self.config.scenario;
         let wanted = scenario.lane(name.unwrap_or(&self.config.default_mode))?;
-        check_available(scenario, &wanted)?;
+        check_available(&wanted)?;
         let lane = self.lanes.iter().find(|lane| lane.name == wanted.name);
         lane.cloned()
             .ok_or_else(|| anyhow::anyhow!("the mode `{}` is not open", wanted.name))

@@ -71,7 +71,7 @@ impl CallerArgs {
         limits.attempt_timeout = self.attempt_timeout.or(limits.attempt_timeout);
         limits.deadline = self.deadline.or(limits.deadline);
         limits.settings().build()?;
-        check_available(&own, &own.lane(&self.mode)?)?;
+        check_available(&own.lane(&self.mode)?)?;
         Ok(Config {
             target,
             scenario: own,

@@ -28,8 +28,7 @@ const SHORTAGE_PAUSES: u32 = 3000;
 pub(crate) struct Trace {
     pub(crate) id: String,
     lane: Arc<Lane>,
-    client: u32,
-    pinned: bool,
+    hop: u32,
     progress: Mutex<Progress>,
 }
 
@@ -47,12 +46,11 @@ pub(crate) struct Progress {
 }
 
 impl Trace {
-    pub(crate) fn new(lane: Arc<Lane>, client: u32, pinned: bool) -> Arc<Self> {
+    pub(crate) fn new(lane: Arc<Lane>, hop: u32) -> Arc<Self> {
         Arc::new(Self {
             id: lane.caller.new_call_id(),
             lane,
-            client,
-            pinned,
+            hop,
             progress: Mutex::default(),
         })
     }
@@ -186,7 +184,7 @@ fn describe(error: &reqwest_middleware::Error) -> String {
 
 impl Drop for Attempt<'_> {
     fn drop(&mut self) {
-        let Trace { lane, client, .. } = self.trace;
+        let Trace { lane, hop, .. } = self.trace;
         let ended = Instant::now();
         let latency = ended - self.started;
         let ending = self.ending.take();
@@ -194,7 +192,7 @@ impl Drop for Attempt<'_> {
 
         let line = line::Attempt {
             lane: Cow::Borrowed(&lane.name),
-            client: Cow::Borrowed(&lane.clients[*client as usize]),
+            client: Cow::Borrowed(lane.client_of(*hop)),
             call: Cow::Borrowed(&self.trace.id),
             attempt: self.number,
             latency_us: micros(latency),
@@ -205,10 +203,10 @@ impl Drop for Attempt<'_> {
             .log
             .write(lane.caller.log.timestamp(ended), &line);
         lane.meters.attempt_ended(self.number, ending.outcome);
-        if !self.trace.pinned && ending.outcome != AttemptOutcome::Local {
-            lane.window().record(Event::AttemptEnded {
+        if ending.outcome != AttemptOutcome::Local {
+            lane.steering().record(Event::AttemptEnded {
                 at: lane.time(ended).as_nanos(),
-                client: *client,
+                hop: *hop,
                 attempt: self.number,
                 latency: nanos(latency),
                 outcome: ending.outcome.into(),

@@ -13,7 +13,6 @@ use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
 use crate::attempt::Trace;
-use crate::lane::State;
 use crate::{Lane, Overloaded};
 
 /// Which call to make.
@@ -21,8 +20,8 @@ use crate::{Lane, Overloaded};
 pub struct CallSpec {
     /// When it should have started. Its latency counts from here, however late it does.
     pub scheduled: Instant,
-    /// The index of its client in the scenario.
-    pub client: u32,
+    /// The client's hop that it is made on.
+    pub hop: u32,
     /// Which instance of that client makes it.
     pub instance: u32,
     /// The seed of its jitter, for a run that should repeat.
@@ -34,7 +33,7 @@ impl CallSpec {
     pub fn at(scheduled: Instant) -> Self {
         Self {
             scheduled,
-            client: 0,
+            hop: 0,
             instance: 0,
             seed: None,
         }
@@ -91,15 +90,14 @@ impl Lane {
 
     async fn call(self: Arc<Self>, spec: CallSpec) -> CallReport {
         let caller = &*self.caller;
-        let state = self.state(spec.client, spec.instance);
-        let trace = Trace::new(self.clone(), spec.client, state.pinned);
+        let trace = Trace::new(self.clone(), spec.hop);
         self.meters.in_flight.increment(1);
         self.tally.call_started();
         let mut late = Duration::ZERO;
         let work = async {
             trace.wait_for_first_socket().await;
             late = spec.scheduled.elapsed();
-            self.send(state, &trace, spec.seed).await
+            self.send(spec, &trace).await
         };
         let stop = tokio::select! {
             biased;
@@ -123,22 +121,20 @@ impl Lane {
         };
 
         let end = Instant::now();
-        if !state.pinned {
-            self.window().record(Event::CallEnded {
-                start: self.time(spec.scheduled).as_nanos(),
-                end: self.time(end).as_nanos(),
-                client: spec.client,
-                attempts: ending.attempts,
-                succeeded: outcome == CallOutcome::Success,
-                stop: reason,
-            });
-        }
+        self.steering().record(Event::CallEnded {
+            start: self.time(spec.scheduled).as_nanos(),
+            end: self.time(end).as_nanos(),
+            hop: spec.hop,
+            attempts: ending.attempts,
+            succeeded: outcome == CallOutcome::Success,
+            stop: reason,
+        });
         self.meters.call_ended(outcome, reason);
         self.tally.call_ended(outcome);
         self.meters.in_flight.decrement(1);
         let line = line::Call {
             lane: Cow::Borrowed(&self.name),
-            client: Cow::Borrowed(&self.clients[spec.client as usize]),
+            client: Cow::Borrowed(self.client_of(spec.hop)),
             call: Cow::Borrowed(&trace.id),
             start: caller.log.timestamp(spec.scheduled),
             attempts: ending.attempts,
@@ -159,12 +155,8 @@ impl Lane {
     }
 
     /// Makes the attempts, and says why they stopped unless one succeeded.
-    async fn send(
-        &self,
-        state: &State,
-        trace: &Arc<Trace>,
-        seed: Option<u64>,
-    ) -> Option<StopReason> {
+    async fn send(&self, spec: CallSpec, trace: &Arc<Trace>) -> Option<StopReason> {
+        let place = self.policies.place_of(spec.hop, spec.instance);
         let request = |client: &reqwest_middleware::ClientWithMiddleware| {
             client
                 .get(self.caller.target.clone())
@@ -173,13 +165,15 @@ impl Lane {
                 .with_extension(trace.clone())
         };
         #[cfg(feature = "peers")]
-        if let stormbreak_scenario::Driver::Peer(peer) = state.driver {
-            let limits = stormbreak::unstable::resolved(&state.policy);
+        if let stormbreak_scenario::Driver::Peer(peer) = self.plan.policy_of(spec.hop as usize).1 {
+            let limits = stormbreak::unstable::resolved(&self.policies.all()[place]);
             let call = crate::peers::call(peer, &limits, &self.caller.http, trace, request);
             return Box::pin(call).await;
         }
-        let overrides = seed.map_or_else(Overrides::new, |seed| Overrides::new().seed(seed));
-        let result = request(&state.client)
+        let overrides = spec
+            .seed
+            .map_or_else(Overrides::new, |seed| Overrides::new().seed(seed));
+        let result = request(&self.clients[place])
             .with_extension(overrides)
             .send()
             .await;

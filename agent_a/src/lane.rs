@@ -1,15 +1,16 @@
-//! One mode's side of the caller: its policy states, and its window of recent attempts.
+//! One mode's side of the caller: its policies, and what watches and steers them.
 
 use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
+use std::time::Duration;
 
 use axum::http::HeaderValue;
 use reqwest_middleware::{ClientBuilder, ClientWithMiddleware};
 use stormbreak::http::Retry;
 use stormbreak::unstable::Time;
-use stormbreak::{Policy, Settings, SettingsError, Snapshot};
-use stormbreak_dirb::{Controller, Telemetry, Window};
+use stormbreak::{Policy, Settings, SettingsError};
+use stormbreak_dirb::{Steering, Telemetry};
 use stormbreak_measure::line;
-use stormbreak_scenario::{self as scenario, Driver, PolicyMap, Scenario, nanos};
+use stormbreak_scenario::{self as scenario, Policies, nanos};
 use stormbreak_service::log::Log;
 use stormbreak_service::wire;
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
@@ -24,26 +25,18 @@ use crate::tally::Tally;
 pub struct Lane {
     pub(crate) name: String,
     pub(crate) header: HeaderValue,
-    pub(crate) clients: Vec<String>,
+    pub(crate) plan: scenario::Lane,
     pub(crate) caller: Arc<Caller>,
     pub(crate) meters: Meters,
     pub(crate) tally: Tally,
-    map: PolicyMap,
-    states: Vec<State>,
+    pub(crate) policies: Policies,
+    /// One for each policy, which calls through it.
+    pub(crate) clients: Vec<ClientWithMiddleware>,
     /// The settings as last given. A controller may have moved the budget since.
     settings: Mutex<Settings>,
-    window: Mutex<Window>,
+    steering: Mutex<Steering>,
     origin: Instant,
     policy_logged: Once,
-}
-
-/// One policy, and the client that calls through it.
-#[derive(Debug)]
-pub(crate) struct State {
-    pub(crate) policy: Policy,
-    pub(crate) client: ClientWithMiddleware,
-    pub(crate) driver: Driver,
-    pub(crate) pinned: bool,
 }
 
 /// Checks that this build can run every policy of `lane`.
@@ -51,66 +44,54 @@ pub(crate) struct State {
 /// # Errors
 ///
 /// If one is another crate's and the feature `peers` is off.
-pub fn check_available(scenario: &Scenario, lane: &scenario::Lane) -> anyhow::Result<()> {
-    for state in scenario.policy_map(lane)?.states() {
-        if let (Driver::Peer(peer), false) = (state.driver, cfg!(feature = "peers")) {
-            let mode = scenario::NamedMode::Peer(peer);
-            anyhow::bail!("the mode `{mode}` needs a build with `--features peers`");
-        }
+pub fn check_available(lane: &scenario::Lane) -> anyhow::Result<()> {
+    if let (Some(mode), false) = (lane.peer(), cfg!(feature = "peers")) {
+        anyhow::bail!("the mode `{mode}` needs a build with `--features peers`");
     }
     Ok(())
 }
 
 impl Lane {
-    /// Opens `lane` of `scenario`, with times that count from `origin`.
+    /// Opens `lane`, with times that count from `origin`.
     ///
     /// # Errors
     ///
     /// If this build cannot run it.
     pub fn open(
         caller: &Arc<Caller>,
-        scenario: &Scenario,
         lane: &scenario::Lane,
         origin: Instant,
     ) -> anyhow::Result<Arc<Self>> {
-        check_available(scenario, lane)?;
-        let map = scenario.policy_map(lane)?;
-        let states = map.states().iter().map(|state| {
-            let policy = state.settings.build()?;
-            let client = ClientBuilder::new(caller.http.clone())
+        check_available(lane)?;
+        let policies = Policies::new(lane)?;
+        let client = |policy: &Policy| {
+            ClientBuilder::new(caller.http.clone())
                 .with(Retry::new(policy.clone()).per_destination(false))
                 .with(Recorder)
-                .build();
-            Ok(State {
-                policy,
-                client,
-                driver: state.driver,
-                pinned: state.pinned,
-            })
-        });
+                .build()
+        };
+        let mut steering = Steering::new(lane, &policies);
+        steering.watch();
+        let period = steering.period();
         let opened = Arc::new(Self {
             name: lane.name.clone(),
             header: wire::encode_name(&lane.name),
-            clients: scenario.clients.iter().map(|c| c.name.clone()).collect(),
+            plan: lane.clone(),
             caller: caller.clone(),
             meters: Meters::new(&caller.metrics, &lane.name),
             tally: Tally::default(),
-            states: states.collect::<Result<_, SettingsError>>()?,
-            map,
+            clients: policies.all().iter().map(client).collect(),
+            policies,
             settings: Mutex::new(lane.settings.clone()),
-            window: Mutex::default(),
+            steering: Mutex::new(steering),
             origin,
             policy_logged: Once::new(),
         });
-        if opened
-            .states
-            .iter()
-            .any(|state| state.driver == Driver::Dirb)
-        {
+        if let Some(period) = period {
             let lane = opened.clone();
             caller.lifecycle.spawn(async move {
                 tokio::select! {
-                    () = lane.retune() => {}
+                    () = lane.retune(period) => {}
                     () = lane.caller.lifecycle.stopping() => {}
                 }
             });
@@ -125,37 +106,29 @@ impl Lane {
 
     /// Whether any budget or gate counts a call as its own. None should once all have ended.
     pub fn holds_permits(&self) -> bool {
-        self.states.iter().any(|state| {
-            let Snapshot { budget, gate, .. } = state.policy.snapshot();
-            [
-                budget.in_flight,
-                budget.active_retries,
-                gate.in_flight,
-                gate.waiting,
-            ] != [0; 4]
-        })
+        self.policies.hold_permits()
     }
 
-    pub(crate) fn state(&self, client: u32, instance: u32) -> &State {
-        &self.states[self.map.state_of(client, instance)]
+    /// The name of the client that makes `hop`.
+    pub(crate) fn client_of(&self, hop: u32) -> &str {
+        &self.plan.topology.hops[hop as usize].from
     }
 
-    fn policies(&self) -> impl Iterator<Item = &Policy> + Clone {
-        let unpinned = self.states.iter().filter(|state| !state.pinned);
-        unpinned.map(|state| &state.policy)
+    /// The policies of the lane's own mode, which leaves out those of pinned hops.
+    fn own_policies(&self) -> Arc<[Policy]> {
+        self.steering().policies().clone()
     }
 
     pub(crate) fn time(&self, instant: Instant) -> Time {
         Time::from_nanos(nanos(instant.saturating_duration_since(self.origin)))
     }
 
-    pub(crate) fn window(&self) -> MutexGuard<'_, Window> {
-        self.window.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(crate) fn steering(&self) -> MutexGuard<'_, Steering> {
+        self.steering.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn telemetry(&self) -> Telemetry {
-        self.window()
-            .telemetry(self.time(Instant::now()), self.policies())
+    pub(crate) fn telemetry(&self) -> Option<Telemetry> {
+        self.steering().telemetry(self.time(Instant::now()))
     }
 
     pub(crate) fn settings(&self) -> Settings {
@@ -164,8 +137,8 @@ impl Lane {
     }
 
     fn in_force(&self, given: &Settings) -> Settings {
-        self.policies()
-            .next()
+        self.own_policies()
+            .first()
             .map_or_else(|| given.clone(), Policy::settings)
     }
 
@@ -173,7 +146,8 @@ impl Lane {
     pub(crate) fn change(&self, changes: &Settings) -> Result<Settings, SettingsError> {
         let mut given = self.settings.lock().unwrap_or_else(PoisonError::into_inner);
         let settings = self.in_force(&given).overlay(changes).build()?.settings();
-        self.policies()
+        self.own_policies()
+            .iter()
             .try_for_each(|policy| policy.update(&settings))?;
         given.clone_from(&settings);
         drop(given);
@@ -197,31 +171,25 @@ impl Lane {
             .call_once(|| self.log_policy(&self.caller.log));
     }
 
-    async fn retune(&self) {
-        let steered = self
-            .states
-            .iter()
-            .filter(|state| state.driver == Driver::Dirb);
-        let policies = steered.map(|state| &state.policy);
-        let mut controller = Controller::shipped();
-        let mut ticks = interval_at(self.origin + controller.period(), controller.period());
+    async fn retune(&self, period: Duration) {
+        let mut ticks = interval_at(self.origin + period, period);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
         let mut last = None;
         let log = &self.caller.log;
         loop {
             ticks.tick().await;
-            let now = self.time(Instant::now());
-            match controller.retune(&self.window(), now, policies.clone()) {
-                Ok(decision) if self.policy_logged.is_completed() && last != Some(decision) => {
-                    last = Some(decision);
+            let retunings = self.steering().decide(self.time(Instant::now()));
+            for retuning in retunings {
+                let is_logged = !retuning.pinned && self.policy_logged.is_completed();
+                if let Err(error) = retuning.apply() {
+                    log.warn(format!("the controller's budget was refused: {error}"));
+                } else if is_logged && last.replace(retuning.decision) != Some(retuning.decision) {
                     let line = line::Budget {
                         lane: self.name.clone(),
-                        decision: serde_json::json!(decision),
+                        decision: serde_json::json!(retuning.decision),
                     };
                     log.write(log.now(), &line);
                 }
-                Ok(_) => {}
-                Err(error) => log.warn(format!("the controller's budget was refused: {error}")),
             }
         }
     }

@@ -188,7 +188,7 @@ async fn keep_calling(
     length: Duration,
 ) -> Result<(), Overloaded> {
     let scenario = Scenario::new("load", length, vec![Client::steady("load", rate)]);
-    for arrival in Arrivals::new(&scenario, RandomState::new().hash_one(())) {
+    for arrival in Arrivals::new(&scenario.topology(), RandomState::new().hash_one(())) {
         let due = start + Duration::from_nanos(arrival.at);
         sleep_until(due).await;
         start_calls(lanes, due, 1)?;

@@ -112,6 +112,6 @@ async fn put_policy(
 async fn telemetry(
     State(agent): State<AgentA>,
     params: Params,
-) -> Result<Json<Telemetry>, ApiError> {
+) -> Result<Json<Option<Telemetry>>, ApiError> {
     Ok(Json(lane(&agent, params)?.telemetry()))
 }

@@ -4,8 +4,9 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use stormbreak::unstable::share;
-use stormbreak_scenario::{Abandoned, BackendOverrides, BackendSpec, Fault, Order};
-use stormbreak_scenario::{Scenario, ServiceTime};
+use stormbreak_scenario::{
+    Abandoned, BackendOverrides, BackendSpec, Fault, Order, Scenario, ServiceTime, Topology,
+};
 use stormbreak_service::standalone::parse_duration;
 
 use crate::faults::check_slowdown;
@@ -81,7 +82,9 @@ impl BackendArgs {
             failure_rate: DEFAULT_FAILURE_RATE,
             ..BackendSpec::default()
         };
-        let (backend, windows) = scenario.map_or((&flaky, &[][..]), |s| (&s.backend, &s.faults));
+        let topology = scenario.map(Scenario::topology);
+        let service = topology.as_ref().map(Topology::backend);
+        let (backend, windows) = service.map_or((&flaky, &[][..]), |it| (&it.spec, &it.faults));
         let backend = backend.with(&BackendOverrides {
             workers: self.workers.map(Some),
             queue: self.queue.map(Some),

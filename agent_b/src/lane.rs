@@ -160,7 +160,7 @@ impl Lane {
     /// Gives up every request that is held.
     pub(crate) fn drop_all_work(&self) {
         let (mut state, ..) = self.current();
-        state.backend = Backend::new(state.backend.spec(), &[], 0);
+        state.backend = Backend::new(&self.spec, &[], self.seed);
     }
 }
 

@@ -41,7 +41,9 @@ impl<'a> Publisher<'a> {
     /// or field, or a folder that cannot be written. Gives each plan's folder, `under/NAME`.
     pub(crate) fn prepare(&self, plans: &[Plan], under: &Path) -> anyhow::Result<Vec<Folder>> {
         let prepare = |Plan { scenario, lanes }: &Plan| {
-            let idle = Recorder::new(&Frame::of(scenario)).finish("").summary;
+            let idle = Recorder::new(&Frame::of(&scenario.topology()))
+                .finish("")
+                .summary;
             let modes = lanes.iter().map(|lane| ModeSummary {
                 name: lane.name.clone(),
                 policy: serde_json::to_value(&lane.settings).ok(),

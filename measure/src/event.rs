@@ -9,13 +9,16 @@ use crate::Knobs;
 pub const UNNUMBERED: u32 = 0;
 
 /// One thing that happened in a lane. Times are nanoseconds since the load started, lengths are
-/// nanoseconds, attempts count from 1, and `client` indexes the run's list of clients.
+/// nanoseconds, attempts count from 1, and `hop` is a place in the topology's hops, where the
+/// clients' own come first. An event read from a line that does not name its client has hop 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event {
     /// An attempt reached the backend, which may yet turn it away.
     Arrived {
         /// When it arrived.
         at: u64,
+        /// The hop that it was sent on.
+        hop: u32,
         /// Which attempt of its call it is, or [`UNNUMBERED`].
         attempt: u32,
         /// Requests that it found waiting, those in service not counted.
@@ -25,8 +28,8 @@ pub enum Event {
     AttemptEnded {
         /// When it ended.
         at: u64,
-        /// Who sent it.
-        client: u32,
+        /// The hop that it was sent on.
+        hop: u32,
         /// Which attempt of its call it is.
         attempt: u32,
         /// How long it took.
@@ -36,6 +39,8 @@ pub enum Event {
     },
     /// A call waited before trying again.
     Waited {
+        /// The hop of its call.
+        hop: u32,
         /// How long.
         duration: u64,
         /// The attempt that had just failed: 1 for the wait before the first retry.
@@ -47,8 +52,8 @@ pub enum Event {
         start: u64,
         /// When it ended.
         end: u64,
-        /// Who made it.
-        client: u32,
+        /// The hop that it was made on.
+        hop: u32,
         /// Attempts sent, which is 0 if a gate never let the first one go.
         attempts: u32,
         /// Whether the last attempt succeeded.
@@ -56,6 +61,18 @@ pub enum Event {
         /// Why a failed call stopped.
         stop: Option<StopReason>,
     },
+}
+
+impl Event {
+    /// The hop that it happened on.
+    #[inline]
+    pub fn hop(&self) -> u32 {
+        let (Self::Arrived { hop, .. }
+        | Self::AttemptEnded { hop, .. }
+        | Self::Waited { hop, .. }
+        | Self::CallEnded { hop, .. }) = *self;
+        hop
+    }
 }
 
 /// How an attempt ended.

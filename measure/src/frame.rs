@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use stormbreak_scenario::{Fault, Scenario, Spike};
+use stormbreak_scenario::{Fault, Load, Spike, Topology};
 
 /// What the measures need to know about a run, beside its events.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -11,7 +11,7 @@ pub struct Frame {
     pub duration: Duration,
     /// Fault windows and load spikes, in any order. They may overlap.
     pub disturbances: Vec<Disturbance>,
-    /// The names that events' `client` numbers stand for.
+    /// The names of the clients, in the order of their hops.
     pub clients: Vec<String>,
 }
 
@@ -38,15 +38,15 @@ pub enum DisturbanceKind {
 }
 
 impl Frame {
-    /// The frame of a run of `scenario`.
-    pub fn of(scenario: &Scenario) -> Self {
+    /// The frame of a run of `topology`.
+    pub fn of(topology: &Topology) -> Self {
         let mut disturbances = Vec::new();
         for &Fault {
             from,
             to,
             failure_rate,
             slowdown,
-        } in &scenario.faults
+        } in topology.services.iter().flat_map(|service| &service.faults)
         {
             let failures = failure_rate.map(DisturbanceKind::Failures);
             let kinds = failures
@@ -54,18 +54,16 @@ impl Frame {
                 .chain(slowdown.map(DisturbanceKind::Slowdown));
             disturbances.extend(kinds.map(|kind| Disturbance { from, to, kind }));
         }
-        for &Spike { from, to, times } in scenario.clients.iter().flat_map(|client| &client.spikes)
-        {
+        for &Spike { from, to, times } in topology.loads.iter().flat_map(Load::spikes) {
             let kind = DisturbanceKind::Spike(times);
             disturbances.push(Disturbance { from, to, kind });
         }
         Self {
-            duration: scenario.duration,
+            duration: topology.duration,
             disturbances,
-            clients: scenario
-                .clients
-                .iter()
-                .map(|client| client.name.clone())
+            clients: topology
+                .clients()
+                .map(|(hop, _)| hop.from.clone())
                 .collect(),
         }
     }

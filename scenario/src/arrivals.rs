@@ -7,17 +7,19 @@ use std::collections::binary_heap::PeekMut;
 use rand::RngExt;
 use rand_distr::Exp1;
 
-use crate::model::{Client, Scenario};
+use crate::load::Load;
+use crate::model::Spike;
 use crate::random::{Generator, Stream};
 use crate::time::{Nanos, nanos};
+use crate::topology::Topology;
 
 /// The scheduled start of one call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Arrival {
     /// When it starts.
     pub at: Nanos,
-    /// The index of its client in the scenario.
-    pub client: u32,
+    /// The client's hop that it is made on.
+    pub hop: u32,
     /// Which of that client's instances makes it.
     pub instance: u32,
 }
@@ -40,11 +42,15 @@ struct Upcoming {
 }
 
 impl Arrivals {
-    /// The arrivals of `scenario` for one seed.
-    pub fn new(scenario: &Scenario, seed: u64) -> Self {
+    /// The arrivals of `topology` for one seed.
+    pub fn new(topology: &Topology, seed: u64) -> Self {
         let (mut sources, mut upcoming) = (Vec::new(), BinaryHeap::new());
-        for (client, spec) in (0..).zip(&scenario.clients) {
-            let mut source = Source::new(spec, nanos(scenario.duration), seed, client);
+        for (client, (hop, load)) in (0..).zip(topology.clients()) {
+            let mut source = Source {
+                schedule: Schedule::new(load, nanos(topology.duration), seed, client),
+                instances: hop.instances,
+                picker: Stream::Instances.generator(seed, client.into()),
+            };
             if let Some(at) = source.schedule.next_start() {
                 let turn = 0;
                 upcoming.push(Reverse(Upcoming { at, turn, client }));
@@ -80,7 +86,7 @@ impl Iterator for Arrivals {
         };
         Some(Arrival {
             at,
-            client,
+            hop: client,
             instance,
         })
     }
@@ -91,28 +97,6 @@ struct Source {
     schedule: Schedule,
     instances: u32,
     picker: Generator,
-}
-
-impl Source {
-    fn new(client: &Client, end: Nanos, seed: u64, index: u32) -> Self {
-        let schedule = match client.bursts {
-            Some(bursts) => Schedule::Bursts {
-                calls: 0..u64::from(bursts.count) * u64::from(bursts.size),
-                size: bursts.size.into(),
-                every: nanos(bursts.every.unwrap_or_default()),
-            },
-            None => Schedule::Poisson {
-                stretches: stretches(client, end),
-                now: 0,
-                generator: Stream::Arrivals.generator(seed, index.into()),
-            },
-        };
-        Self {
-            schedule,
-            instances: client.instances,
-            picker: Stream::Instances.generator(seed, index.into()),
-        }
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -137,13 +121,12 @@ struct Stretch {
     mean_gap: f64,
 }
 
-fn stretches(client: &Client, end: Nanos) -> Vec<Stretch> {
-    let rate = client.rate.unwrap_or(0.0);
+fn stretches(rate: f64, spikes: &[Spike], end: Nanos) -> Vec<Stretch> {
     let stretch = |until: Nanos, times: f64| Stretch {
         end: until.min(end),
         mean_gap: 1e9 / (rate * times).abs(),
     };
-    let mut spikes = client.spikes.clone();
+    let mut spikes = spikes.to_vec();
     spikes.sort_by_key(|spike| Reverse(spike.from));
     let mut stretches = vec![stretch(end, 1.0)];
     for spike in spikes {
@@ -154,6 +137,21 @@ fn stretches(client: &Client, end: Nanos) -> Vec<Stretch> {
 }
 
 impl Schedule {
+    fn new(load: &Load, end: Nanos, seed: u64, client: u32) -> Self {
+        match load {
+            Load::Bursts(bursts) => Self::Bursts {
+                calls: 0..u64::from(bursts.count) * u64::from(bursts.size),
+                size: bursts.size.into(),
+                every: nanos(bursts.every.unwrap_or_default()),
+            },
+            Load::Poisson { rate, spikes } => Self::Poisson {
+                stretches: stretches(*rate, spikes, end),
+                now: 0,
+                generator: Stream::Arrivals.generator(seed, client.into()),
+            },
+        }
+    }
+
     #[inline]
     fn next_start(&mut self) -> Option<Nanos> {
         match self {

@@ -1,7 +1,6 @@
 //! The scenarios that ship inside the binary.
 
-use crate::load::{InputError, parse};
-use crate::model::Scenario;
+use crate::error::InputError;
 use crate::suggest::did_you_mean;
 
 macro_rules! embed {
@@ -47,9 +46,4 @@ pub fn builtin_text(name: &str) -> Result<&'static str, InputError> {
             did_you_mean(&wanted, builtin_names())
         ))),
     }
-}
-
-/// A built-in scenario.
-pub fn builtin(name: &str) -> Result<Scenario, InputError> {
-    parse(builtin_text(name)?, name, &[])
 }

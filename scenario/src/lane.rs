@@ -1,16 +1,18 @@
-//! The sides of a comparison, and the policy state that each call goes through.
+//! The sides of a comparison.
 
 use stormbreak::Settings;
 
 use crate::bounds;
-use crate::load::{InputError, KeyPath};
-use crate::model::{BackendSpec, Flaw, ModeEntry, Scenario};
+use crate::error::{Flaw, InputError};
+use crate::key_path::KeyPath;
+use crate::model::{BackendOverrides, BackendSpec, ModeEntry, Scenario};
 use crate::modes::{Driver, NamedMode, canonical, unknown_mode};
+use crate::topology::Topology;
 
 /// The name of the lane that runs the settings of `--policy`.
 pub const OWN_POLICY_LANE: &str = "mine";
 
-/// One side of a comparison: a mode, and a backend of its own.
+/// One side of a comparison: a mode, and services of its own. It is all that an engine needs.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Lane {
     /// The name of its row in a report.
@@ -19,8 +21,42 @@ pub struct Lane {
     pub settings: Settings,
     /// What makes the retry decisions.
     pub driver: Driver,
-    /// The scenario's backend, with the mode's overrides.
-    pub backend: BackendSpec,
+    /// The scenario's services and hops, with the mode's overrides.
+    pub topology: Topology,
+    /// For each hop, the mode that it is pinned to.
+    pinned: Vec<Option<ResolvedMode>>,
+}
+
+/// What a mode's name comes to in one scenario.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct ResolvedMode {
+    pub(crate) name: String,
+    settings: Settings,
+    driver: Driver,
+    backend: BackendOverrides,
+}
+
+impl Lane {
+    /// The settings that `hop` runs on, and what makes its decisions.
+    pub fn policy_of(&self, hop: usize) -> (&Settings, Driver) {
+        match &self.pinned[hop] {
+            Some(mode) => (&mode.settings, mode.driver),
+            None => (&self.settings, self.driver),
+        }
+    }
+
+    /// The first other crate that any hop runs on, by its mode's name.
+    pub fn peer(&self) -> Option<NamedMode> {
+        (0..self.pinned.len()).find_map(|hop| match self.policy_of(hop).1 {
+            Driver::Peer(peer) => Some(NamedMode::Peer(peer)),
+            Driver::Library | Driver::Dirb => None,
+        })
+    }
+
+    /// The capacity and queue rules of [`Topology::backend`].
+    pub fn backend(&self) -> &BackendSpec {
+        &self.topology.backend().spec
+    }
 }
 
 impl Scenario {
@@ -59,39 +95,59 @@ impl Scenario {
 
     /// The lane for one name, from the scenario's `modes` or else from the registry.
     pub fn lane(&self, name: &str) -> Result<Lane, InputError> {
-        let wanted = canonical(&lane_name(name));
-        let is_wanted = |entry: &&ModeEntry| canonical(&lane_name(&entry.name)) == wanted;
-        match self.modes.iter().find(is_wanted) {
-            Some(entry) => self.checked_lane(entry),
-            None if name.parse::<NamedMode>().is_ok() => self.checked_lane(&ModeEntry::named(name)),
-            None => {
-                let names = self.modes.iter().map(|entry| &*entry.name);
-                let own = names.filter(|name| name.parse::<NamedMode>().is_err());
-                Err(unknown_mode(name, own))
-            }
-        }
+        self.lower(self.resolve(name)?)
     }
 
     /// A lane that lays `policy` over the scenario's limits.
     pub fn custom_lane(&self, name: &str, policy: &Settings) -> Result<Lane, InputError> {
         let settings = in_full(&self.policy.settings().overlay(policy));
-        Ok(Lane {
+        self.lower(ResolvedMode {
             name: name.to_owned(),
             settings: settings.map_err(|error| {
                 let scenario = &self.name;
                 InputError::new(format!("`{name}`, under the limits of {scenario}: {error}"))
             })?,
             driver: Driver::Library,
-            backend: self.backend.clone(),
+            backend: BackendOverrides::default(),
         })
     }
 
-    fn checked_lane(&self, entry: &ModeEntry) -> Result<Lane, InputError> {
-        self.lane_of(entry, &KeyPath::default())
+    fn lower(&self, mode: ResolvedMode) -> Result<Lane, InputError> {
+        let mut topology = self.topology();
+        let spec = &mut topology.backend_mut().spec;
+        *spec = spec.with(&mode.backend);
+        let pins = topology.hops.iter().map(|hop| hop.mode.as_deref());
+        let pinned = pins.map(|pin| pin.map(|name| self.resolve(name)).transpose());
+        Ok(Lane {
+            name: mode.name,
+            settings: mode.settings,
+            driver: mode.driver,
+            pinned: pinned.collect::<Result<_, _>>()?,
+            topology,
+        })
+    }
+
+    pub(crate) fn resolve(&self, name: &str) -> Result<ResolvedMode, InputError> {
+        let wanted = canonical(&lane_name(name));
+        let is_wanted = |entry: &&ModeEntry| canonical(&lane_name(&entry.name)) == wanted;
+        let entry = match self.modes.iter().find(is_wanted) {
+            Some(entry) => entry,
+            None if name.parse::<NamedMode>().is_ok() => &ModeEntry::named(name),
+            None => {
+                let names = self.modes.iter().map(|entry| &*entry.name);
+                let own = names.filter(|name| name.parse::<NamedMode>().is_err());
+                return Err(unknown_mode(name, own));
+            }
+        };
+        self.resolve_entry(entry, &KeyPath::default())
             .map_err(|flaw| InputError::at(&entry.name, &flaw.at, &flaw.message))
     }
 
-    pub(crate) fn lane_of(&self, entry: &ModeEntry, at: &KeyPath) -> Result<Lane, Flaw> {
+    pub(crate) fn resolve_entry(
+        &self,
+        entry: &ModeEntry,
+        at: &KeyPath,
+    ) -> Result<ResolvedMode, Flaw> {
         let (preset, driver) = match entry.name.parse::<NamedMode>() {
             Ok(mode) => (mode.settings(&self.policy), mode.driver()),
             Err(error) if entry.is_only_a_name() => {
@@ -100,31 +156,13 @@ impl Scenario {
             }
             Err(_) => (self.policy.settings(), Driver::Library),
         };
-        Ok(Lane {
+        Ok(ResolvedMode {
             name: lane_name(&entry.name),
             settings: in_full(&preset.overlay(&entry.policy))
                 .map_err(|error| Flaw::in_settings(at.key("policy"), &error))?,
             driver,
-            backend: self.backend.with(&entry.backend),
+            backend: entry.backend.clone(),
         })
-    }
-
-    /// The policy states that `lane` needs, and which of them each call uses.
-    pub fn policy_map(&self, lane: &Lane) -> Result<PolicyMap, InputError> {
-        let mut map = PolicyMap::default();
-        let mut shared = None;
-        for client in &self.clients {
-            let instances = client.instances;
-            let route = match &client.mode {
-                Some(mode) => map.add(&self.lane(mode)?, true, instances),
-                None if self.shared_policy => {
-                    *shared.get_or_insert_with(|| map.add(lane, false, 1))
-                }
-                None => map.add(lane, false, instances),
-            };
-            map.routes.push(route);
-        }
-        Ok(map)
     }
 }
 
@@ -136,55 +174,4 @@ fn lane_name(name: &str) -> String {
 
 fn in_full(settings: &Settings) -> Result<Settings, stormbreak::SettingsError> {
     Ok(stormbreak::unstable::resolve(settings)?.settings())
-}
-
-/// One policy, with state of its own, that an engine must build.
-#[derive(Clone, Debug, PartialEq)]
-pub struct PolicyState {
-    /// Its settings, checked and in full.
-    pub settings: Settings,
-    /// What makes its decisions.
-    pub driver: Driver,
-    /// Whether it belongs to a pinned client rather than to the mode being compared.
-    pub pinned: bool,
-}
-
-/// The policy states of one lane.
-#[derive(Clone, Debug, Default)]
-pub struct PolicyMap {
-    states: Vec<PolicyState>,
-    routes: Vec<Route>,
-}
-
-/// The run of states that one client's instances use.
-#[derive(Clone, Copy, Debug)]
-struct Route {
-    first: usize,
-    last: usize,
-}
-
-impl PolicyMap {
-    fn add(&mut self, lane: &Lane, pinned: bool, count: u32) -> Route {
-        let state = PolicyState {
-            settings: lane.settings.clone(),
-            driver: lane.driver,
-            pinned,
-        };
-        let first = self.states.len();
-        let last = first + count.saturating_sub(1) as usize;
-        self.states.resize(last + 1, state);
-        Route { first, last }
-    }
-
-    /// Every state to build.
-    pub fn states(&self) -> &[PolicyState] {
-        &self.states
-    }
-
-    /// The index in [`states`](Self::states) of the one that an arrival's call uses.
-    #[inline]
-    pub fn state_of(&self, client: u32, instance: u32) -> usize {
-        let route = self.routes[client as usize];
-        (route.first + instance as usize).min(route.last)
-    }
 }

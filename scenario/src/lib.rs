@@ -8,24 +8,33 @@ mod backend;
 pub mod bounds;
 mod builtin;
 pub mod encoding;
+mod error;
+mod key_path;
 mod lane;
 mod load;
 mod model;
 mod modes;
+mod policies;
 pub mod random;
+mod read;
 pub mod suggest;
 mod time;
+mod topology;
 pub mod version;
 
 pub use agenda::Agenda;
 pub use arrivals::{Arrival, Arrivals};
 pub use backend::{Backend, FaultPlan, Health, Served, Ticket};
-pub use builtin::{builtin, builtin_names, builtin_text};
-pub use lane::{Lane, OWN_POLICY_LANE, PolicyMap, PolicyState};
-pub use load::{InputError, load, load_policy, parse};
+pub use builtin::{builtin_names, builtin_text};
+pub use error::InputError;
+pub use lane::{Lane, OWN_POLICY_LANE};
+pub use load::Load;
 pub use model::{
     Abandoned, BackendOverrides, BackendSpec, Bursts, Client, Fault, Limits, ModeEntry, Order,
     Scenario, ServiceTime, Spike,
 };
 pub use modes::{Driver, NamedMode, Peer, canonical};
+pub use policies::Policies;
+pub use read::{builtin, load, load_policy, parse};
 pub use time::{MILLISECOND, Nanos, SECOND, nanos};
+pub use topology::{Hop, Service, Topology};

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use stormbreak::{Mode, Settings};
 
-use crate::load::InputError;
+use crate::error::InputError;
 use crate::model::Limits;
 use crate::suggest::did_you_mean;
 

@@ -31,7 +31,7 @@ impl Work {
 fn simulate(scenario: &Scenario, mode: &str, seeds: std::ops::Range<u64>) -> Outcome<Work> {
     let (lane, started, mut work) = (scenario.lane(mode)?, ProcessTime::now(), Work::default());
     for seed in seeds {
-        let summary = stormbreak_sim::run(scenario, &lane, seed)?.summary;
+        let summary = stormbreak_sim::run(&lane, seed)?.summary;
         work.calls += summary.calls.ok_or("no calls")?;
         work.succeeded += summary.succeeded.ok_or("no successes")?;
         work.attempts += summary.attempts.ok_or("no attempts")?;

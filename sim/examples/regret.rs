@@ -26,7 +26,7 @@ struct Case {
 }
 
 fn success(scenario: &Scenario, mode: Mode) -> Result<f64, Failure> {
-    let measured = run_many(scenario, &[scenario.lane(mode.as_str())?], 1, RUNS)?;
+    let measured = run_many(&[scenario.lane(mode.as_str())?], 1, RUNS)?;
     Ok(measured[0].summary.success_rate.unwrap_or(0.0))
 }
 
@@ -39,7 +39,8 @@ fn measure(seed: u64) -> Result<Case, Failure> {
         });
     }
     let timeout = scenario.policy.attempt_timeout.unwrap_or(scenario.duration);
-    let calls_each = scenario.expected_calls() / f64::from(scenario.clients[0].instances);
+    let calls_each =
+        scenario.topology().expected_calls() / f64::from(scenario.clients[0].instances);
     Ok(Case {
         seed,
         calls_per_timeout: calls_each * timeout.div_duration_f64(scenario.duration),

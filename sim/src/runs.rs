@@ -12,9 +12,8 @@ use crate::{SimError, Simulation};
 pub const MOST_RUNS: u32 = 10_000;
 
 /// Runs one lane to its end and measures it.
-pub fn run(scenario: &Scenario, lane: &Lane, seed: u64) -> Result<Measured, SimError> {
-    let mut simulation =
-        Simulation::new(scenario, lane, seed, Recorder::new(&Frame::of(scenario)))?;
+pub fn run(lane: &Lane, seed: u64) -> Result<Measured, SimError> {
+    let mut simulation = Simulation::new(lane, seed, Recorder::new(&Frame::of(&lane.topology)))?;
     simulation.run_to_end()?;
     let mut measured = simulation.into_sink().finish(&lane.name);
     measured.summary.policy = serde_json::to_value(&lane.settings).ok();
@@ -25,14 +24,9 @@ pub fn run(scenario: &Scenario, lane: &Lane, seed: u64) -> Result<Measured, SimE
 ///
 /// Each lane's summary holds the means and spreads of its runs, and its series is the first
 /// run's. The result does not depend on the number of cores.
-pub fn run_many(
-    scenario: &Scenario,
-    lanes: &[Lane],
-    first_seed: u64,
-    runs: u32,
-) -> Result<Vec<Measured>, SimError> {
+pub fn run_many(lanes: &[Lane], first_seed: u64, runs: u32) -> Result<Vec<Measured>, SimError> {
     let run_lane = |lane: &Lane| {
-        let nth = |index: u32| run(scenario, lane, first_seed.wrapping_add(index.into()));
+        let nth = |index: u32| run(lane, first_seed.wrapping_add(index.into()));
         let later_summary = |index| nth(index).map(|measured| measured.summary);
         let (first, later): (_, Result<Vec<_>, _>) = rayon::join(
             || nth(0),
@@ -47,8 +41,8 @@ pub fn run_many(
 }
 
 /// Finds a lane that cannot be simulated, without running any.
-pub fn check_lanes(scenario: &Scenario, lanes: &[Lane]) -> Result<(), SimError> {
-    (lanes.iter()).try_for_each(|lane| Simulation::new(scenario, lane, 0, ()).map(drop))
+pub fn check_lanes(lanes: &[Lane]) -> Result<(), SimError> {
+    (lanes.iter()).try_for_each(|lane| Simulation::new(lane, 0, ()).map(drop))
 }
 
 /// [`run_many`], with all that a report needs.
@@ -58,13 +52,13 @@ pub fn compare(
     first_seed: u64,
     runs: u32,
 ) -> Result<Results, SimError> {
-    let measured = run_many(scenario, lanes, first_seed, runs)?.into_iter();
+    let measured = run_many(lanes, first_seed, runs)?.into_iter();
     let (modes, series) = measured.map(|lane| (lane.summary, lane.series)).unzip();
     let summary = Summary::new(&scenario.name, Engine::Sim, Some(first_seed), modes);
     Ok(Results {
         summary: Summary { runs, ..summary },
         about: Some(scenario.about.clone()).filter(|about| !about.is_empty()),
-        frame: Frame::of(scenario),
+        frame: Frame::of(&scenario.topology()),
         series,
         warnings: Vec::new(),
     })

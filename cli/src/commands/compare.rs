@@ -34,9 +34,9 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
     let plans = args.scenario.plans(&args.scenarios)?;
-    for Plan { scenario, lanes } in &plans {
+    for Plan { lanes, .. } in &plans {
         for lane in lanes {
-            live::check_available(scenario, lane).map_err(bad_input)?;
+            live::check_available(lane).map_err(bad_input)?;
         }
     }
     let mut publisher = Publisher::new(args.output.json, &args.require);

@@ -40,7 +40,7 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
     let plans = args.scenario.plans(&args.scenarios)?;
     for Plan { scenario, lanes } in &plans {
-        let checked = check_lanes(scenario, lanes).map_err(bad_input);
+        let checked = check_lanes(lanes).map_err(bad_input);
         checked.context(scenario.name.clone())?;
     }
     let mut publisher = Publisher::new(args.output.json, &args.require);

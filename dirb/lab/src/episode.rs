@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use stormbreak::Budget;
-use stormbreak::unstable::Time;
 use stormbreak_dirb::{Features, Observer, Tally, Telemetry, Windows};
 use stormbreak_measure::Knobs;
 use stormbreak_measure::event::{Event, Sink};
@@ -54,7 +53,11 @@ impl Sink for TurnedAway {
 /// Refuses a scenario that leaves a controller nothing to steer.
 pub(crate) fn check(scenario: &Scenario) -> Result<()> {
     ensure!(
-        scenario.clients.iter().any(|client| client.mode.is_none()),
+        scenario
+            .topology()
+            .hops
+            .iter()
+            .any(|hop| hop.mode.is_none()),
         "every client of `{}` has a pinned `mode`, so there is no budget to steer",
         scenario.name
     );
@@ -76,13 +79,13 @@ impl<S: Sink> Episode<S> {
         }
         // Without a queue, its depth does not tell a full backend from an idle one.
         let queue = lane
-            .backend
+            .backend()
             .queue
             .filter(|queue| *queue > 0)
             .unwrap_or(u32::MAX);
         let sinks = (TurnedAway { queue, count: 0 }, sink);
         Ok(Self {
-            simulation: Simulation::new(scenario, &lane, seed, sinks)?.with_window(),
+            simulation: Simulation::new(&lane, seed, sinks)?.with_window(),
             observer: Observer::new(windows),
             period: windows.decision(),
             duration: scenario.duration,
@@ -96,11 +99,9 @@ impl<S: Sink> Episode<S> {
         let until = since + self.period;
         ensure!(until <= bounds::RUN, SimError::TooLong);
         self.simulation.run_until(until)?;
-        let Some(window) = self.simulation.window() else {
+        let Some(telemetry) = self.simulation.telemetry() else {
             unreachable!("an episode's simulation is made with a window");
         };
-        let telemetry =
-            window.telemetry(Time::from_nanos(nanos(until)), self.simulation.policies());
         let budget = telemetry.budget();
         if let Some(budget) = budget {
             self.simulation

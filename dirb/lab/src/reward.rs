@@ -63,7 +63,7 @@ impl Scorer {
         let steps = scenario.duration.div_duration_f64(windows.decision());
         Ok(Self {
             reward,
-            calls_per_step: (scenario.expected_calls() / steps).max(1.0),
+            calls_per_step: (scenario.topology().expected_calls() / steps).max(1.0),
             par,
             last: None,
         })
@@ -190,7 +190,7 @@ mod tests {
         for &(count, attempt, outcome) in attempts {
             let ended = Event::AttemptEnded {
                 at: 0,
-                client: 0,
+                hop: 0,
                 attempt,
                 latency: SECOND,
                 outcome,
@@ -201,7 +201,7 @@ mod tests {
         let refusal = Event::CallEnded {
             start: 0,
             end: 0,
-            client: 0,
+            hop: 0,
             attempts: 1,
             succeeded: false,
             stop,

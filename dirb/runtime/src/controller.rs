@@ -5,14 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
-use stormbreak::unstable::Time;
-use stormbreak::{Policy, SettingsError};
 use stormbreak_measure::Knobs;
 
 use crate::features::Observer;
 use crate::model::Model;
 use crate::telemetry::Telemetry;
-use crate::window::Window;
 
 /// Decides one lane's budget, once every [`Controller::period`].
 #[derive(Debug, Clone)]
@@ -99,20 +96,6 @@ impl Controller {
             .observe(telemetry, &budget)
             .ok_or(Fallback::Idle)?;
         Ok(self.model.choose(&features, budget.knobs))
-    }
-
-    /// Makes one decision from a window in this process, and sets it on each of `policies`.
-    pub fn retune<'a>(
-        &mut self,
-        window: &Window,
-        now: Time,
-        policies: impl IntoIterator<Item = &'a Policy> + Clone,
-    ) -> Result<Decision, SettingsError> {
-        let decision = self.decide(Some(&window.telemetry(now, policies.clone())));
-        policies
-            .into_iter()
-            .try_for_each(|policy| decision.budget.apply(policy))?;
-        Ok(decision)
     }
 }
 

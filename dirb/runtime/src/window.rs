@@ -45,14 +45,14 @@ impl Sink for Window {
         match event {
             Event::AttemptEnded {
                 at,
-                client,
+                hop,
                 attempt,
                 latency,
                 outcome,
             } => {
                 if let Some(tally) = self.tally_at(at) {
                     tally.attempt(
-                        client as usize,
+                        hop as usize,
                         attempt > 1,
                         Duration::from_nanos(latency),
                         outcome,

@@ -95,7 +95,7 @@ fn by_call(lines: &[Value]) -> BTreeMap<String, Vec<u64>> {
 
 fn check(comparison: &Comparison, files: &LogFiles) -> Result<(), TestCaseError> {
     let calls = lines(&files.agent_a, "call");
-    let due = Arrivals::new(&comparison.scenario, comparison.seed).count();
+    let due = Arrivals::new(&comparison.scenario.topology(), comparison.seed).count();
     let mut ids: Vec<_> = calls.iter().map(|call| call["call"].as_str()).collect();
     ids.sort_unstable();
     ids.dedup();

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use stormbreak::BackoffKind;
 use stormbreak::unstable::resolve;
-use stormbreak_scenario::{Client, Lane, Scenario, bounds};
+use stormbreak_scenario::{Lane, Load, bounds};
 use stormbreak_service::descriptors;
 
 /// The time that both ends need for one request of a burst, with a margin.
@@ -35,11 +35,16 @@ impl Demand {
         CONNECTION_COST * self.warm_connections
     }
 
-    pub(super) fn of(scenario: &Scenario, lane: &Lane) -> anyhow::Result<Self> {
-        let slowest =
-            (scenario.faults.iter().filter_map(|fault| fault.slowdown)).fold(1.0, f64::max);
-        let service = lane.backend.service_time.mean_secs() * slowest;
-        let bursts = scenario.clients.iter().filter_map(|client| client.bursts);
+    pub(super) fn of(lane: &Lane) -> anyhow::Result<Self> {
+        let topology = &lane.topology;
+        let slowest = (topology
+            .backend()
+            .faults
+            .iter()
+            .filter_map(|fault| fault.slowdown))
+        .fold(1.0, f64::max);
+        let service = lane.backend().service_time.mean_secs() * slowest;
+        let bursts = topology.loads.iter().filter_map(Load::bursts);
         let at_once = bursts.fold(0, |sum: u32, bursts| sum.saturating_add(bursts.size));
         let mut demand = Self {
             warm_connections: at_once.min(descriptors::connections(2) as u32),
@@ -52,24 +57,19 @@ impl Demand {
             .waves
             .extend((at_once >= LARGE_BURST).then_some(Duration::ZERO..warm_up));
         let mut steady_connections = 0.0;
-        for client in &scenario.clients {
-            let pinned = client
-                .mode
-                .as_ref()
-                .map(|mode| scenario.lane(mode))
-                .transpose()?;
-            let policy = resolve(&pinned.as_ref().unwrap_or(lane).settings)?;
-            let rate = peak_rate(client) * f64::from(policy.attempt_limit());
+        for (hop, load) in topology.loads.iter().enumerate() {
+            let policy = resolve(lane.policy_of(hop).0)?;
+            let rate = load.peak_rate() * f64::from(policy.attempt_limit());
             let timeout = policy.attempt_timeout.or(policy.deadline);
             let timeout = timeout.map_or(f64::MAX, |timeout| timeout.as_secs_f64());
             let held = lane
-                .backend
+                .backend()
                 .workers
                 .map_or(timeout.min(service), |_| timeout);
             demand.attempts_per_second += rate;
             steady_connections += rate * held;
 
-            let Some(bursts) = client.bursts else {
+            let Some(bursts) = load.bursts() else {
                 continue;
             };
             if bursts.size < LARGE_BURST {
@@ -96,7 +96,7 @@ impl Demand {
                 }
             }
         }
-        let room = lane.backend.workers.zip(lane.backend.queue);
+        let room = lane.backend().workers.zip(lane.backend().queue);
         let room = room.map_or(f64::MAX, |(workers, queue)| {
             f64::from(workers) + f64::from(queue)
         });
@@ -105,29 +105,13 @@ impl Demand {
     }
 }
 
-fn peak_rate(client: &Client) -> f64 {
-    let highest = client
-        .spikes
-        .iter()
-        .map(|spike| spike.times)
-        .fold(1.0, f64::max);
-    let repeated = client
-        .bursts
-        .filter(|bursts| bursts.count > 1)
-        .map_or(0.0, |bursts| {
-            let a_second = 1.0 / bursts.every.unwrap_or_default().as_secs_f64();
-            f64::from(bursts.size) * a_second.min(bursts.count.into())
-        });
-    client.rate.unwrap_or(0.0) * highest + repeated
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn demand(scenario: &str, mode: &str) -> Demand {
         let scenario = stormbreak_scenario::load(scenario, &[]).unwrap();
-        Demand::of(&scenario, &scenario.lane(mode).unwrap()).unwrap()
+        Demand::of(&scenario.lane(mode).unwrap()).unwrap()
     }
 
     #[test]

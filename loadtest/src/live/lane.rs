@@ -35,16 +35,17 @@ pub(super) async fn run(
     progress: Arc<Progress>,
 ) -> anyhow::Result<()> {
     let origin = start + demand.warm_up();
-    let Comparison { scenario, seed, .. } = comparison;
+    let seed = comparison.seed;
     let (lane, files) = &comparison.lanes[index];
     let (log_a, log_b) = (open_log(&files.agent_a)?, open_log(&files.agent_b)?);
 
     let listener = Listener::loopback()?;
     let target = format!("http://{}/call", listener.addr()).parse()?;
-    let config = agent_b::Config::new(&lane.backend, &scenario.faults, *seed);
+    let service = lane.topology.backend();
+    let config = agent_b::Config::new(&service.spec, &service.faults, seed);
     let backend = AgentB::start(listener, config, origin, &Guard::default(), &log_b);
     let caller = Caller::new(target, descriptors::connections(2), &log_a)?;
-    let mode = agent_a::Lane::open(&caller, scenario, lane, origin)?;
+    let mode = agent_a::Lane::open(&caller, lane, origin)?;
     for log in [&log_a, &log_b] {
         describe(log, comparison, lane, origin);
         mode.log_policy(log);
@@ -54,8 +55,8 @@ pub(super) async fn run(
     caller.warm_up(demand.warm_connections).await;
     let lateness = offer_load(
         &mode,
-        Arrivals::new(scenario, *seed),
-        *seed,
+        Arrivals::new(&lane.topology, seed),
+        seed,
         origin,
         &progress,
     )
@@ -107,7 +108,7 @@ async fn offer_load(
         }
         let call = CallSpec {
             scheduled,
-            client: arrival.client,
+            hop: arrival.hop,
             instance: arrival.instance,
             seed: Some(Stream::Jitter.seed(seed, number)),
         };
@@ -122,28 +123,31 @@ async fn offer_load(
 
 /// Writes what a reader needs beside the traffic, so that either agent's log stands alone.
 fn describe(log: &Log, comparison: &Comparison, lane: &Lane, origin: Instant) {
-    let scenario = &comparison.scenario;
+    let (scenario, topology) = (&comparison.scenario, &lane.topology);
     let start = log.timestamp(origin);
     let run = line::Run {
         lane: lane.name.clone(),
         scenario: scenario.name.clone(),
         about: Some(scenario.about.clone()).filter(|about| !about.is_empty()),
         seed: comparison.seed,
-        duration_us: micros(scenario.duration),
+        duration_us: micros(topology.duration),
         lanes: (comparison.lanes.iter().map(|(lane, _)| lane.name.clone())).collect(),
-        clients: (scenario.clients.iter().map(|client| client.name.clone())).collect(),
+        clients: topology
+            .clients()
+            .map(|(hop, _)| hop.from.clone())
+            .collect(),
     };
     log.write(start, &run);
-    for fault in &scenario.faults {
+    for fault in &topology.backend().faults {
         agent_b::log_window(log, origin, Some(&lane.name), fault);
     }
-    for client in &scenario.clients {
-        for spike in &client.spikes {
+    for (hop, load) in topology.clients() {
+        for spike in load.spikes() {
             let line = line::Disturbance {
                 lane: Some(lane.name.clone()),
                 to: Some(start.after(spike.to)),
                 times: Some(spike.times),
-                client: Some(client.name.clone()),
+                client: Some(hop.from.clone()),
                 ..Default::default()
             };
             log.write(start.after(spike.from), &line);

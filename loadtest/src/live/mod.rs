@@ -74,7 +74,8 @@ impl Comparison {
 /// Whether two scenarios may run at the same time. Bursts leave the machine idle between their
 /// waves, which can be kept apart. A steady load may be near a tipping point, and runs alone.
 pub fn can_share(one: &Scenario, other: &Scenario) -> bool {
-    (one.clients.iter().chain(&other.clients)).all(|client| client.rate.is_none())
+    let mut loads = [one, other].into_iter().flat_map(|it| it.topology().loads);
+    loads.all(|load| load.bursts().is_some())
 }
 
 /// Runs comparisons, until Ctrl-C or SIGTERM.
@@ -134,7 +135,7 @@ async fn run_lanes(
     let mut running = JoinSet::new();
     for comparison in comparisons {
         for (index, (lane, _)) in comparison.lanes.iter().enumerate() {
-            let demand = Demand::of(&comparison.scenario, lane)?;
+            let demand = Demand::of(lane)?;
             let share = (
                 take(&throughput, demand.attempts_per_second).await?,
                 take(&sockets, demand.connections).await?,

@@ -29,7 +29,9 @@ impl Progress {
             .iter()
             .map(|run| run.scenario.name.as_str())
             .collect();
-        let calls = |run: &Arc<Comparison>| run.scenario.expected_calls() * run.lanes.len() as f64;
+        let calls = |run: &Arc<Comparison>| {
+            run.scenario.topology().expected_calls() * run.lanes.len() as f64
+        };
         Self {
             title: names.join(", ").replace(char::is_control, " "),
             expected_calls: comparisons.iter().map(calls).sum::<f64>() as u64,

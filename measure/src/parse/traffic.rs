@@ -120,21 +120,22 @@ impl Record {
         let outcome = OUTCOMES[usize::from(self.outcome)];
         let attempt = self.attempt;
         let client = || stage.clients[self.detail as usize];
-        let arrived = |queue_depth| Event::Arrived {
+        let arrived = |hop, queue_depth| Event::Arrived {
             at: start,
+            hop,
             attempt,
             queue_depth,
         };
-        let ended = |client| Event::AttemptEnded {
+        let ended = |hop| Event::AttemptEnded {
             at: end,
-            client,
+            hop,
             attempt,
             latency: length,
             outcome,
         };
         match self.kind {
             REQUEST => {
-                sink.record(arrived(self.detail));
+                sink.record(arrived(0, self.detail));
                 if !stage.has_attempts {
                     sink.record(ended(0));
                 }
@@ -142,17 +143,18 @@ impl Record {
             ATTEMPT => {
                 sink.record(ended(client()));
                 if !stage.has_requests && outcome != Outcome::Unsent {
-                    sink.record(arrived(0));
+                    sink.record(arrived(client(), 0));
                 }
             }
             WAIT => sink.record(Event::Waited {
+                hop: 0,
                 duration: length,
                 attempt,
             }),
             _ => sink.record(Event::CallEnded {
                 start,
                 end,
-                client: client(),
+                hop: client(),
                 attempts: attempt,
                 succeeded: outcome == Outcome::Success,
                 stop: StopReason::ALL.get(usize::from(self.stop)).copied(),

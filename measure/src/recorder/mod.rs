@@ -106,6 +106,7 @@ impl Sink for Recorder {
                 at,
                 attempt,
                 queue_depth,
+                ..
             } => {
                 let seen = &mut self.arrivals;
                 seen.all += 1;
@@ -117,17 +118,19 @@ impl Sink for Recorder {
                 self.series.arrived(at, attempt, queue_depth);
             }
             Event::AttemptEnded { at, outcome, .. } => self.series.attempt_ended(at, outcome),
-            Event::Waited { duration, attempt } => self.series.waited(duration, attempt),
+            Event::Waited {
+                duration, attempt, ..
+            } => self.series.waited(duration, attempt),
             Event::CallEnded {
                 start,
                 end,
-                client,
+                hop,
                 attempts,
                 succeeded,
                 stop,
             } => {
                 let latency = end.saturating_sub(start);
-                self.calls.add(client, attempts, succeeded, latency, stop);
+                self.calls.add(hop, attempts, succeeded, latency, stop);
                 self.recovery.add(start, succeeded);
                 self.series.call_ended(end, latency, succeeded);
             }

@@ -27,6 +27,7 @@ fn measure(frame: &Frame, events: impl IntoIterator<Item = Event>) -> Measured {
 
 fn arrival(ms: u64, attempt: u32) -> Event {
     Event::Arrived {
+        hop: 0,
         at: ms * MILLISECOND,
         attempt,
         queue_depth: 0,
@@ -37,7 +38,7 @@ fn call(start_ms: u64, client: u32, attempts: u32, succeeded: bool) -> Event {
     Event::CallEnded {
         start: start_ms * MILLISECOND,
         end: (start_ms + 10 * u64::from(attempts)) * MILLISECOND,
-        client,
+        hop: client,
         attempts,
         succeeded,
         stop: (!succeeded).then_some(StopReason::Deadline),
@@ -134,7 +135,7 @@ fn the_end_of_time_fits() {
     let event = Event::CallEnded {
         start: 0,
         end: u64::MAX,
-        client: u32::MAX,
+        hop: u32::MAX,
         attempts: u32::MAX,
         succeeded: true,
         stop: None,
@@ -163,7 +164,11 @@ proptest! {
 
 #[test]
 fn faults_and_spikes_are_both_disturbances() {
-    let frame = Frame::of(&stormbreak_scenario::builtin("dirb-switchback").unwrap());
+    let frame = Frame::of(
+        &stormbreak_scenario::builtin("dirb-switchback")
+            .unwrap()
+            .topology(),
+    );
     let starts: Vec<u64> = frame
         .disturbances
         .iter()

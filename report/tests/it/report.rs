@@ -21,18 +21,20 @@ fn results(text: &str, modes: &[&str], length: u64) -> Results {
     let measure = |name: &&str| {
         let mut recorder = Recorder::new(&frame);
         recorder.record(Event::Arrived {
+            hop: 0,
             at: length,
             attempt: 2,
             queue_depth: 1,
         });
         recorder.record(Event::Waited {
+            hop: 0,
             duration: length,
             attempt: 1,
         });
         recorder.record(Event::CallEnded {
             start: 0,
             end: length,
-            client: 0,
+            hop: 0,
             attempts: 2,
             succeeded: true,
             stop: None,

@@ -39,11 +39,6 @@ impl FaultPlan {
         }
     }
 
-    /// The health at `now`.
-    pub fn at(&self, now: Nanos) -> Health {
-        self.around(now).0
-    }
-
     /// The health at `now`, and a stretch of time around it in which no window starts or ends.
     pub(super) fn around(&self, now: Nanos) -> (Health, Range<Nanos>) {
         let (mut health, mut steady) = (self.usual, 0..Nanos::MAX);

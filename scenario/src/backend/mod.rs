@@ -5,20 +5,16 @@
 //! does so before [`Backend::arrive`] and [`Backend::abandon`].
 
 mod faults;
-mod requests;
-
-use std::ops::Range;
-
-use rand::RngExt;
+mod work;
+mod workers;
 
 pub use self::faults::{FaultPlan, Health};
-pub use self::requests::Ticket;
-use self::requests::{Line, Request, Requests};
+use self::work::Work;
+pub use self::workers::Ticket;
+use self::workers::{Request, Workers};
 use crate::agenda::Agenda;
-use crate::bounds;
-use crate::model::{Abandoned, BackendSpec, Fault, Order};
-use crate::random::{Generator, Stream};
-use crate::time::{Nanos, nanos};
+use crate::model::{Abandoned, BackendSpec, Fault};
+use crate::time::Nanos;
 
 /// A request whose service has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,38 +29,25 @@ pub struct Served<T> {
     pub failed: bool,
 }
 
-/// Workers and a queue. `T` is whatever the driver needs in order to answer a request.
+/// Workers that are released as soon as their own work ends. `T` is whatever the driver needs in
+/// order to answer a request.
 #[derive(Debug)]
 pub struct Backend<T> {
-    spec: BackendSpec,
-    workers: usize,
-    queue_limit: usize,
-    service_scale: f64,
-    requests: Requests<T>,
+    workers: Workers<T>,
+    work: Work,
     /// When each service ends. The first is always a request still held; others may be cut off.
     ends: Agenda,
-    faults: FaultPlan,
-    last_health: (Health, Range<Nanos>),
-    service_times: Generator,
-    failures: Generator,
+    abandoned: Abandoned,
 }
 
 impl<T> Backend<T> {
     /// An idle backend.
     pub fn new(spec: &BackendSpec, faults: &[Fault], seed: u64) -> Self {
-        let limit = |limit: Option<u32>| limit.map_or(usize::MAX, |limit| limit as usize);
-        let faults = FaultPlan::new(spec, faults);
         Self {
-            spec: spec.clone(),
-            workers: limit(spec.workers),
-            queue_limit: limit(spec.queue),
-            service_scale: nanos(spec.service_time.scale().1) as f64,
-            requests: Requests::new(),
+            workers: Workers::new(spec),
+            work: Work::new(spec, faults, seed),
             ends: Agenda::default(),
-            last_health: faults.around(0),
-            faults,
-            service_times: Stream::Service.generator(seed, 0),
-            failures: Stream::Failures.generator(seed, 0),
+            abandoned: spec.abandoned,
         }
     }
 
@@ -73,17 +56,9 @@ impl<T> Backend<T> {
     /// Even a backend with no limits has no room once it [`is_at_bound`](Self::is_at_bound).
     #[inline]
     pub fn arrive(&mut self, now: Nanos, is_retry: bool, job: T) -> Result<Ticket, T> {
-        let worker_is_free = self.in_service() < self.workers;
-        if (!worker_is_free && self.queue_depth() >= self.queue_limit) || self.is_at_bound() {
-            return Err(job);
-        }
-        let ticket = self.requests.insert(Request { job, arrived: now });
-        if worker_is_free {
-            self.serve(now, ticket);
-        } else if is_retry && self.spec.order == Order::FreshFirst {
-            self.requests.join_line(ticket, Line::Second);
-        } else {
-            self.requests.join_line(ticket, Line::First);
+        let (ticket, starts) = self.workers.arrive(now, is_retry, job)?;
+        if starts {
+            self.ends.add(self.work.end_of(now), ticket.0);
         }
         Ok(ticket)
     }
@@ -102,11 +77,8 @@ impl<T> Backend<T> {
     pub fn finish(&mut self, now: Nanos) -> Option<Served<T>> {
         self.next_end().filter(|&end| end <= now)?;
         let (ended, ticket) = self.ends.take_first()?;
-        let Request { job, arrived } = self.requests.remove(Ticket(ticket))?;
-        let failure_rate = self.health(ended).failure_rate;
-        let failed = failure_rate > 0.0 && self.failures.random::<f64>() < failure_rate;
-        self.forget_cut_off_ends();
-        self.serve_next(ended);
+        let Request { job, arrived } = self.release(ended, Ticket(ticket))?;
+        let failed = self.work.fails(ended);
         Some(Served {
             job,
             arrived,
@@ -120,88 +92,53 @@ impl<T> Backend<T> {
     /// A ticket whose request has already ended is ignored.
     #[inline]
     pub fn abandon(&mut self, now: Nanos, ticket: Ticket) -> Option<T> {
-        if self.spec.abandoned == Abandoned::Serve {
-            return None;
+        match self.abandoned {
+            Abandoned::Serve => None,
+            Abandoned::Drop => self.release(now, ticket).map(|request| request.job),
         }
-        let request = self.requests.remove(ticket)?;
-        self.forget_cut_off_ends();
-        self.serve_next(now);
-        Some(request.job)
     }
 
     /// Requests that wait, not counting those in service.
     #[inline]
     pub fn queue_depth(&self) -> usize {
-        self.requests.waiting()
+        self.workers.waiting()
     }
 
     /// Requests in service.
     #[inline]
     pub fn in_service(&self) -> usize {
-        self.requests.in_service()
+        self.workers.in_service()
     }
 
     /// Whether it holds as many requests as any backend may.
     #[inline]
     pub fn is_at_bound(&self) -> bool {
-        self.queue_depth() + self.in_service() >= bounds::IN_FLIGHT
-    }
-
-    /// Its capacity and queue rules.
-    pub fn spec(&self) -> &BackendSpec {
-        &self.spec
-    }
-
-    /// Its faults.
-    pub fn faults(&self) -> &FaultPlan {
-        &self.faults
+        self.workers.is_at_bound()
     }
 
     /// Its faults, to change. Service that has started keeps its length.
     pub fn faults_mut(&mut self) -> &mut FaultPlan {
-        self.last_health.1 = 0..0;
-        &mut self.faults
+        self.work.faults_mut()
     }
 
+    /// Lets a request go, and starts the next if that frees a worker.
     #[inline]
-    fn health(&mut self, at: Nanos) -> Health {
-        if !self.last_health.1.contains(&at) {
-            self.last_health = self.faults.around(at);
+    fn release(&mut self, at: Nanos, ticket: Ticket) -> Option<Request<T>> {
+        let request = self.workers.release(ticket)?;
+        self.forget_cut_off_ends();
+        if let Some((next, arrived)) = self.workers.start_next() {
+            self.ends.add(self.work.end_of(at.max(arrived)), next.0);
         }
-        self.last_health.0
-    }
-
-    #[inline]
-    fn serve(&mut self, start: Nanos, ticket: Ticket) {
-        let stall = &self.faults.stall;
-        let start = if stall.contains(&start) {
-            stall.end
-        } else {
-            start
-        };
-        let distribution = &self.spec.service_time;
-        let usual = self.service_scale * distribution.draw_multiple(&mut self.service_times);
-        let length = (usual * self.health(start).slowdown) as Nanos;
-        let end = start.saturating_add(length.min(nanos(bounds::DURATION)));
-        self.ends.add(end, ticket.0);
-    }
-
-    #[inline]
-    fn serve_next(&mut self, free_since: Nanos) {
-        if self.in_service() < self.workers
-            && let Some((ticket, arrived)) = self.requests.call_next(self.spec.order == Order::Lifo)
-        {
-            self.serve(free_since.max(arrived), ticket);
-        }
+        Some(request)
     }
 
     #[inline]
     fn forget_cut_off_ends(&mut self) {
-        let (ends, in_service) = (&mut self.ends, self.requests.in_service());
+        let (ends, in_service) = (&mut self.ends, self.workers.in_service());
         if ends.count() == in_service {
             return;
         }
-        let is_held = |ticket| self.requests.holds(Ticket(ticket));
+        let is_held = |ticket| self.workers.holds(Ticket(ticket));
         if ends.count() > 2 * in_service + 16 {
             ends.retain(is_held);
         }

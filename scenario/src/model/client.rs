@@ -56,16 +56,6 @@ impl Client {
             ..Self::steady(name, 0.0)
         }
     }
-
-    pub(super) fn expected_calls(&self, duration: Duration) -> f64 {
-        let extra_secs = |spike: &Spike| {
-            let length = spike.to.min(duration).saturating_sub(spike.from);
-            (spike.times - 1.0) * length.as_secs_f64()
-        };
-        let secs = duration.as_secs_f64() + self.spikes.iter().map(extra_secs).sum::<f64>();
-        let in_bursts = |bursts: Bursts| f64::from(bursts.count) * f64::from(bursts.size);
-        self.rate.unwrap_or(0.0) * secs + self.bursts.map_or(0.0, in_bursts)
-    }
 }
 
 /// A window in which a client's rate is multiplied.

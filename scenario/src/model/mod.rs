@@ -19,7 +19,6 @@ pub use self::client::{Bursts, Client, Spike};
 pub use self::entry::ModeEntry;
 pub use self::limits::Limits;
 pub use self::service_time::ServiceTime;
-pub(crate) use self::validate::Flaw;
 use crate::version::SCENARIO;
 
 /// A backend, its faults, the clients that call it and the modes to compare.
@@ -82,12 +81,6 @@ impl Scenario {
             policy: Limits::default(),
             modes: ModeEntry::defaults(),
         }
-    }
-
-    /// The mean number of calls that a run starts.
-    pub fn expected_calls(&self) -> f64 {
-        let per_client = |client: &Client| client.expected_calls(self.duration);
-        self.clients.iter().map(per_client).sum()
     }
 
     /// The JSON Schema of a scenario file.

@@ -8,15 +8,9 @@ use stormbreak::unstable::duration::format;
 
 use super::{BackendSpec, Bursts, Client, Fault, Scenario, ServiceTime};
 use crate::bounds;
-use crate::load::{InputError, KeyPath};
+use crate::error::{Flaw, InputError};
+use crate::key_path::KeyPath;
 use crate::modes::canonical;
-
-/// A broken rule, and the key that breaks it.
-#[derive(Debug)]
-pub(crate) struct Flaw {
-    pub(crate) at: KeyPath,
-    pub(crate) message: String,
-}
 
 type Checked = Result<(), Flaw>;
 
@@ -72,14 +66,14 @@ impl Scenario {
         for (index, entry) in self.modes.iter().enumerate() {
             let at = at.index(index);
             check_name(&entry.name, &at)?;
-            let lane = self.lane_of(entry, &at)?;
+            let mode = self.resolve_entry(entry, &at)?;
             require!(
-                names.insert(canonical(&lane.name)),
+                names.insert(canonical(&mode.name)),
                 at,
                 "`{}` is listed twice; remove one or give it another name",
-                lane.name
+                mode.name
             );
-            check_backend(&lane.backend, &at.key("backend"))?;
+            check_backend(&self.backend.with(&entry.backend), &at.key("backend"))?;
         }
         Ok(())
     }
@@ -110,31 +104,19 @@ impl Scenario {
                 bounds::INSTANCES
             );
             check_load(client, self.duration, &at)?;
-            if let Some(Err(error)) = client.mode.as_ref().map(|mode| self.lane(mode)) {
+            if let Some(Err(error)) = client.mode.as_ref().map(|mode| self.resolve(mode)) {
                 let (at, message) = (at.key("mode"), error.to_string());
                 return Err(Flaw { at, message });
             }
         }
+        let calls = self.topology().expected_calls();
         require!(
-            self.expected_calls() <= bounds::CALLS,
+            calls <= bounds::CALLS,
             at,
-            "would start {:.0} calls, and the limit is {}; lower a rate or `duration`",
-            self.expected_calls(),
+            "would start {calls:.0} calls, and the limit is {}; lower a rate or `duration`",
             bounds::CALLS
         );
         Ok(())
-    }
-}
-
-impl Flaw {
-    pub(crate) fn in_settings(at: KeyPath, error: &stormbreak::SettingsError) -> Self {
-        let at = error.key().split('.').fold(at, |at, key| at.key(key));
-        let message = error.to_string();
-        let problem = message.strip_prefix(error.key()).unwrap_or(&message);
-        Self {
-            at,
-            message: problem.trim_start().to_owned(),
-        }
     }
 }
 

@@ -7,7 +7,7 @@ use crate::scenario;
 const SECOND: u64 = 1_000_000_000;
 
 fn arrivals(yaml: &str) -> Vec<Arrival> {
-    Arrivals::new(&scenario(yaml), 1).collect()
+    Arrivals::new(&scenario(yaml).topology(), 1).collect()
 }
 
 #[test]
@@ -44,7 +44,7 @@ fn bursts_start_at_zero_and_clients_that_coincide_take_turns() {
     let calls = arrivals(
         "{duration: 2s, clients: [{bursts: {count: 2, size: 2, every: 1s}}, {bursts: {size: 2}}]}",
     );
-    let calls: Vec<_> = calls.iter().map(|call| (call.at, call.client)).collect();
+    let calls: Vec<_> = calls.iter().map(|call| (call.at, call.hop)).collect();
     assert_eq!(
         calls,
         [(0, 0), (0, 1), (0, 0), (0, 1), (SECOND, 0), (SECOND, 0)]
@@ -54,7 +54,7 @@ fn bursts_start_at_zero_and_clients_that_coincide_take_turns() {
 #[test]
 fn instances_share_the_calls_without_moving_them() {
     let [one, fleet] = ["metastable", "fleet"]
-        .map(|name| Arrivals::new(&builtin(name).unwrap(), 1).collect::<Vec<_>>());
+        .map(|name| Arrivals::new(&builtin(name).unwrap().topology(), 1).collect::<Vec<_>>());
     assert!(
         one.iter()
             .map(|call| call.at)

@@ -170,9 +170,9 @@ proptest! {
         match parse(&String::from_iter(text), "test.yaml", &[]) {
             Err(error) => prop_assert!(error.to_string().starts_with("test.yaml:")),
             Ok(scenario) => {
-                prop_assert!(Arrivals::new(&scenario, 1).next().is_some());
+                prop_assert!(Arrivals::new(&scenario.topology(), 1).next().is_some());
                 for lane in scenario.lanes(&[], None)? {
-                    scenario.policy_map(&lane)?;
+                    stormbreak_scenario::Policies::new(&lane)?;
                 }
             }
         }

@@ -30,12 +30,15 @@ fn an_entrys_keys_win_over_the_scenarios_limits_which_win_over_the_preset() {
         (2, Duration::from_secs(2))
     );
     assert_eq!(
-        (budgeted.backend.queue, budgeted.backend.order),
+        (budgeted.backend().queue, budgeted.backend().order),
         (None, Order::FreshFirst)
     );
 
     let dirb = sample.lane("dirb").unwrap();
-    assert_eq!((dirb.driver, dirb.backend.queue), (Driver::Dirb, Some(200)));
+    assert_eq!(
+        (dirb.driver, dirb.backend().queue),
+        (Driver::Dirb, Some(200))
+    );
     let budget = resolve(&dirb.settings).unwrap().budget;
     assert_eq!(
         budget,
@@ -85,14 +88,13 @@ fn instances_have_their_own_state_unless_the_policy_is_shared() {
             "clients.cron.instances=2",
         ];
         let sample = sample_with(&sets).unwrap();
-        let map = sample.policy_map(&sample.lane("dirb").unwrap()).unwrap();
-        [(0, 0), (0, 3), (1, 0), (1, 1), (2, 0)].map(|(client, instance)| {
-            let index = map.state_of(client, instance);
-            let (state, is_cron) = (&map.states()[index], client == 1);
-            assert_eq!(
-                (state.pinned, state.driver == Driver::Library),
-                (is_cron, is_cron)
-            );
+        let lane = sample.lane("dirb").unwrap();
+        let policies = stormbreak_scenario::Policies::new(&lane).unwrap();
+        [(0, 0), (0, 3), (1, 0), (1, 1), (2, 0)].map(|(hop, instance)| {
+            let index = policies.place_of(hop, instance);
+            let (settings, driver) = lane.policy_of(hop as usize);
+            assert_eq!(&policies.all()[index].settings(), settings);
+            assert_eq!(driver == Driver::Library, hop == 1, "only cron is pinned");
             index
         })
     };

@@ -38,10 +38,10 @@ fn a_default_mode_can_be_changed_though_the_file_lists_none() {
     let changed = load("metastable", &sets).unwrap();
     assert_eq!(changed.modes.len(), 7);
     assert_eq!(
-        changed.lane("full-jitter").unwrap().backend.order,
+        changed.lane("full-jitter").unwrap().backend().order,
         Order::Lifo
     );
-    assert_eq!(changed.lane("none").unwrap().backend.order, Order::Fifo);
+    assert_eq!(changed.lane("none").unwrap().backend().order, Order::Fifo);
 }
 
 #[test]

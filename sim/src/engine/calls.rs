@@ -44,7 +44,7 @@ pub(super) enum Phase {
 pub(super) struct InFlight {
     pub(super) call: Call<Policy>,
     pub(super) start: Nanos,
-    pub(super) client: u32,
+    pub(super) hop: u32,
     pub(super) phase: Phase,
 }
 

@@ -22,10 +22,11 @@ impl<S: Sink> Simulation<S> {
             ..CallOptions::default()
         };
         self.calls_started += 1;
+        let policy = self.policies.place_of(arrival.hop, arrival.instance);
         let slot = self.calls.insert(InFlight {
-            call: Call::new(self.policies.for_call(arrival).clone(), options),
+            call: Call::new(self.policies.all()[policy].clone(), options),
             start: self.now,
-            client: arrival.client,
+            hop: arrival.hop,
             phase: Phase::Backoff,
         });
         self.ask_to_send(slot);
@@ -79,6 +80,7 @@ impl<S: Sink> Simulation<S> {
         }
         self.sink.record(Event::Arrived {
             at,
+            hop: self.calls[slot].hop,
             attempt: number,
             queue_depth: self.backend.queue_depth() as u32,
         });
@@ -106,7 +108,7 @@ impl<S: Sink> Simulation<S> {
         else {
             return;
         };
-        let (client, attempt, latency) = (in_flight.client, sent.number(), now - at);
+        let (hop, attempt, latency) = (in_flight.hop, sent.number(), now - at);
         let verdict = match outcome {
             Outcome::Success => Verdict::success(),
             Outcome::Timeout => Verdict::timed_out(),
@@ -117,19 +119,23 @@ impl<S: Sink> Simulation<S> {
             .finish(sent, verdict, &mut || Time::from_nanos(now));
         let event = Event::AttemptEnded {
             at: now,
-            client,
+            hop,
             attempt,
             latency,
             outcome,
         };
         self.sink.record(event);
-        self.policies.watch(client, event);
+        self.steering.record(event);
         match next {
             Next::Done => self.end_call(slot, None),
             Next::Stop(reason) => self.end_call(slot, Some(reason)),
             Next::Retry { at } => {
                 let duration = at.as_nanos().saturating_sub(now);
-                self.sink.record(Event::Waited { duration, attempt });
+                self.sink.record(Event::Waited {
+                    hop,
+                    duration,
+                    attempt,
+                });
                 match duration {
                     0 => self.ask_to_send(slot),
                     _ => self.wait(slot, Phase::Backoff, at.as_nanos()),
@@ -149,13 +155,13 @@ impl<S: Sink> Simulation<S> {
         let event = Event::CallEnded {
             start: ended.start,
             end: self.now,
-            client: ended.client,
+            hop: ended.hop,
             attempts: ended.call.attempts(),
             succeeded: stop.is_none(),
             stop,
         };
         self.sink.record(event);
-        self.policies.watch(ended.client, event);
+        self.steering.record(event);
         self.calls.remove(slot);
     }
 

@@ -2,20 +2,20 @@
 
 mod calls;
 mod lifecycle;
-mod policies;
 mod timers;
 mod wakers;
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use stormbreak::{Policy, Settings};
-use stormbreak_dirb::Window;
+use stormbreak::Policy;
+use stormbreak::unstable::Time;
+use stormbreak_dirb::{Steering, Telemetry};
+use stormbreak_measure::Knobs;
 use stormbreak_measure::event::{Outcome, Sink};
-use stormbreak_scenario::{Arrivals, Backend, FaultPlan, Lane, Nanos, Scenario, bounds, nanos};
+use stormbreak_scenario::{Arrivals, Backend, FaultPlan, Lane, Nanos, Policies, bounds, nanos};
 
 use self::calls::{Calls, Handle};
-use self::policies::Policies;
 use self::timers::Timers;
 use self::wakers::Wakers;
 use crate::SimError;
@@ -36,24 +36,34 @@ pub struct Simulation<S> {
     turned_away: VecDeque<Handle>,
     backend: Backend<Handle>,
     policies: Policies,
+    steering: Steering,
+    next_decision: Nanos,
     sink: S,
     halted: Option<SimError>,
 }
 
 impl<S: Sink> Simulation<S> {
     /// A run at time 0, which will hand its events to `sink`.
-    pub fn new(scenario: &Scenario, lane: &Lane, seed: u64, sink: S) -> Result<Self, SimError> {
+    pub fn new(lane: &Lane, seed: u64, sink: S) -> Result<Self, SimError> {
+        if let Some(mode) = lane.peer() {
+            return Err(SimError::LiveOnly(mode.to_string()));
+        }
+        let policies = Policies::new(lane)?;
+        let steering = Steering::new(lane, &policies);
+        let service = lane.topology.backend();
         Ok(Self {
             now: 0,
             seed,
-            arrivals: Arrivals::new(scenario, seed),
+            arrivals: Arrivals::new(&lane.topology, seed),
             calls_started: 0,
             calls: Calls::default(),
             timers: Timers::default(),
             wakers: Wakers::default(),
             turned_away: VecDeque::new(),
-            backend: Backend::new(&lane.backend, &scenario.faults, seed),
-            policies: Policies::new(scenario, lane)?,
+            backend: Backend::new(&service.spec, &service.faults, seed),
+            policies,
+            next_decision: steering.period().map_or(NEVER, nanos),
+            steering,
             sink,
             halted: None,
         })
@@ -62,7 +72,7 @@ impl<S: Sink> Simulation<S> {
     /// Keeps a sliding window of the unpinned clients' attempts from now on.
     #[must_use]
     pub fn with_window(mut self) -> Self {
-        self.policies.unpinned_mut().window.get_or_insert_default();
+        self.steering.watch();
         self
     }
 
@@ -108,7 +118,7 @@ impl<S: Sink> Simulation<S> {
         let service = self.backend.next_end().unwrap_or(NEVER);
         let arrival = self.arrivals.next_at().unwrap_or(NEVER);
         let next = timer.min(service).min(arrival);
-        let decision = self.policies.next_decision;
+        let decision = self.next_decision;
         if next > self.now
             && let Some(handle) = self.turned_away.pop_front()
         {
@@ -120,7 +130,7 @@ impl<S: Sink> Simulation<S> {
         }
         self.now = next.min(decision);
         if decision <= next {
-            self.policies.retune(decision, &mut self.sink)?;
+            self.retune()?;
         } else if timer == next {
             if let Some(handle) = self.timers.pop() {
                 self.timer_fired(handle);
@@ -137,6 +147,21 @@ impl<S: Sink> Simulation<S> {
         Ok(true)
     }
 
+    fn retune(&mut self) -> Result<(), SimError> {
+        let period = self.steering.period().map_or(NEVER, nanos);
+        for retuning in self.steering.decide(Time::from_nanos(self.now)) {
+            if !retuning.pinned {
+                if let Some(first) = Knobs::of(&self.policies()[0]).filter(|_| self.now == period) {
+                    self.sink.budget_set(0, first);
+                }
+                self.sink.budget_set(self.now, retuning.decision.budget);
+            }
+            retuning.apply()?;
+        }
+        self.next_decision = self.now.saturating_add(period);
+        Ok(())
+    }
+
     /// Whether every call has started and ended.
     #[inline]
     pub fn is_done(&self) -> bool {
@@ -146,11 +171,6 @@ impl<S: Sink> Simulation<S> {
     /// The time since the load started.
     pub fn now(&self) -> Duration {
         Duration::from_nanos(self.now)
-    }
-
-    /// Calls that have started and not ended.
-    pub fn in_flight(&self) -> usize {
-        self.calls.len()
     }
 
     /// Requests that wait at the backend, not counting those in service.
@@ -172,24 +192,18 @@ impl<S: Sink> Simulation<S> {
 
     /// The policy states of the mode being compared, which leaves out pinned clients' own.
     pub fn policies(&self) -> &[Policy] {
-        &self.policies.unpinned().policies
+        self.steering.policies()
     }
 
-    /// Every policy state, pinned clients' too.
-    pub fn all_policies(&self) -> &[Policy] {
-        self.policies.all()
-    }
-
-    /// Replaces the settings of the mode being compared, and keeps its state.
-    pub fn update_policy(&mut self, settings: &Settings) -> Result<(), SimError> {
-        let mut policies = self.policies().iter();
-        Ok(policies.try_for_each(|policy| policy.update(settings))?)
+    /// Whether any budget or gate counts a call as its own. None should once all have ended.
+    pub fn holds_permits(&self) -> bool {
+        self.policies.hold_permits()
     }
 
     /// The unpinned clients' recent attempts: after [`with_window`](Self::with_window), or under
     /// the mode `dirb`.
-    pub fn window(&self) -> Option<&Window> {
-        self.policies.unpinned().window.as_deref()
+    pub fn telemetry(&self) -> Option<Telemetry> {
+        self.steering.telemetry(Time::from_nanos(self.now))
     }
 
     /// What has taken the events so far.

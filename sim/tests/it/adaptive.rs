@@ -1,7 +1,6 @@
 //! What the `adaptive` mode is documented to reach.
 
 use stormbreak::Mode;
-use stormbreak_measure::Frame;
 use stormbreak_measure::summary::ModeSummary;
 use stormbreak_sim::generate;
 
@@ -75,8 +74,8 @@ fn generated_scenarios_are_valid_and_follow_their_seed() {
     for seed in 0..200 {
         let text = serde_json::to_string(&generate(seed)).unwrap();
         assert_eq!(
-            Frame::of(&scenario(&text)),
-            Frame::of(&generate(seed)),
+            scenario(&text).topology(),
+            generate(seed).topology(),
             "seed {seed}"
         );
         assert_ne!(generate(seed).duration, generate(seed + 1).duration);

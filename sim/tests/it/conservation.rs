@@ -85,7 +85,7 @@ prop_compose! {
 }
 
 fn check_conservation(scenario: &Scenario, mode: &str, seed: u64) -> Result<(), TestCaseError> {
-    let mut simulation = Simulation::new(scenario, &scenario.lane(mode)?, seed, Vec::new())?;
+    let mut simulation = Simulation::new(&scenario.lane(mode)?, seed, Vec::new())?;
     simulation.run_to_end()?;
 
     let limits = scenario.policy;
@@ -109,7 +109,7 @@ fn check_conservation(scenario: &Scenario, mode: &str, seed: u64) -> Result<(), 
             Event::CallEnded {
                 start,
                 end,
-                client,
+                hop: client,
                 attempts,
                 succeeded,
                 stop,
@@ -130,23 +130,13 @@ fn check_conservation(scenario: &Scenario, mode: &str, seed: u64) -> Result<(), 
         mode
     );
 
-    let arrivals = Arrivals::new(scenario, seed);
-    let mut started: Vec<_> = arrivals.map(|call| (call.at, call.client)).collect();
+    let arrivals = Arrivals::new(&scenario.topology(), seed);
+    let mut started: Vec<_> = arrivals.map(|call| (call.at, call.hop)).collect();
     started.sort_unstable();
     calls.sort_unstable();
     prop_assert!(calls == started, "{mode}: not every call ended once");
 
-    for policy in simulation.all_policies() {
-        let snapshot = policy.snapshot();
-        let (budget, gate) = (snapshot.budget, snapshot.gate);
-        prop_assert_eq!(
-            (budget.in_flight, budget.active_retries),
-            (0, 0),
-            "{}",
-            mode
-        );
-        prop_assert_eq!((gate.in_flight, gate.waiting), (0, 0), "{}", mode);
-    }
+    prop_assert!(!simulation.holds_permits(), "{mode}");
     Ok(())
 }
 

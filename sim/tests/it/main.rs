@@ -16,7 +16,7 @@ use stormbreak_sim::Simulation;
 /// The means of `runs` runs of one mode.
 fn means(scenario: &Scenario, mode: &str, runs: u32) -> ModeSummary {
     let lanes = [scenario.lane(mode).expect("a known mode")];
-    let measured = stormbreak_sim::run_many(scenario, &lanes, 1, runs);
+    let measured = stormbreak_sim::run_many(&lanes, 1, runs);
     measured.expect("a run within bounds").remove(0).summary
 }
 
@@ -33,7 +33,7 @@ fn changed(name: &str, sets: &[&str]) -> Scenario {
 /// Every event of one run.
 fn events(scenario: &Scenario, mode: &str, seed: u64) -> Vec<Event> {
     let lane = scenario.lane(mode).expect("a known mode");
-    let mut simulation = Simulation::new(scenario, &lane, seed, Vec::new()).expect("a valid lane");
+    let mut simulation = Simulation::new(&lane, seed, Vec::new()).expect("a valid lane");
     simulation.run_to_end().expect("a run within bounds");
     simulation.into_sink()
 }

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use stormbreak::Mode;
-use stormbreak::unstable::Time;
 use stormbreak_measure::event::{Event, Outcome};
 use stormbreak_scenario::{builtin, nanos};
 use stormbreak_sim::{SimError, Simulation, run, run_many};
@@ -25,7 +24,7 @@ fn the_number_of_cores_changes_nothing() {
     let lanes = [storm.lane("token-bucket").unwrap()];
     let on_threads = |threads| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
-        let measured = pool.unwrap().install(|| run_many(&storm, &lanes, 3, 9));
+        let measured = pool.unwrap().install(|| run_many(&lanes, 3, 9));
         measured.unwrap().remove(0).summary
     };
     assert_eq!(on_threads(1), on_threads(4));
@@ -38,7 +37,7 @@ fn steps_and_a_window_change_no_event() {
         let scenario = builtin(name).unwrap();
         for mode in ["istio-budget", "adaptive", "dirb"] {
             let lane = scenario.lane(mode).unwrap();
-            let stepped = Simulation::new(&scenario, &lane, 1, Vec::new());
+            let stepped = Simulation::new(&lane, 1, Vec::new());
             let mut stepped = stepped.unwrap().with_window();
             while !stepped.is_done() {
                 stepped
@@ -57,13 +56,12 @@ fn steps_and_a_window_change_no_event() {
 fn switching_retries_off_mid_run_ends_a_storm() {
     let storm = changed("storm", &["duration=40s"]);
     let lane = storm.lane("full-jitter").unwrap();
-    let mut simulation = Simulation::new(&storm, &lane, 1, ()).unwrap();
+    let mut simulation = Simulation::new(&lane, 1, ()).unwrap();
     simulation.run_until(Duration::from_secs(20)).unwrap();
     assert!(simulation.queue_depth() > 450);
 
-    simulation
-        .update_policy(&storm.policy.settings().mode(Mode::None))
-        .unwrap();
+    let off = storm.policy.settings().mode(Mode::None);
+    simulation.policies()[0].update(&off).unwrap();
     simulation.run_until(Duration::from_secs(30)).unwrap();
     assert!(simulation.queue_depth() < 20);
 }
@@ -74,13 +72,12 @@ fn the_window_is_kept_only_if_asked_for_and_leaves_out_pinned_clients() {
         "{duration: 1s, clients: [{bursts: {size: 3}}, {bursts: {size: 50}, mode: immediate}]}",
     );
     let lane = both.lane("istio-budget").unwrap();
-    let plain = Simulation::new(&both, &lane, 1, ()).unwrap();
-    assert!(plain.window().is_none());
+    let plain = Simulation::new(&lane, 1, ()).unwrap();
+    assert!(plain.telemetry().is_none());
 
     let mut watched = plain.with_window();
-    watched.run_to_end().unwrap();
-    let now = Time::ZERO + Duration::from_secs(2);
-    let seen = watched.window().unwrap().telemetry(now, watched.policies());
+    watched.run_until(Duration::from_secs(2)).unwrap();
+    let seen = watched.telemetry().unwrap();
     let seen = seen.tally(Duration::from_secs(2), Duration::ZERO);
     assert_eq!((seen.attempts(), seen.succeeded()), (3.0, 3.0));
 }
@@ -93,7 +90,7 @@ fn an_answer_due_exactly_at_the_cutoff_is_late() {
     );
     let timed_out = Event::AttemptEnded {
         at: nanos(Duration::from_secs(2)),
-        client: 0,
+        hop: 0,
         attempt: 1,
         latency: nanos(Duration::from_secs(2)),
         outcome: Outcome::Timeout,
@@ -134,7 +131,7 @@ fn a_run_without_end_is_stopped_with_the_reason() {
         ),
     ] {
         let scenario = scenario(&yaml);
-        let result = run(&scenario, &scenario.lane(mode).unwrap(), 1);
+        let result = run(&scenario.lane(mode).unwrap(), 1);
         assert_eq!(result.err(), Some(error));
     }
 }

@@ -35,7 +35,7 @@ fn mean_latency(backend: &str, rate: f64) -> f64 {
         600_000.0 / rate
     ));
     let lane = scenario.lane("none").expect("a known mode");
-    let simulation = Simulation::new(&scenario, &lane, 1, MeanLatency::default());
+    let simulation = Simulation::new(&lane, 1, MeanLatency::default());
     let mut simulation = simulation.expect("a valid lane");
     simulation.run_to_end().expect("a run within bounds");
     simulation.sink().sum / simulation.sink().count

@@ -62,7 +62,7 @@ fn the_winner_beats_its_preset_and_a_service_loads_it_unchanged() {
         let seed = confirmed.seed.unwrap();
         assert!(seed > 4, "seeds 1 to 4 were the search's");
         let lane = scenario.custom_lane("mine", &policy.settings()).unwrap();
-        let again = run_many(scenario, &[lane], seed, confirmed.runs).unwrap();
+        let again = run_many(&[lane], seed, confirmed.runs).unwrap();
         assert_eq!(again[0].summary, confirmed.modes[0]);
     }
 }

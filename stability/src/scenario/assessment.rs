@@ -13,7 +13,7 @@ use super::remedy::{Remedy, remedies};
 use super::scale;
 use super::search::{Finding, Verdict};
 use super::simulated::Simulated;
-use super::subject::{Dimensions, Subject, steady_load};
+use super::subject::{Dimensions, Subject};
 
 /// The mean-field model stands if its safe rate is within this share of the simulator's.
 const AGREEMENT: f64 = 0.1;
@@ -77,7 +77,7 @@ impl Assessment {
     /// If the simulator cannot run one of them.
     pub fn of(scenario: &Scenario, lanes: &[Lane], seed: u64) -> Result<Self, SimError> {
         let blank = Self::blank(scenario, lanes, seed)?;
-        let assess = |lane| ModeAssessment::of(&Subject::new(scenario, lane), seed);
+        let assess = |lane| ModeAssessment::of(&Subject::new(lane), seed);
         let modes = lanes.par_iter().map(assess).collect::<Result<_, _>>()?;
         Ok(Self { modes, ..blank })
     }
@@ -89,7 +89,7 @@ impl Assessment {
     /// As [`Self::of`].
     pub fn blank(scenario: &Scenario, lanes: &[Lane], seed: u64) -> Result<Self, SimError> {
         let blank = |lane| {
-            Simulation::new(scenario, lane, seed, ())?;
+            Simulation::new(lane, seed, ())?;
             let findings = Some(Finding::UNLIMITED);
             Ok(ModeAssessment {
                 mean_field: findings,
@@ -101,7 +101,7 @@ impl Assessment {
             version: STABILITY.newest,
             scenario: scenario.name.clone(),
             seed,
-            load: steady_load(scenario),
+            load: scenario.topology().steady_rate(),
             modes: lanes.iter().map(blank).collect::<Result<_, SimError>>()?,
         })
     }
@@ -109,7 +109,7 @@ impl Assessment {
 
 impl ModeAssessment {
     fn unlimited(lane: &Lane) -> Self {
-        let cause = match lane.backend.workers {
+        let cause = match lane.backend().workers {
             None => "The backend has unlimited workers",
             Some(_) => "Service takes no time",
         };
@@ -202,7 +202,7 @@ fn caveats(subject: &Subject, dimensions: &Dimensions) -> Vec<String> {
                 .to_owned(),
         );
     }
-    match subject.lane.backend.queue {
+    match subject.lane.backend().queue {
         None => notes.push(format!(
             "The queue has no limit, so the backlog of a {:.0} s stall stands in for a full one.",
             dimensions.worst_stall

@@ -25,7 +25,7 @@ pub(super) struct MeanField<'a> {
 
 /// What the model cannot express about `subject`, if anything.
 pub(super) fn obstacle(subject: &Subject) -> Result<Option<&'static str>, SimError> {
-    let backend = &subject.lane.backend;
+    let backend = subject.lane.backend();
     let mut obstacles = vec![
         (
             backend.abandoned == Abandoned::Drop,
@@ -36,10 +36,10 @@ pub(super) fn obstacle(subject: &Subject) -> Result<Option<&'static str>, SimErr
             "the queue is not first in, first out",
         ),
     ];
-    for (lane, _) in subject.callers()? {
-        let policy = resolve(&lane.settings)?;
+    for ((settings, driver), _) in subject.callers() {
+        let policy = resolve(settings)?;
         obstacles.extend([
-            (lane.driver != Driver::Library, "a controller keeps state"),
+            (driver != Driver::Library, "a controller keeps state"),
             (policy.gate != GateRule::None {}, "a gate keeps state"),
             (policy.budget != BudgetRule::None {}, "a budget keeps state"),
             (
@@ -57,9 +57,9 @@ impl<'a> MeanField<'a> {
     /// The model of a subject that has no [`obstacle`].
     pub(super) fn new(subject: &'a Subject, dimensions: &Dimensions) -> Result<Self, SimError> {
         let mut all = Vec::new();
-        for (lane, share) in subject.callers()? {
+        for ((settings, _), share) in subject.callers() {
             let new_calls = std::iter::once(share).chain(std::iter::repeat(0.0));
-            all.extend(stages(&lane.settings.build()?).into_iter().zip(new_calls));
+            all.extend(stages(&settings.build()?).into_iter().zip(new_calls));
         }
         Ok(Self {
             subject,
@@ -77,7 +77,7 @@ impl<'a> MeanField<'a> {
         [offered, accepted]: [f64; 2],
         wait: f64,
     ) {
-        let backend = &self.subject.lane.backend;
+        let backend = self.subject.lane.backend();
         let Stage {
             patience,
             after_timeout,
@@ -100,7 +100,7 @@ impl Engine for MeanField<'_> {
     const RESOLUTION: f64 = 0.002;
 
     fn recovery(&self, load: f64, shock: Shock) -> Option<f64> {
-        let limit = self.subject.lane.backend.queue.map(f64::from);
+        let limit = self.subject.lane.backend().queue.map(f64::from);
         let mut due = Timetable::new(self.stages.len(), self.step);
         let mut offered = vec![0.0; self.stages.len()];
         let (mut queue, mut last_backlog) = (0.0_f64, shock.end());

@@ -54,6 +54,7 @@ pub struct Remedy {
 
 impl Change {
     fn apply(self, lane: &mut Lane) {
+        let backend = &mut lane.topology.backend_mut().spec;
         let mut with_budget = |budget| {
             lane.driver = Driver::Library;
             lane.settings = lane
@@ -67,10 +68,10 @@ impl Change {
                 with_budget(Budget::ratio(Share::percent(percent.into())))
             }
             Self::MaxAttempts(most) => lane.settings = lane.settings.clone().max_attempts(most),
-            Self::Queue(length) => lane.backend.queue = Some(length),
-            Self::Workers(count) => lane.backend.workers = Some(count),
-            Self::DropAbandoned => lane.backend.abandoned = Abandoned::Drop,
-            Self::FreshFirst => lane.backend.order = Order::FreshFirst,
+            Self::Queue(length) => backend.queue = Some(length),
+            Self::Workers(count) => backend.workers = Some(count),
+            Self::DropAbandoned => backend.abandoned = Abandoned::Drop,
+            Self::FreshFirst => backend.order = Order::FreshFirst,
         }
     }
 }
@@ -140,7 +141,7 @@ fn confirm(subject: &Subject, change: Change, seed: u64) -> Option<Remedy> {
 }
 
 fn candidates(subject: &Subject, policy: &Resolved, dimensions: &Dimensions) -> Vec<Candidate> {
-    let backend = &subject.lane.backend;
+    let backend = subject.lane.backend();
     let attempts = f64::from(policy.attempt_limit());
     let workers = backend.workers.map_or(1.0, f64::from);
     let dial = |change, safest: f64, failing| Candidate::Dial {

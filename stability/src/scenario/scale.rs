@@ -14,7 +14,7 @@ const CAPACITY: (f64, f64) = (400.0, 600.0);
 pub(super) fn factor(subject: &Subject, dimensions: &Dimensions) -> f64 {
     let target = (SERVED_IN_A_TIMEOUT / dimensions.patience).clamp(CAPACITY.0, CAPACITY.1);
     let wanted = dimensions.capacity / target;
-    let workers = f64::from(subject.lane.backend.workers.unwrap_or(1));
+    let workers = f64::from(subject.lane.backend().workers.unwrap_or(1));
     if wanted < 1.25 {
         1.0
     } else if wanted < workers {
@@ -28,7 +28,7 @@ pub(super) fn factor(subject: &Subject, dimensions: &Dimensions) -> f64 {
 pub(super) fn shrink(subject: &Subject, factor: f64) -> Subject {
     let divided = |count: u32| (f64::from(count) / factor).round() as u32;
     let mut copy = subject.clone();
-    let backend = &mut copy.lane.backend;
+    let backend = &mut copy.lane.topology.backend_mut().spec;
     backend.queue = backend.queue.map(divided);
     if let Some(workers) = &mut backend.workers {
         // Past one worker, that worker has to slow down instead.
@@ -39,8 +39,8 @@ pub(super) fn shrink(subject: &Subject, factor: f64) -> Subject {
         | ServiceTime::Lognormal { median: time, .. }) = &mut backend.service_time;
         *time = time.mul_f64(slower);
     }
-    for client in &mut copy.scenario.clients {
-        client.instances = divided(client.instances).max(1);
+    for hop in &mut copy.lane.topology.hops {
+        hop.instances = divided(hop.instances).max(1);
     }
     copy
 }

@@ -47,7 +47,7 @@ impl Finding {
     ) -> Self {
         let (load, capacity) = (subject.load, dimensions.capacity);
         // A backend that drops abandoned work can flicker, healing by chance only to fail again.
-        let flickers = subject.lane.backend.abandoned == Abandoned::Drop;
+        let flickers = subject.lane.backend().abandoned == Abandoned::Drop;
         let is_safe = |rate| {
             (!flickers || engine.heals(rate, Shock::CALM))
                 && engine.heals(rate, Shock::worst(dimensions))
@@ -87,7 +87,7 @@ fn tipping<E: Engine>(
     }
     let to_fill = subject
         .lane
-        .backend
+        .backend()
         .queue
         .map_or(0.0, |queue| f64::from(queue.max(1)) / load);
     let longest = (dimensions.worst_stall + to_fill).min(f64::from(HORIZON_S));

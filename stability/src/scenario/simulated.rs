@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use stormbreak_measure::event::{Event, Sink};
-use stormbreak_scenario::{Scenario, bounds, nanos};
+use stormbreak_scenario::{Lane, Load, bounds, nanos};
 use stormbreak_sim::Simulation;
 
 use super::experiment::{Engine, HOLD_S, Shock};
@@ -52,12 +52,11 @@ impl Simulated {
             return None;
         }
         // The subject was checked before, so an error means that work has piled up past the limits.
-        let scenario = self.scenario(load);
+        let lane = self.lane(load);
         let capacity = self.dimensions.capacity / self.factor;
         let in_all = capacity.max(100.0) * (shock.end() + f64::from(shock.horizon));
         let seed = self.seed.wrapping_add(run);
-        let mut simulation =
-            Simulation::new(&scenario, &self.subject.lane, seed, Tally::default()).ok()?;
+        let mut simulation = Simulation::new(&lane, seed, Tally::default()).ok()?;
         simulation.faults_mut().stall = nanos(secs(shock.warm_up))..nanos(secs(shock.stall_end()));
         let advance = |simulation: &mut Simulation<Tally>, to: f64| {
             simulation.run_until(secs(to)).ok()?;
@@ -71,7 +70,7 @@ impl Simulated {
         let full = self
             .subject
             .lane
-            .backend
+            .backend()
             .queue
             .map_or(0.0, f64::from)
             .min(in_all);
@@ -110,16 +109,13 @@ impl Simulated {
     }
 
     /// A simulation stops after its last call, so this one has no end and never quite no load.
-    fn scenario(&self, load: f64) -> Scenario {
+    fn lane(&self, load: f64) -> Lane {
         const TRICKLE: f64 = 0.001;
-        let mut scenario = self.subject.scenario.clone();
-        scenario.duration = bounds::DURATION;
-        for client in &mut scenario.clients {
-            client.rate = client
-                .rate
-                .map(|share| share * (load / self.factor).max(TRICKLE));
-        }
-        scenario
+        let mut lane = self.subject.lane.clone();
+        let steady = |share| Load::steady(share * (load / self.factor).max(TRICKLE));
+        lane.topology.duration = bounds::DURATION;
+        lane.topology.loads = self.subject.shares.iter().map(steady).collect();
+        lane
     }
 }
 

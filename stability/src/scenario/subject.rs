@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use stormbreak::Settings;
 use stormbreak::unstable::{Resolved, resolve};
 use stormbreak_scenario::random::Stream;
-use stormbreak_scenario::{Abandoned, Client, Lane, Scenario, ServiceTime};
+use stormbreak_scenario::{Abandoned, Driver, Lane, Load, ServiceTime};
 use stormbreak_sim::SimError;
 
 /// The stall of the worst shock lasts as long as a call can, within these bounds in seconds.
@@ -13,38 +14,32 @@ const WORST_STALL: (f64, f64) = (10.0, 60.0);
 /// A backend, its callers and their policies.
 #[derive(Clone, Debug)]
 pub(super) struct Subject {
-    /// It has no faults, and each client's rate is its share of the load.
-    pub(super) scenario: Scenario,
+    /// It has no faults.
     pub(super) lane: Lane,
+    /// Each client's share of the load.
+    pub(super) shares: Vec<f64>,
     /// Calls a second.
     pub(super) load: f64,
     pub(super) service: ServiceTimes,
 }
 
 impl Subject {
-    pub(super) fn new(scenario: &Scenario, lane: &Lane) -> Self {
-        let load = steady_load(scenario);
-        let share = |client| {
+    pub(super) fn new(lane: &Lane) -> Self {
+        let mut lane = lane.clone();
+        lane.topology.backend_mut().faults.clear();
+        let (topology, load) = (&lane.topology, lane.topology.steady_rate());
+        let share = |client: &Load| {
             if load > 0.0 {
-                steady_rate(client, scenario.duration) / load
+                client.steady_rate(topology.duration) / load
             } else {
-                1.0 / scenario.clients.len() as f64
+                1.0 / topology.loads.len() as f64
             }
         };
-        let clients = scenario.clients.iter().map(|client| Client {
-            instances: client.instances,
-            mode: client.mode.clone(),
-            ..Client::steady(&client.name, share(client))
-        });
         Self {
-            scenario: Scenario {
-                faults: Vec::new(),
-                clients: clients.collect(),
-                ..scenario.clone()
-            },
-            lane: lane.clone(),
+            shares: topology.loads.iter().map(share).collect(),
             load,
-            service: ServiceTimes::sample(lane.backend.service_time),
+            service: ServiceTimes::sample(lane.backend().service_time),
+            lane,
         }
     }
 
@@ -54,26 +49,22 @@ impl Subject {
     }
 
     /// Each policy in use, with the share of the load that goes through it.
-    pub(super) fn callers(&self) -> Result<Vec<(Lane, f64)>, SimError> {
-        let mut callers: Vec<(Lane, f64)> = Vec::new();
-        for client in &self.scenario.clients {
-            let lane = match &client.mode {
-                Some(mode) => self.scenario.lane(mode)?,
-                None => self.lane.clone(),
-            };
-            let share = client.rate.unwrap_or(0.0);
-            match callers.iter_mut().find(|(known, _)| *known == lane) {
+    pub(super) fn callers(&self) -> Vec<((&Settings, Driver), f64)> {
+        let mut callers = Vec::new();
+        for (hop, &share) in self.shares.iter().enumerate() {
+            let policy = self.lane.policy_of(hop);
+            match callers.iter_mut().find(|(known, _)| *known == policy) {
                 Some((_, total)) => *total += share,
-                None if share > 0.0 => callers.push((lane, share)),
+                None if share > 0.0 => callers.push((policy, share)),
                 None => {}
             }
         }
-        Ok(callers)
+        callers
     }
 
     /// What the callers' policies and the backend imply together, or `None` if no queue can form.
     pub(super) fn dimensions(&self) -> Result<Option<Dimensions>, SimError> {
-        let backend = &self.lane.backend;
+        let backend = self.lane.backend();
         let (Some(nominal), Some(workers)) = (backend.capacity(), backend.workers) else {
             return Ok(None);
         };
@@ -81,8 +72,8 @@ impl Subject {
             |limit: Option<Duration>| limit.map_or(f64::INFINITY, |limit| limit.as_secs_f64());
         let (mut patience, mut lifetime, mut in_time, mut busy) =
             (f64::INFINITY, 0.0_f64, 0.0, 0.0);
-        for (lane, share) in self.callers()? {
-            let policy = resolve(&lane.settings)?;
+        for ((settings, _), share) in self.callers() {
+            let policy = resolve(settings)?;
             let (timeout, deadline) = (secs(policy.attempt_timeout), secs(policy.deadline));
             let cutoff = timeout.min(deadline);
             patience = patience.min(cutoff);
@@ -116,21 +107,6 @@ pub(super) struct Dimensions {
     pub(super) idle_success: f64,
     /// Seconds of stall after which every retry that a stall can cause is under way.
     pub(super) worst_stall: f64,
-}
-
-/// Calls a second that go on all the time. Spikes and passing bursts are shocks, not load.
-pub(super) fn steady_load(scenario: &Scenario) -> f64 {
-    let rate = |client| steady_rate(client, scenario.duration);
-    scenario.clients.iter().map(rate).sum()
-}
-
-fn steady_rate(client: &Client, duration: Duration) -> f64 {
-    let throughout = client.bursts.and_then(|bursts| {
-        let every = bursts.every.filter(|every| !every.is_zero())?;
-        let lasts = bursts.count > 1 && every.saturating_mul(bursts.count) >= duration;
-        lasts.then(|| f64::from(bursts.size) / every.as_secs_f64())
-    });
-    client.rate.or(throughout).unwrap_or(0.0)
 }
 
 /// A sorted sample of service times in seconds, which stands in for any distribution.

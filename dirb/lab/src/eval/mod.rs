@@ -123,7 +123,7 @@ fn evaluate_suite(model: &Arc<Model>, suite: &Suite, seeds: &FreshSeeds) -> Resu
             .iter()
             .map(|(name, contender)| run_seeds(suite, scenario, name, contender, seeds));
         let (modes, runs) = results.collect::<Result<_>>()?;
-        let (about, frame) = (scenario.about.clone(), Frame::of(scenario));
+        let (about, frame) = (scenario.about.clone(), Frame::of(&scenario.topology()));
         Ok(ScenarioResult {
             scenario: scenario.name.clone(),
             modes,
@@ -217,8 +217,12 @@ fn run_seeds(
     };
     let start = suite.closed.then(|| space.closed());
     let run = |seed: u64| {
-        let (_, recorder) =
-            contender.play(scenario, seed, start, Recorder::new(&Frame::of(scenario)))?;
+        let (_, recorder) = contender.play(
+            scenario,
+            seed,
+            start,
+            Recorder::new(&Frame::of(&scenario.topology())),
+        )?;
         let measured = recorder.finish(name);
         let drawn = (suite.itemised && seed == seeds.first()).then_some(measured.series);
         Ok((measured.summary, drawn))
@@ -286,7 +290,7 @@ mod tests {
             let suite = Suite::chosen(vec![scenario.clone()]).unwrap();
             let model = Contender::Model(Model::shipped());
             let (here, _) = run_seeds(&suite, &scenario, "dirb", &model, &seeds).unwrap();
-            let there = stormbreak_sim::run(&scenario, &scenario.lane("dirb").unwrap(), 7).unwrap();
+            let there = stormbreak_sim::run(&scenario.lane("dirb").unwrap(), 7).unwrap();
             assert_eq!(
                 here,
                 ModeSummary {
@@ -305,7 +309,7 @@ mod tests {
             .play(&scenario, 3, None, Vec::new())
             .unwrap();
         let lane = scenario.lane("istio-budget").unwrap();
-        let mut plain = stormbreak_sim::Simulation::new(&scenario, &lane, 3, Vec::new()).unwrap();
+        let mut plain = stormbreak_sim::Simulation::new(&lane, 3, Vec::new()).unwrap();
         plain.run_to_end().unwrap();
         assert!(watched == plain.into_sink());
     }

@@ -156,7 +156,7 @@ fn decisions(
     let (steps, ()) = Contender::Model(Arc::clone(model)).play(scenario, seed, None, ())?;
     let mut scorer = Scorer::new(reward, scenario, seed, model.windows())?;
     steps.iter().take(1).for_each(|first| scorer.begin(first));
-    let frame = Frame::of(scenario);
+    let frame = Frame::of(&scenario.topology());
     let decisions = steps
         .iter()
         .zip(steps.iter().skip(1))

@@ -1,6 +1,6 @@
 use stormbreak::unstable::{Call, CallOptions, Next, Step};
 use stormbreak::{Policy, Verdict};
-use stormbreak_dirb::{ActionSpace, Controller, Decision, Fallback, Window};
+use stormbreak_dirb::{ActionSpace, Controller, Decision, Fallback, Steering, Window};
 use stormbreak_measure::Knobs;
 use stormbreak_measure::event::Outcome;
 
@@ -25,17 +25,48 @@ fn retries_allowed(policy: &Policy) -> usize {
 
 #[test]
 fn decisions_change_how_many_retries_every_policy_allows() {
-    let fleet = [istio_policy(), istio_policy()];
-    let (mut controller, mut window) = (Controller::new(sample_model()), Window::default());
-    assert_eq!(fleet.each_ref().map(retries_allowed), [3, 3]);
+    let yaml = "{duration: 1m, clients: [{rate: 1, instances: 2}, {rate: 1, mode: dirb}]}";
+    let scenario = stormbreak_scenario::parse(yaml, "fleet", &[]).unwrap();
+    let lane = scenario.lane("dirb").unwrap();
+    let policies = stormbreak_scenario::Policies::new(&lane).unwrap();
+    let mut steering = Steering::new(&lane, &policies);
+    let allowed = || {
+        policies
+            .all()
+            .iter()
+            .map(retries_allowed)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(allowed(), [3, 3, 3]);
 
-    record(&mut window, 2.0, 100, 0, 1, Outcome::Success);
-    controller.retune(&window, at(5.0), &fleet).unwrap();
-    assert_eq!(fleet.each_ref().map(retries_allowed), [8, 8]);
+    // Each group is judged by its own attempts alone, so the pinned one, with none, is idle.
+    record(&mut steering, 2.0, 100, 0, 1, Outcome::Success);
+    let [own, pinned] = &steering.decide(at(5.0))[..] else {
+        panic!("there are two groups");
+    };
+    assert_eq!((own.pinned, own.decision.fallback), (false, None));
+    assert_eq!(
+        (pinned.pinned, pinned.decision.fallback),
+        (true, Some(Fallback::Idle))
+    );
+    own.apply().unwrap();
+    let chosen = istio_policy();
+    own.decision.budget.apply(&chosen).unwrap();
+    let chosen = retries_allowed(&chosen);
+    assert_ne!(chosen, 3);
+    assert_eq!(allowed(), [chosen, chosen, 3]);
+}
 
-    record(&mut window, 7.0, 100, 0, 1, Outcome::Timeout);
-    controller.retune(&window, at(10.0), &fleet).unwrap();
-    assert_eq!(fleet.each_ref().map(retries_allowed), [0, 0]);
+#[test]
+fn a_model_closes_the_budget_when_attempts_time_out() {
+    let (policy, mut window) = (istio_policy(), Window::default());
+    let mut controller = Controller::new(sample_model());
+    for (now, outcome, allowed) in [(5.0, Outcome::Success, 8), (10.0, Outcome::Timeout, 0)] {
+        record(&mut window, now - 3.0, 100, 0, 1, outcome);
+        let decision = controller.decide(Some(&window.telemetry(at(now), [&policy])));
+        decision.budget.apply(&policy).unwrap();
+        assert_eq!(retries_allowed(&policy), allowed);
+    }
 }
 
 #[test]

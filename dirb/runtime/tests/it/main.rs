@@ -35,7 +35,7 @@ fn istio_policy() -> Policy {
 
 /// Records `count` attempts that took 100 ms, or the whole second if they timed out.
 fn record(
-    window: &mut Window,
+    window: &mut impl Sink,
     seconds: f64,
     count: usize,
     client: u32,
@@ -50,7 +50,7 @@ fn record(
     let (at, latency) = (at(seconds).as_nanos(), millis * 1_000_000);
     let event = Event::AttemptEnded {
         at,
-        client,
+        hop: client,
         attempt,
         latency,
         outcome,
@@ -69,7 +69,7 @@ fn troubled_window() -> Window {
     let refused = Event::CallEnded {
         start: 0,
         end: at(9.0).as_nanos(),
-        client: 1,
+        hop: 1,
         attempts: 1,
         succeeded: false,
         stop: Some(StopReason::BudgetExhausted),

@@ -8,8 +8,8 @@ use serde_json::Value;
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{Options, Spanned, UserMessageFormatter};
 
-use super::path::{KeyPath, Segment};
 use crate::bounds;
+use crate::key_path::{KeyPath, Segment};
 
 /// Text that is not YAML, or is more than we read.
 pub(super) struct SyntaxError {

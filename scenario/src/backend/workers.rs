@@ -1,7 +1,10 @@
-//! The requests that a backend holds, and the lines in which they wait.
+//! Who has a worker, and who waits for one. A request arrives, starts, and keeps its worker until
+//! it is released. How long that takes is not known here.
 //!
 //! A line is a list linked through the slots, so an abandoned request leaves it in constant time.
 
+use crate::bounds;
+use crate::model::{BackendSpec, Order};
 use crate::time::Nanos;
 
 const NOWHERE: u32 = u32::MAX;
@@ -30,7 +33,7 @@ impl Ticket {
 
 /// One of the two waiting lines. The second is served only when the first is empty.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Line {
+enum Line {
     First,
     Second,
 }
@@ -57,7 +60,10 @@ struct Ends {
 }
 
 #[derive(Debug)]
-pub(super) struct Requests<T> {
+pub(super) struct Workers<T> {
+    workers: usize,
+    queue_limit: usize,
+    order: Order,
     slots: Vec<Slot<T>>,
     vacant: Vec<u32>,
     lines: [Ends; 2],
@@ -65,13 +71,17 @@ pub(super) struct Requests<T> {
     next_serial: u32,
 }
 
-impl<T> Requests<T> {
-    pub(super) fn new() -> Self {
+impl<T> Workers<T> {
+    pub(super) fn new(spec: &BackendSpec) -> Self {
+        let limit = |limit: Option<u32>| limit.map_or(usize::MAX, |limit| limit as usize);
         let empty = Ends {
             oldest: NOWHERE,
             newest: NOWHERE,
         };
         Self {
+            workers: limit(spec.workers),
+            queue_limit: limit(spec.queue),
+            order: spec.order,
             slots: Vec::new(),
             vacant: Vec::new(),
             lines: [empty; 2],
@@ -88,9 +98,33 @@ impl<T> Requests<T> {
         self.slots.len() - self.vacant.len() - self.waiting
     }
 
-    /// Takes in a request, which counts as in service until it joins a line.
+    pub(super) fn is_at_bound(&self) -> bool {
+        self.waiting + self.in_service() >= bounds::IN_FLIGHT
+    }
+
+    /// Takes in a request and says whether it starts at once, or hands `job` back for lack of room.
     #[inline]
-    pub(super) fn insert(&mut self, request: Request<T>) -> Ticket {
+    pub(super) fn arrive(
+        &mut self,
+        now: Nanos,
+        is_retry: bool,
+        job: T,
+    ) -> Result<(Ticket, bool), T> {
+        let starts = self.in_service() < self.workers;
+        if (!starts && self.waiting >= self.queue_limit) || self.is_at_bound() {
+            return Err(job);
+        }
+        let ticket = self.insert(Request { job, arrived: now });
+        if !starts {
+            let yields = is_retry && self.order == Order::FreshFirst;
+            self.join_line(ticket, if yields { Line::Second } else { Line::First });
+        }
+        Ok((ticket, starts))
+    }
+
+    /// The request counts as in service until it joins a line.
+    #[inline]
+    fn insert(&mut self, request: Request<T>) -> Ticket {
         let serial = self.next_serial;
         self.next_serial = serial.wrapping_add(1);
         let filled = Slot {
@@ -116,8 +150,9 @@ impl<T> Requests<T> {
         slot.is_some_and(|slot| slot.serial == ticket.serial() && slot.request.is_some())
     }
 
+    /// Lets a request go, from its worker or from its line.
     #[inline]
-    pub(super) fn remove(&mut self, ticket: Ticket) -> Option<Request<T>> {
+    pub(super) fn release(&mut self, ticket: Ticket) -> Option<Request<T>> {
         if !self.holds(ticket) {
             return None;
         }
@@ -127,7 +162,7 @@ impl<T> Requests<T> {
     }
 
     #[inline]
-    pub(super) fn join_line(&mut self, ticket: Ticket, line: Line) {
+    fn join_line(&mut self, ticket: Ticket, line: Line) {
         let ends = &mut self.lines[line as usize];
         let ahead = std::mem::replace(&mut ends.newest, ticket.slot());
         match ahead {
@@ -139,11 +174,17 @@ impl<T> Requests<T> {
         self.waiting += 1;
     }
 
-    /// Takes the oldest or the newest request out of line, and says when it arrived.
+    /// Gives a free worker to the request whose turn it is, and says when that arrived.
     #[inline]
-    pub(super) fn call_next(&mut self, newest: bool) -> Option<(Ticket, Nanos)> {
+    pub(super) fn start_next(&mut self) -> Option<(Ticket, Nanos)> {
         let ends = self.lines.iter().find(|ends| ends.oldest != NOWHERE)?;
-        let slot = if newest { ends.newest } else { ends.oldest };
+        if self.in_service() >= self.workers {
+            return None;
+        }
+        let slot = match self.order {
+            Order::Lifo => ends.newest,
+            Order::Fifo | Order::FreshFirst => ends.oldest,
+        };
         self.leave_line(slot);
         let called = &self.slots[slot as usize];
         let serial = called.serial;

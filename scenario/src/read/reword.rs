@@ -1,39 +1,6 @@
-//! What is wrong with a user's input, and where.
+//! Serde's messages, in the words of whoever writes the file.
 
-use super::KeyPath;
 use crate::suggest::did_you_mean;
-
-/// A scenario, policy file, mode name or `--set` that cannot be used.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct InputError(String);
-
-impl InputError {
-    /// Messages quote the user's text, which must neither drive a terminal nor flood it.
-    pub(crate) fn new(message: impl AsRef<str>) -> Self {
-        const LONGEST: usize = 1_000;
-        let mut shown = String::new();
-        for (count, character) in message.as_ref().chars().enumerate() {
-            if count == LONGEST {
-                shown.push('…');
-                break;
-            } else if character.is_control() {
-                shown.extend(character.escape_default());
-            } else {
-                shown.push(character);
-            }
-        }
-        Self(shown)
-    }
-
-    pub(crate) fn at(place: &str, path: &KeyPath, message: &str) -> Self {
-        Self::new(if path.0.is_empty() {
-            format!("{place}: {message}")
-        } else {
-            format!("{place}: {path}: {message}")
-        })
-    }
-}
 
 /// Serde's words and Rust's types, and what the writer of a YAML file calls them.
 const PLAIN_WORDS: [(&str, &str); 11] = [

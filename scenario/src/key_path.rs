@@ -10,7 +10,7 @@ pub(crate) enum Segment {
 
 /// Such as `clients[0].rate`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct KeyPath(pub(super) Vec<Segment>);
+pub(crate) struct KeyPath(pub(crate) Vec<Segment>);
 
 impl KeyPath {
     pub(crate) fn key(&self, key: &str) -> Self {
@@ -26,7 +26,7 @@ impl KeyPath {
     }
 
     /// Whether one of the two paths lies inside the other.
-    pub(super) fn meets(&self, other: &Self) -> bool {
+    pub(crate) fn meets(&self, other: &Self) -> bool {
         !self.0.is_empty() && self.0.iter().zip(&other.0).all(|(a, b)| a == b)
     }
 }

@@ -7,8 +7,10 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::error::{InputError, reword};
-use super::{KeyPath, set, yaml};
+use super::reword::reword;
+use super::{set, yaml};
+use crate::error::InputError;
+use crate::key_path::KeyPath;
 use crate::{bounds, encoding};
 
 /// Reads a file in any encoding that [`encoding`] knows.

@@ -1,8 +1,7 @@
 //! Reading scenarios and policy settings, with errors that name the file, the line and the fix.
 
 mod document;
-mod error;
-mod path;
+mod reword;
 mod set;
 mod yaml;
 
@@ -12,10 +11,10 @@ use serde_json::Value;
 use stormbreak::Settings;
 
 use self::document::{Document, read_text};
-pub use self::error::InputError;
-pub(crate) use self::path::KeyPath;
 use crate::builtin::builtin_text;
-use crate::model::{Flaw, Scenario};
+use crate::error::{Flaw, InputError};
+use crate::key_path::KeyPath;
+use crate::model::Scenario;
 use crate::version::SCENARIO;
 
 /// Loads a built-in scenario or a file, with each `KEY=VALUE` of `sets` applied in turn.
@@ -31,6 +30,11 @@ pub fn load(name_or_path: &str, sets: &[String]) -> Result<Scenario, InputError>
         }
         Err(unknown) => Err(unknown),
     }
+}
+
+/// A built-in scenario.
+pub fn builtin(name: &str) -> Result<Scenario, InputError> {
+    parse(builtin_text(name)?, name, &[])
 }
 
 /// Reads a scenario from YAML. `origin` is the file's path, for errors and as the default name.

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{KeyPath, yaml};
+use super::yaml;
 use crate::bounds;
+use crate::key_path::KeyPath;
 use crate::model::ModeEntry;
 use crate::suggest::did_you_mean;
 

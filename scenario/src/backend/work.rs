@@ -1,0 +1,67 @@
+//! What a request's work comes to: how long it takes, and whether it fails.
+
+use std::ops::Range;
+
+use rand::RngExt;
+
+use super::faults::{FaultPlan, Health};
+use crate::bounds;
+use crate::model::{BackendSpec, Fault, ServiceTime};
+use crate::random::{Generator, Stream};
+use crate::time::{Nanos, nanos};
+
+#[derive(Debug)]
+pub(super) struct Work {
+    service_time: ServiceTime,
+    scale: f64,
+    faults: FaultPlan,
+    /// The health last looked up, and for how long it holds.
+    last_health: (Health, Range<Nanos>),
+    durations: Generator,
+    failures: Generator,
+}
+
+impl Work {
+    pub(super) fn new(spec: &BackendSpec, faults: &[Fault], seed: u64) -> Self {
+        let faults = FaultPlan::new(spec, faults);
+        Self {
+            service_time: spec.service_time,
+            scale: nanos(spec.service_time.scale().1) as f64,
+            last_health: faults.around(0),
+            faults,
+            durations: Stream::Service.generator(seed, 0),
+            failures: Stream::Failures.generator(seed, 0),
+        }
+    }
+
+    /// Draws the end of work that gets its worker at `start`.
+    #[inline]
+    pub(super) fn end_of(&mut self, mut start: Nanos) -> Nanos {
+        if self.faults.stall.contains(&start) {
+            start = self.faults.stall.end;
+        }
+        let usual = self.scale * self.service_time.draw_multiple(&mut self.durations);
+        let length = (usual * self.health(start).slowdown) as Nanos;
+        start.saturating_add(length.min(nanos(bounds::DURATION)))
+    }
+
+    /// Draws whether work that ends at `end` has failed.
+    #[inline]
+    pub(super) fn fails(&mut self, end: Nanos) -> bool {
+        let failure_rate = self.health(end).failure_rate;
+        failure_rate > 0.0 && self.failures.random::<f64>() < failure_rate
+    }
+
+    pub(super) fn faults_mut(&mut self) -> &mut FaultPlan {
+        self.last_health.1 = 0..0;
+        &mut self.faults
+    }
+
+    #[inline]
+    fn health(&mut self, at: Nanos) -> Health {
+        if !self.last_health.1.contains(&at) {
+            self.last_health = self.faults.around(at);
+        }
+        self.last_health.0
+    }
+}
