@@ -127,6 +127,7 @@ impl Log {
                 now,
                 &Request {
                     lane: lane.into(),
+                    hop: None,
                     call: Some(id.into()),
                     attempt: Some(attempt),
                     queue_depth: (noise % 20) as u32,
@@ -141,6 +142,7 @@ impl Log {
                 now,
                 &Attempt {
                     lane: lane.into(),
+                    hop: None,
                     client,
                     call,
                     attempt,
@@ -154,6 +156,7 @@ impl Log {
                     now,
                     &Wait {
                         lane: lane.into(),
+                        hop: None,
                         call: id.into(),
                         attempt,
                         wait_us,
@@ -166,6 +169,7 @@ impl Log {
             now,
             &Call {
                 lane: lane.into(),
+                hop: None,
                 client: "web".into(),
                 call: id.into(),
                 start,

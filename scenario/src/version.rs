@@ -6,8 +6,8 @@ use serde_json::Value;
 
 /// A scenario file.
 pub const SCENARIO: Format = Format::new("scenario", 1);
-/// A line of an agent's log.
-pub const LOG: Format = Format::new("log", 1);
+/// A line of an agent's log. Version 2 can name a hop.
+pub const LOG: Format = Format::new("log", 2);
 /// `summary.json`.
 pub const SUMMARY: Format = Format::new("summary", 1);
 /// The JSON of `stability`.

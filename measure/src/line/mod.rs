@@ -10,7 +10,6 @@ mod timestamp;
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
-use stormbreak_scenario::version::LOG;
 
 pub use self::timestamp::{Timestamp, micros};
 use crate::event::Outcome;
@@ -33,10 +32,14 @@ pub struct Header {
 pub trait Body: Serialize {
     /// The `event` of such a line.
     const KIND: Kind;
+
+    /// The oldest version that can say what this line does. A reader of version 1 would pass over
+    /// a `hop` and count the line as a client's, so it must be made to refuse it.
+    fn version(&self) -> u32;
 }
 
 macro_rules! kinds {
-    ($($kind:ident => $body:ty,)*) => {
+    ($($kind:ident => $body:ty $([$hop:ident])?,)*) => {
         /// The values of `event`.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
         #[serde(rename_all = "snake_case")]
@@ -52,6 +55,11 @@ macro_rules! kinds {
 
         $(impl Body for $body {
             const KIND: Kind = Kind::$kind;
+
+            fn version(&self) -> u32 {
+                $(if self.$hop.is_some() { return 2; })?
+                1
+            }
         })*
     };
 }
@@ -62,10 +70,10 @@ kinds! {
     Budget => Budget,
     Disturbance => Disturbance,
     DisturbanceEnd => DisturbanceEnd,
-    Request => Request<'_>,
-    Attempt => Attempt<'_>,
-    Wait => Wait<'_>,
-    Call => Call<'_>,
+    Request => Request<'_> [hop],
+    Attempt => Attempt<'_> [hop],
+    Wait => Wait<'_> [hop],
+    Call => Call<'_> [hop],
     Listening => Listening,
     Note => Note,
 }
@@ -77,7 +85,7 @@ kinds! {
 /// If a body cannot be written as JSON, which none of this module's does.
 pub fn encode<B: Body>(out: &mut Vec<u8>, at: Timestamp, body: &B) -> serde_json::Result<()> {
     let header = Header {
-        version: LOG.newest,
+        version: body.version(),
         timestamp: at,
         event: B::KIND,
     };
@@ -161,12 +169,24 @@ pub struct Disturbance {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DisturbanceEnd {}
 
+/// One service calling another.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hop {
+    /// The service that calls.
+    pub from: String,
+    /// The service that is called.
+    pub to: String,
+}
+
 /// agent_b is done with a request. The timestamp is the request's arrival.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Request<'a> {
     /// The lane that the request named, or [`DEFAULT_LANE`].
     #[serde(borrow)]
     pub lane: Cow<'a, str>,
+    /// Absent on a client's own hop.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hop: Option<Box<Hop>>,
     /// The call's id, if the request carried one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub call: Option<Cow<'a, str>>,
@@ -204,6 +224,9 @@ pub struct Attempt<'a> {
     /// The lane.
     #[serde(borrow)]
     pub lane: Cow<'a, str>,
+    /// Absent on a client's own hop.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hop: Option<Box<Hop>>,
     /// The client that made the call.
     #[serde(borrow)]
     pub client: Cow<'a, str>,
@@ -258,6 +281,9 @@ pub struct Wait<'a> {
     /// The lane.
     #[serde(borrow)]
     pub lane: Cow<'a, str>,
+    /// Absent on a client's own hop.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hop: Option<Box<Hop>>,
     /// The call's id.
     #[serde(borrow)]
     pub call: Cow<'a, str>,
@@ -273,6 +299,9 @@ pub struct Call<'a> {
     /// The lane.
     #[serde(borrow)]
     pub lane: Cow<'a, str>,
+    /// Absent on a client's own hop.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hop: Option<Box<Hop>>,
     /// The client that made the call.
     #[serde(borrow)]
     pub client: Cow<'a, str>,

@@ -9,7 +9,7 @@ use stormbreak_scenario::bounds::CLIENTS;
 use super::decode::Line;
 use super::error::{DISTURBANCES, LANES, NAME_BYTES};
 use super::traffic::Record;
-use crate::line::{CallOutcome, Disturbance, Run, Timestamp};
+use crate::line::{Attempt, Call, CallOutcome, Disturbance, Request, Run, Timestamp, Wait};
 use crate::{BUDGET_CHANGES, DisturbanceKind, Knobs};
 
 /// Notes beyond this many are left to the log itself.
@@ -82,6 +82,11 @@ impl Context {
     /// Takes a line in, and gives its record if it is traffic. The error names a limit.
     pub(super) fn take(&mut self, at: Timestamp, line: Line<'_>) -> Result<Option<Record>, String> {
         let (number, mut record) = match line {
+            // The figures describe the clients' own hops.
+            Line::Request(Request { hop: Some(_), .. })
+            | Line::Attempt(Attempt { hop: Some(_), .. })
+            | Line::Wait(Wait { hop: Some(_), .. })
+            | Line::Call(Call { hop: Some(_), .. }) => return Ok(None),
             Line::Request(request) => {
                 let (number, lane) = self.lane(&request.lane)?;
                 lane.requests += 1;

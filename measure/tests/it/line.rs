@@ -36,3 +36,13 @@ fn an_event_from_a_later_release_is_not_an_error() {
     let header: Header = serde_json::from_str(line).unwrap();
     assert_eq!(header.event, Kind::Unknown);
 }
+
+#[test]
+fn a_line_that_names_a_hop_is_of_version_2() {
+    let line = concat!(
+        r#"{"version":2,"timestamp":"2026-03-01T12:00:00.000000Z","event":"wait","lane":"none","#,
+        r#""hop":{"from":"orders","to":"payments"},"call":"c","attempt":1,"wait_us":5}"#
+    );
+    let header = serde_json::from_str(line).unwrap();
+    assert_eq!(rewritten::<line::Wait>(line, header), line);
+}

@@ -118,3 +118,15 @@ fn warns_of_logs_that_do_not_belong_together() {
         ["late"]
     );
 }
+
+#[test]
+fn hops_between_services_stay_out_of_the_clients_figures() {
+    let mut lines = both();
+    let hop = r#"{"version":2,"hop":{"from":"orders","to":"payments"}"#;
+    lines.extend(
+        both()
+            .iter()
+            .map(|line| line.replace(r#"{"version":1"#, hop)),
+    );
+    assert_eq!(only_mode(&lines), only_mode(&both()));
+}

@@ -20,8 +20,8 @@ fn a_log_without_traffic_is_an_error() {
 #[test]
 fn a_newer_format_is_refused_by_name() {
     let mut lines = both();
-    lines[4] = lines[4].replace(r#""version":1"#, r#""version":2"#);
-    assert!(refusal(&lines).starts_with("test.log:5: this log has format version 2"));
+    lines[4] = lines[4].replace(r#""version":1"#, r#""version":3"#);
+    assert!(refusal(&lines).starts_with("test.log:5: this log has format version 3"));
 }
 
 #[test]
