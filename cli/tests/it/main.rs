@@ -5,6 +5,7 @@ mod dirb;
 mod help;
 mod live;
 mod plot;
+mod release;
 mod sim;
 mod stability;
 
