@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use stormbreak_scenario::{Fault, Load, Spike, Topology};
+use stormbreak_scenario::{Load, Spike, Topology};
 
 /// What the measures need to know about a run, beside its events.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -41,18 +41,12 @@ impl Frame {
     /// The frame of a run of `topology`.
     pub fn of(topology: &Topology) -> Self {
         let mut disturbances = Vec::new();
-        for &Fault {
-            from,
-            to,
-            failure_rate,
-            slowdown,
-        } in topology.services.iter().flat_map(|service| &service.faults)
-        {
-            let failures = failure_rate.map(DisturbanceKind::Failures);
-            let kinds = failures
-                .into_iter()
-                .chain(slowdown.map(DisturbanceKind::Slowdown));
-            disturbances.extend(kinds.map(|kind| Disturbance { from, to, kind }));
+        for fault in topology.services.iter().flat_map(|service| &service.faults) {
+            let (from, to) = (fault.from, fault.to);
+            let failures = fault.failure_rate.map(DisturbanceKind::Failures);
+            let kinds = [failures, fault.slowdown.map(DisturbanceKind::Slowdown)];
+            let each = |kind| Disturbance { from, to, kind };
+            disturbances.extend(kinds.into_iter().flatten().map(each));
         }
         for &Spike { from, to, times } in topology.loads.iter().flat_map(Load::spikes) {
             let kind = DisturbanceKind::Spike(times);

@@ -8,8 +8,8 @@ use std::str::FromStr;
 
 use serde::Deserialize;
 use serde_json::Value;
+use stormbreak_scenario::mode_key;
 use stormbreak_scenario::suggest::did_you_mean;
-use stormbreak_scenario::{NamedMode, canonical};
 
 use crate::summary::Spread;
 
@@ -190,7 +190,11 @@ impl Requirement {
         splits
             .find_map(|(asked, path)| {
                 let exact = modes.iter().find(|(name, _)| *name == asked);
-                let alike = || modes.iter().find(|(name, _)| fold(name) == fold(asked));
+                let alike = || {
+                    modes
+                        .iter()
+                        .find(|(name, _)| mode_key(name) == mode_key(asked))
+                };
                 Some((exact.or_else(alike)?.1, path))
             })
             .ok_or_else(|| {
@@ -254,11 +258,6 @@ fn named(value: &Value) -> Vec<(&str, &Value)> {
             .collect(),
         _ => Vec::new(),
     }
-}
-
-/// One spelling for all the ways to write a mode's name.
-fn fold(mode: &str) -> String {
-    (mode.parse::<NamedMode>()).map_or_else(|_| canonical(mode), |mode| mode.to_string())
 }
 
 /// Four decimals, unless rounding would hide which side of `limit` the value is on.

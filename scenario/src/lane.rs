@@ -6,7 +6,7 @@ use crate::bounds;
 use crate::error::{Flaw, InputError};
 use crate::key_path::KeyPath;
 use crate::model::{BackendOverrides, BackendSpec, ModeEntry, Scenario};
-use crate::modes::{Driver, NamedMode, canonical, unknown_mode};
+use crate::modes::{Driver, NamedMode, lane_name, mode_key, unknown_mode};
 use crate::topology::Topology;
 
 /// The name of the lane that runs the settings of `--policy`.
@@ -79,7 +79,7 @@ impl Scenario {
             .chain(mine.as_ref().map(|lane| &*lane.name))
         {
             let lane = match &mine {
-                Some(mine) if canonical(name) == OWN_POLICY_LANE => mine.clone(),
+                Some(mine) if mode_key(name) == OWN_POLICY_LANE => mine.clone(),
                 _ => self.lane(name)?,
             };
             if lanes.iter().all(|earlier| earlier.name != lane.name) {
@@ -128,8 +128,8 @@ impl Scenario {
     }
 
     pub(crate) fn resolve(&self, name: &str) -> Result<ResolvedMode, InputError> {
-        let wanted = canonical(&lane_name(name));
-        let is_wanted = |entry: &&ModeEntry| canonical(&lane_name(&entry.name)) == wanted;
+        let wanted = mode_key(name);
+        let is_wanted = |entry: &&ModeEntry| mode_key(&entry.name) == wanted;
         let entry = match self.modes.iter().find(is_wanted) {
             Some(entry) => entry,
             None if name.parse::<NamedMode>().is_ok() => &ModeEntry::named(name),
@@ -164,12 +164,6 @@ impl Scenario {
             backend: entry.backend.clone(),
         })
     }
-}
-
-/// A registry mode goes by its usual spelling, and any other name stays as it was typed.
-fn lane_name(name: &str) -> String {
-    name.parse::<NamedMode>()
-        .map_or_else(|_| name.to_owned(), |mode| mode.to_string())
 }
 
 fn in_full(settings: &Settings) -> Result<Settings, stormbreak::SettingsError> {

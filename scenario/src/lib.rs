@@ -33,8 +33,8 @@ pub use model::{
     Abandoned, BackendOverrides, BackendSpec, Bursts, Client, Fault, Limits, ModeEntry, Order,
     Scenario, ServiceTime, Spike,
 };
-pub use modes::{Driver, NamedMode, Peer, canonical};
+pub use modes::{Driver, NamedMode, Peer, mode_key};
 pub use policies::Policies;
 pub use read::{builtin, load, load_policy, parse};
-pub use time::{MILLISECOND, Nanos, SECOND, nanos};
+pub use time::{MILLISECOND, NEVER, Nanos, SECOND, nanos};
 pub use topology::{Hop, Service, Topology};

@@ -104,8 +104,19 @@ impl FromStr for NamedMode {
 }
 
 /// Names ignore case and take `_` for `-`.
-pub fn canonical(name: &str) -> String {
+pub(crate) fn canonical(name: &str) -> String {
     name.trim().to_lowercase().replace('_', "-")
+}
+
+/// A registry mode goes by its usual spelling, and any other name stays as it was typed.
+pub(crate) fn lane_name(name: &str) -> String {
+    name.parse::<NamedMode>()
+        .map_or_else(|_| name.to_owned(), |mode| mode.to_string())
+}
+
+/// One spelling for all the ways to write a mode's name.
+pub fn mode_key(name: &str) -> String {
+    canonical(&lane_name(name))
 }
 
 /// The error for a name that is neither in the registry nor among a scenario's `own` modes.

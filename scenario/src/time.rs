@@ -9,6 +9,8 @@ pub type Nanos = u64;
 pub const MILLISECOND: Nanos = 1_000_000;
 /// One second.
 pub const SECOND: Nanos = 1_000 * MILLISECOND;
+/// Later than anything happens.
+pub const NEVER: Nanos = Nanos::MAX;
 
 /// A duration in nanoseconds, saturating at 584 years.
 pub fn nanos(duration: Duration) -> Nanos {

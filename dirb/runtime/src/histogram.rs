@@ -1,8 +1,7 @@
 //! A latency histogram that is cheap to fill, add up and send as JSON.
 
-use std::time::Duration;
-
 use serde::{Deserialize, Serialize};
+use stormbreak_scenario::Nanos;
 
 const UNIT_NANOS: u64 = 1 << 16;
 const BINS_PER_DOUBLING: u64 = 8;
@@ -16,7 +15,7 @@ pub(crate) struct Histogram(Vec<u32>);
 
 impl Histogram {
     #[inline]
-    pub(crate) fn record(&mut self, latency: Duration) {
+    pub(crate) fn record(&mut self, latency: Nanos) {
         let bin = bin_of(latency);
         if bin >= self.0.len() {
             self.0.resize(bin + 1, 0);
@@ -54,8 +53,8 @@ impl Histogram {
 }
 
 #[inline]
-fn bin_of(latency: Duration) -> usize {
-    let units = u64::try_from(latency.as_nanos()).unwrap_or(u64::MAX) / UNIT_NANOS;
+fn bin_of(latency: Nanos) -> usize {
+    let units = latency / UNIT_NANOS;
     let shift = (units / BINS_PER_DOUBLING).checked_ilog2().unwrap_or(0);
     let bin = u64::from(shift) * BINS_PER_DOUBLING + (units >> shift);
     (bin as usize).min(MOST_BINS - 1)
@@ -75,17 +74,17 @@ mod tests {
     #[test]
     fn every_latency_lies_between_the_edges_of_its_bin() {
         for micros in (0..40).map(|n| 1.7_f64.powi(n) as u64) {
-            let latency = Duration::from_micros(micros);
+            let latency = micros * 1_000;
             let bin = bin_of(latency);
-            assert!((lower_edge(bin)..lower_edge(bin + 1)).contains(&latency.as_secs_f64()));
+            assert!((lower_edge(bin)..lower_edge(bin + 1)).contains(&(latency as f64 / 1e9)));
         }
-        assert_eq!(bin_of(Duration::MAX), MOST_BINS - 1);
+        assert_eq!(bin_of(Nanos::MAX), MOST_BINS - 1);
     }
 
     #[test]
     fn p95_of_evenly_spread_latencies_is_within_three_percent() {
         let mut histogram = Histogram::default();
-        (1..=1000).for_each(|ms| histogram.record(Duration::from_millis(ms)));
+        (1..=1000).for_each(|ms| histogram.record(ms * 1_000_000));
         assert!((histogram.quantile(0.95) / 0.95 - 1.0).abs() < 0.03);
     }
 }

@@ -1,9 +1,8 @@
 //! Counts of what happened to attempts during some stretch of time.
 
-use std::time::Duration;
-
 use serde::{Deserialize, Serialize};
 use stormbreak_measure::event::Outcome;
+use stormbreak_scenario::Nanos;
 
 use crate::histogram::Histogram;
 
@@ -29,7 +28,7 @@ pub struct Tally {
 
 impl Tally {
     #[inline]
-    pub(crate) fn attempt(&mut self, client: usize, retry: bool, took: Duration, outcome: Outcome) {
+    pub(crate) fn attempt(&mut self, client: usize, retry: bool, took: Nanos, outcome: Outcome) {
         let client = client.min(MOST_CLIENTS - 1);
         if client >= self.clients.len() {
             self.clients.resize(client + 1, ClientTally::default());

@@ -1,7 +1,5 @@
 //! The sliding record of recent attempts.
 
-use std::time::Duration;
-
 use stormbreak::unstable::{Time, resolved};
 use stormbreak::{Policy, StopReason};
 use stormbreak_measure::event::{Event, Sink};
@@ -51,12 +49,7 @@ impl Sink for Window {
                 outcome,
             } => {
                 if let Some(tally) = self.tally_at(at) {
-                    tally.attempt(
-                        hop as usize,
-                        attempt > 1,
-                        Duration::from_nanos(latency),
-                        outcome,
-                    );
+                    tally.attempt(hop as usize, attempt > 1, latency, outcome);
                 }
             }
             Event::CallEnded {

@@ -60,14 +60,14 @@ impl Calls {
     #[inline]
     pub(super) fn add(
         &mut self,
-        client: u32,
+        hop: u32,
         attempts: u32,
         succeeded: bool,
         latency: u64,
         stop: Option<StopReason>,
     ) {
         self.all.add(attempts, succeeded);
-        if let Some((_, counts)) = self.clients.get_mut(client as usize) {
+        if let Some((_, counts)) = self.clients.get_mut(hop as usize) {
             counts.add(attempts, succeeded);
         }
         self.most_attempts = self.most_attempts.max(attempts);

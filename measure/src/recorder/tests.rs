@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 use stormbreak::StopReason;
 
 use super::*;
@@ -145,6 +146,12 @@ fn the_end_of_time_fits() {
 }
 
 proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
     #[test]
     fn peaks_match_a_plain_count_in_any_order(
         arrivals in prop::collection::vec((0..3_000u64, 1..4u32), 1..100),
@@ -164,11 +171,8 @@ proptest! {
 
 #[test]
 fn faults_and_spikes_are_both_disturbances() {
-    let frame = Frame::of(
-        &stormbreak_scenario::builtin("dirb-switchback")
-            .unwrap()
-            .topology(),
-    );
+    let scenario = stormbreak_scenario::builtin("dirb-switchback").unwrap();
+    let frame = Frame::of(&scenario.topology());
     let starts: Vec<u64> = frame
         .disturbances
         .iter()

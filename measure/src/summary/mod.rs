@@ -156,12 +156,6 @@ impl Summary {
         serde_json::to_value(self).expect("a summary has only strings as keys")
     }
 
-    /// The JSON Schema of what [`Self::to_json`] gives.
-    pub fn schema() -> serde_json::Value {
-        let settings = schemars::generate::SchemaSettings::default().for_serialize();
-        settings.into_generator().root_schema_for::<Self>().into()
-    }
-
     /// The mode of exactly this name.
     pub fn mode(&self, name: &str) -> Option<&ModeSummary> {
         self.modes.iter().find(|mode| mode.name == name)

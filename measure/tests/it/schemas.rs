@@ -1,12 +1,20 @@
 //! The files in `schemas/` are the code's. `UPDATE_SCHEMAS=1` rewrites them.
 
+use schemars::generate::SchemaSettings;
 use stormbreak_measure::summary::Summary;
 use stormbreak_scenario::Scenario;
 
 #[test]
 fn the_published_schemas_are_the_codes() {
-    assert_published("scenario.schema.json", &Scenario::json_schema());
-    assert_published("summary.schema.json", &Summary::schema());
+    assert_published(
+        "scenario.schema.json",
+        &schemars::schema_for!(Scenario).to_value(),
+    );
+    let written = SchemaSettings::default().for_serialize().into_generator();
+    assert_published(
+        "summary.schema.json",
+        &written.into_root_schema_for::<Summary>().to_value(),
+    );
 }
 
 fn assert_published(file: &str, schema: &serde_json::Value) {

@@ -82,9 +82,4 @@ impl Scenario {
             modes: ModeEntry::defaults(),
         }
     }
-
-    /// The JSON Schema of a scenario file.
-    pub fn json_schema() -> serde_json::Value {
-        schemars::schema_for!(Self).to_value()
-    }
 }

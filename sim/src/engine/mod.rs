@@ -13,14 +13,14 @@ use stormbreak::unstable::Time;
 use stormbreak_dirb::{Steering, Telemetry};
 use stormbreak_measure::Knobs;
 use stormbreak_measure::event::{Outcome, Sink};
-use stormbreak_scenario::{Arrivals, Backend, FaultPlan, Lane, Nanos, Policies, bounds, nanos};
+use stormbreak_scenario::{
+    Arrivals, Backend, FaultPlan, Lane, NEVER, Nanos, Policies, bounds, nanos,
+};
 
 use self::calls::{Calls, Handle};
 use self::timers::Timers;
 use self::wakers::Wakers;
 use crate::SimError;
-
-const NEVER: Nanos = Nanos::MAX;
 
 /// One lane in virtual time, which can be stepped, read and changed between steps.
 #[derive(Debug)]
@@ -88,11 +88,11 @@ impl<S: Sink> Simulation<S> {
     /// Runs until every call has ended.
     pub fn run_to_end(&mut self) -> Result<(), SimError> {
         self.advance(nanos(bounds::RUN))?;
-        if self.is_done() {
-            Ok(())
-        } else {
-            Err(SimError::TooLong)
+        if !self.is_done() {
+            return Err(SimError::TooLong);
         }
+        debug_assert!(!self.policies.hold_permits(), "a permit outlived its call");
+        Ok(())
     }
 
     fn advance(&mut self, until: Nanos) -> Result<(), SimError> {
@@ -193,11 +193,6 @@ impl<S: Sink> Simulation<S> {
     /// The policy states of the mode being compared, which leaves out pinned clients' own.
     pub fn policies(&self) -> &[Policy] {
         self.steering.policies()
-    }
-
-    /// Whether any budget or gate counts a call as its own. None should once all have ended.
-    pub fn holds_permits(&self) -> bool {
-        self.policies.hold_permits()
     }
 
     /// The unpinned clients' recent attempts: after [`with_window`](Self::with_window), or under

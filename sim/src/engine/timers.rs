@@ -2,9 +2,8 @@
 
 use std::collections::VecDeque;
 
-use stormbreak_scenario::{Agenda, Nanos};
+use stormbreak_scenario::{Agenda, NEVER, Nanos};
 
-use super::NEVER;
 use super::calls::{Calls, Handle};
 
 /// A timer is cancelled by making its handle stale.

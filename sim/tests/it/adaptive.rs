@@ -11,7 +11,7 @@ fn adaptive(name: &str) -> ModeSummary {
 }
 
 #[test]
-fn it_reaches_its_targets_where_other_modes_fail() {
+fn it_completes_calls_where_other_modes_fail() {
     let any = f64::INFINITY;
     for (name, success, amplification, recovery) in [
         ("herd", 0.99, 2.2, None),
@@ -24,9 +24,12 @@ fn it_reaches_its_targets_where_other_modes_fail() {
         ("neighbour", 0.70, any, Some(any)),
     ] {
         let got = adaptive(name);
-        assert!(got.success_rate >= Some(success), "{name}: {got:?}");
-        assert!(got.amplification <= Some(amplification), "{name}: {got:?}");
-        let recovers = |within| got.recovered == Some(true) && got.recovery_s <= Some(within);
+        assert!(got.success_rate.unwrap() >= success, "{name}: {got:?}");
+        assert!(
+            got.amplification.unwrap() <= amplification,
+            "{name}: {got:?}"
+        );
+        let recovers = |within| got.recovered == Some(true) && got.recovery_s.unwrap() <= within;
         assert!(recovery.is_none_or(recovers), "{name}: {got:?}");
     }
 }
@@ -34,7 +37,8 @@ fn it_reaches_its_targets_where_other_modes_fail() {
 #[test]
 fn it_releases_a_herd_more_gently_than_full_jitter() {
     let jitter = means(&changed("herd", &[]), "full-jitter", 10);
-    assert!(adaptive("herd").peak_retries_100ms <= jitter.peak_retries_100ms);
+    let [gated, jitter] = [adaptive("herd"), jitter].map(|it| it.peak_retries_100ms.unwrap());
+    assert!(gated <= jitter, "{gated} against {jitter}");
 }
 
 #[test]
@@ -44,7 +48,7 @@ fn it_costs_a_healthy_backend_nothing() {
         means(&changed("healthy", &[]), "none", 10),
     );
     assert_eq!(gated.success_rate, Some(1.0));
-    assert!(gated.latency_ms.p99 <= plain.latency_ms.p99.map(|p99| p99 * 1.05));
+    assert!(gated.latency_ms.p99.unwrap() <= plain.latency_ms.p99.unwrap() * 1.05);
 }
 
 #[test]

@@ -69,6 +69,7 @@ fn the_mode_dirb_starts_as_the_static_budget_and_then_moves_it() {
         )
     };
     let early = fixed.iter().take_while(|event| is_early(event)).count();
+    assert!(early > 1_000, "five seconds of events, not {early}");
     assert!(tuned[..early] == fixed[..early]);
     assert!(tuned != fixed);
 }

@@ -49,7 +49,7 @@ fn the_winner_beats_its_preset_and_a_service_loads_it_unchanged() {
     assert!(best.keeps_limits());
     let presets = scenarios
         .iter()
-        .filter_map(|each| means(each, "grpc-throttle", 6).success_rate);
+        .map(|each| means(each, "grpc-throttle", 6).success_rate.unwrap());
     assert!(best.success_rate() > presets.sum::<f64>() / 2.0 + 0.02);
 
     let printed = serde_json::to_string(&best.settings).unwrap();
