@@ -61,8 +61,8 @@ impl AgentA {
             config: Arc::new(config),
         };
         agent.lane(None)?;
+        let router = crate::routes::router(agent.clone(), guard)?;
         stormbreak_service::standalone::announce("agent_a", &listener, guard, log);
-        let router = crate::routes::router(agent.clone(), guard);
         stormbreak_service::serve(listener, router, &agent.caller.lifecycle, log);
         Ok(agent)
     }

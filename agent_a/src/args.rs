@@ -80,17 +80,3 @@ impl CallerArgs {
         })
     }
 }
-
-/// Parses the URL of an agent or a target. `http://` may be left out.
-///
-/// # Errors
-///
-/// If it is no URL, or not plain HTTP.
-pub fn parse_http_url(text: &str) -> Result<Url, String> {
-    let scheme = if text.contains("://") { "" } else { "http://" };
-    match Url::parse(&format!("{scheme}{text}")) {
-        Ok(url) if url.scheme() == "http" => Ok(url),
-        Ok(_) => Err("the testbed speaks only plain http://".to_owned()),
-        Err(error) => Err(format!("not a URL: {error}")),
-    }
-}

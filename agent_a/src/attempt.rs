@@ -1,7 +1,6 @@
 //! The innermost middleware, which sees every attempt whichever library decided on it.
 
 use std::borrow::Cow;
-use std::error::Error;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -11,6 +10,7 @@ use reqwest_middleware::{Middleware, Next};
 use stormbreak_measure::event::{Event, Sink};
 use stormbreak_measure::line::{self, AttemptOutcome, micros};
 use stormbreak_scenario::nanos;
+use stormbreak_service::client::deepest_cause;
 use stormbreak_service::{descriptors, wire};
 use tokio::time::{Instant, sleep};
 
@@ -162,14 +162,6 @@ impl Ending {
             error: Some(error.to_owned()),
         }
     }
-}
-
-/// What went wrong at bottom. reqwest's own text never says, and holds the URL with any secret in it.
-pub fn deepest_cause(error: &dyn Error) -> String {
-    let causes = std::iter::successors(error.source(), |&error| error.source());
-    causes
-        .last()
-        .map_or_else(|| "no answer".to_owned(), ToString::to_string)
 }
 
 fn describe(error: &reqwest_middleware::Error) -> String {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use reqwest::Url;
 use stormbreak_service::log::Log;
-use stormbreak_service::{Lifecycle, Metrics, descriptors, wire};
+use stormbreak_service::{Lifecycle, Metrics, client, descriptors};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
@@ -46,15 +46,7 @@ impl Caller {
     ///
     /// If reqwest cannot build a client.
     pub fn new(target: Url, sockets: usize, log: &Log) -> reqwest::Result<Arc<Self>> {
-        // Each of these would send requests that nobody counts, or send them somewhere else.
-        let http = reqwest::Client::builder()
-            .no_proxy()
-            .redirect(reqwest::redirect::Policy::none())
-            .retry(reqwest::retry::never())
-            // Closing first means never sending on a connection that agent_b is closing.
-            .pool_idle_timeout(wire::IDLE_CONNECTION_LIMIT / 2)
-            .pool_max_idle_per_host(sockets)
-            .build()?;
+        let http = client::builder().pool_max_idle_per_host(sockets).build()?;
         Ok(Arc::new(Self {
             target,
             http,

@@ -23,10 +23,8 @@ mod sockets;
 mod tally;
 
 pub use agent::{AgentA, Config};
-pub use args::{CallerArgs, parse_http_url};
-pub use attempt::deepest_cause;
+pub use args::CallerArgs;
 pub use call::{CallReport, CallSpec};
 pub use caller::{Caller, MAX_CALLS_IN_FLIGHT, Overloaded};
 pub use lane::{Lane, check_available};
-pub use reqwest::Url;
 pub use routes::MAX_COUNT;

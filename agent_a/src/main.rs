@@ -3,9 +3,10 @@
 use std::net::SocketAddr;
 use std::process::ExitCode;
 
-use agent_a::{AgentA, CallerArgs, Url};
+use agent_a::{AgentA, CallerArgs};
 use clap::{CommandFactory, Parser};
 use stormbreak_scenario::Scenario;
+use stormbreak_service::client::{Url, parse_http_url};
 use stormbreak_service::standalone::{self, CommonArgs, HealthArgs};
 use stormbreak_service::{Listener, descriptors};
 
@@ -27,7 +28,7 @@ struct Args {
         env = "AGENT_A_TARGET",
         default_value = "http://127.0.0.1:8001/call"
     )]
-    #[arg(value_name = "URL", hide_env_values = true, value_parser = agent_a::parse_http_url)]
+    #[arg(value_name = "URL", hide_env_values = true, value_parser = parse_http_url)]
     target: Url,
 
     /// Take the limits and custom modes from this scenario: a built-in name or a file

@@ -1,6 +1,5 @@
 //! Passes the fault controls on to agent_b, which the page cannot reach from its own origin.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::State;
@@ -8,25 +7,31 @@ use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::routing::{get, post, put};
 use axum::{Json, Router};
 use serde_json::Value;
+use stormbreak_service::client::{Client, Url};
 use stormbreak_service::{ApiError, Guard, JsonBody};
-
-use crate::{Caller, deepest_cause};
 
 const PATIENCE: Duration = Duration::from_secs(3);
 const MAX_ANSWER_BYTES: usize = 1 << 20;
 
 type Answer = Result<(StatusCode, Json<Value>), ApiError>;
 
-pub(crate) fn router(caller: Arc<Caller>, guard: &Guard) -> Router {
-    Router::new()
+pub(crate) fn router(target: &Url, guard: &Guard) -> reqwest::Result<Router> {
+    // Any other target is somebody's own service, which must get neither these nor the token.
+    let backend = target.path().strip_suffix("/call").map(|prefix| {
+        let mut base = target.clone();
+        base.set_path(prefix);
+        base.set_query(None);
+        Client::new(base, PATIENCE, MAX_ANSWER_BYTES)
+    });
+    Ok(Router::new()
         .route("/faults", guard.admin(put(with_body)).merge(get(bare)))
         .route("/outage", guard.admin(post(bare)))
         .route("/slowdown", guard.admin(post(bare)))
-        .with_state(caller)
+        .with_state(backend.transpose()?))
 }
 
 async fn bare(
-    State(caller): State<Arc<Caller>>,
+    State(backend): State<Option<Client>>,
     method: Method,
     uri: Uri,
     headers: HeaderMap,
@@ -36,57 +41,43 @@ async fn bare(
         Method::HEAD => Method::GET,
         other => other,
     };
-    read(&caller, request(&caller, method, &uri, &headers)?).await
+    relay(backend, method, &uri, &headers, None).await
 }
 
 async fn with_body(
-    State(caller): State<Arc<Caller>>,
+    State(backend): State<Option<Client>>,
     uri: Uri,
     headers: HeaderMap,
     JsonBody(body): JsonBody<Value>,
 ) -> Answer {
-    let request = request(&caller, Method::PUT, &uri, &headers)?;
-    read(&caller, request.body(body.to_string())).await
+    relay(backend, Method::PUT, &uri, &headers, Some(body)).await
 }
 
-/// The same request, for the route of that name beside the target's `/call`. It carries the
+/// Makes the same request of the route of that name beside the target's `/call`. It carries the
 /// requester's own token, so agent_a lends nobody its authority.
-fn request(
-    caller: &Caller,
+async fn relay(
+    backend: Option<Client>,
     method: Method,
     uri: &Uri,
     headers: &HeaderMap,
-) -> Result<reqwest::RequestBuilder, ApiError> {
-    // Any other target is somebody's own service, which must get neither these nor the token.
-    let Some(prefix) = caller.target.path().strip_suffix("/call") else {
+    body: Option<Value>,
+) -> Answer {
+    let Some(backend) = backend else {
         let message = "the target is not an agent_b's /call, so it has no fault controls";
         return Err(ApiError::new(StatusCode::CONFLICT, message));
     };
-    let mut url = caller.target.clone();
-    url.set_path(&format!("{prefix}{}", uri.path()));
-    url.set_query(uri.query());
-    let request = caller.http.request(method, url).timeout(PATIENCE);
-    Ok(match headers.get(header::AUTHORIZATION) {
-        Some(token) => request.header(header::AUTHORIZATION, token),
-        None => request,
-    })
-}
-
-async fn read(caller: &Caller, request: reqwest::RequestBuilder) -> Answer {
-    let backend = caller.target.origin().ascii_serialization();
-    let bad_gateway = |message| ApiError::new(StatusCode::BAD_GATEWAY, message);
-    let unreachable = |error: reqwest::Error| {
-        let cause = deepest_cause(&error);
-        bad_gateway(format!("cannot reach agent_b at {backend}: {cause}"))
-    };
-    let mut response = request.send().await.map_err(unreachable)?;
-    let mut body = Vec::new();
-    while body.len() < MAX_ANSWER_BYTES
-        && let Some(chunk) = response.chunk().await.map_err(unreachable)?
-    {
-        body.extend(chunk);
+    let mut request = backend.request(method, uri.path(), uri.query());
+    if let Some(token) = headers.get(header::AUTHORIZATION) {
+        request = request.header(header::AUTHORIZATION, token);
     }
-    let json = serde_json::from_slice(&body)
-        .map_err(|_| bad_gateway(format!("{backend} does not answer as agent_b does")))?;
-    Ok((response.status(), Json(json)))
+    if let Some(body) = body {
+        request = request.body(body.to_string());
+    }
+    let origin = backend.origin();
+    let bad_gateway = |message| ApiError::new(StatusCode::BAD_GATEWAY, message);
+    let reply = (backend.send(request).await)
+        .map_err(|cause| bad_gateway(format!("cannot reach agent_b at {origin}: {cause}")))?;
+    let json = serde_json::from_slice(&reply.body)
+        .map_err(|_| bad_gateway(format!("{origin} does not answer as agent_b does")))?;
+    Ok((reply.status, Json(json)))
 }

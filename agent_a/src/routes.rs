@@ -18,7 +18,7 @@ use crate::{AgentA, CallReport, CallSpec, Lane};
 /// The most calls that one `/trigger` starts.
 pub const MAX_COUNT: usize = 10_000;
 
-pub(crate) fn router(agent: AgentA, guard: &Guard) -> Router {
+pub(crate) fn router(agent: AgentA, guard: &Guard) -> reqwest::Result<Router> {
     let caller = agent.caller.clone();
     let get_or_post = MethodFilter::GET.or(MethodFilter::POST);
     let router = Router::new()
@@ -31,11 +31,11 @@ pub(crate) fn router(agent: AgentA, guard: &Guard) -> Router {
         .with_state(agent.clone())
         .merge(crate::page::router())
         .merge(crate::load::router(agent, guard))
-        .merge(crate::relay::router(caller.clone(), guard));
-    finish_router(router, move || {
+        .merge(crate::relay::router(&caller.target, guard)?);
+    Ok(finish_router(router, move || {
         (caller.log).report_losses(&caller.metrics, "stormbreak_caller_log_lines_lost_total");
         caller.metrics.render()
-    })
+    }))
 }
 
 /// Takes `mode`, the last parameter of each route.

@@ -4,35 +4,48 @@ use std::collections::BTreeMap;
 use std::error::Error;
 use std::time::Duration;
 
-use reqwest::{Client, StatusCode, Url};
+use agent_a::MAX_COUNT;
+use clap::value_parser;
 use serde::{Deserialize, Serialize};
+use stormbreak_service::client::{Client, Method, StatusCode, Url, parse_http_url};
 use stormbreak_service::descriptors;
+use stormbreak_service::standalone::parse_duration;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
 use crate::lateness::Lateness;
 
-const CONNECT_LIMIT: Duration = Duration::from_secs(5);
 /// Several times the largest answer that agent_a gives.
 const ANSWER_BYTES: usize = 16 << 20;
 /// Kinds of failure beyond this many are left to the log.
 const FAILURE_KINDS: usize = 20;
 
 /// Triggers at a fixed pace. None waits for the one before it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, clap::Args)]
 pub struct Triggers {
-    /// The agent, with or without `/trigger`.
-    pub url: Url,
-    /// How many triggers to send.
-    pub triggers: u32,
-    /// Calls in each.
-    pub count: u32,
-    /// The time from one to the next.
-    pub pause: Duration,
-    /// The mode to ask for, or else the agent's own.
-    pub mode: Option<String>,
-    /// How long to wait for one trigger's answer.
-    pub timeout: Duration,
+    /// Where agent_a listens
+    #[arg(value_parser = parse_http_url)]
+    url: Url,
+
+    /// How many bursts to send
+    #[arg(long, value_name = "N", default_value_t = 50, value_parser = value_parser!(u32).range(1..=10_000_000))]
+    triggers: u32,
+
+    /// Calls in each burst
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = value_parser!(u32).range(1..=MAX_COUNT as i64))]
+    count: u32,
+
+    /// The time from one burst to the next, whether or not it has ended
+    #[arg(long, value_name = "DURATION", default_value = "100ms", value_parser = parse_duration)]
+    pause: Duration,
+
+    /// The retry mode [default: the agent's own]
+    #[arg(long, value_name = "M")]
+    mode: Option<String>,
+
+    /// How long to wait for one burst to end
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse_duration)]
+    timeout: Duration,
 }
 
 /// What came of the calls.
@@ -98,11 +111,6 @@ struct AnsweredCall {
     error: Option<String>,
 }
 
-#[derive(Deserialize)]
-struct Refusal {
-    error: String,
-}
-
 impl Triggers {
     /// Sends them all and waits for their answers. It stops at the first that fails.
     ///
@@ -114,30 +122,20 @@ impl Triggers {
         runtime.block_on(self.send_all())
     }
 
-    fn route(&self) -> Url {
+    /// The agent's URL without `/trigger`, and with that route's parameters.
+    fn base(&self) -> Url {
         let mut url = self.url.clone();
-        let base = url
-            .path()
-            .trim_end_matches('/')
-            .trim_end_matches("/trigger")
-            .to_owned();
-        url.set_path(&format!("{base}/trigger"));
-        (url.query_pairs_mut()
-            .append_pair("count", &self.count.to_string()))
-        .extend_pairs(self.mode.iter().map(|mode| ("mode", mode)));
+        let path = self.url.path().trim_end_matches('/');
+        url.set_path(path.trim_end_matches("/trigger"));
+        url.query_pairs_mut()
+            .append_pair("count", &self.count.to_string())
+            .extend_pairs(self.mode.iter().map(|mode| ("mode", mode)));
         url
     }
 
     async fn send_all(&self) -> Result<Totals, TriggerError> {
-        let client = Client::builder()
-            .no_proxy()
-            .redirect(reqwest::redirect::Policy::none())
-            .retry(reqwest::retry::never())
-            .connect_timeout(CONNECT_LIMIT)
-            .timeout(self.timeout)
-            .build()
-            .map_err(Box::from)?;
-        let (route, most_at_once) = (self.route(), descriptors::connections(1));
+        let client = Client::new(self.base(), self.timeout, ANSWER_BYTES).map_err(Box::from)?;
+        let most_at_once = descriptors::connections(1);
         let mut totals = Totals {
             version: 1,
             ..Totals::default()
@@ -153,7 +151,7 @@ impl Triggers {
                 Some(answer) = waiting.join_next() => totals.add(answer.map_err(Box::from).map_err(TriggerError::Local)??),
                 () = sleep_until(due), if can_send => {
                     lateness.record(due.elapsed());
-                    waiting.spawn(send(client.clone(), route.clone()));
+                    waiting.spawn(send(client.clone()));
                     due += self.pause;
                 }
                 else => break,
@@ -165,27 +163,17 @@ impl Triggers {
     }
 }
 
-async fn send(client: Client, route: Url) -> Result<Answer, TriggerError> {
-    let agent = route.origin().ascii_serialization();
-    let exchange = async {
-        let mut response = client.post(route).send().await?;
-        let mut body = Vec::new();
-        while body.len() < ANSWER_BYTES
-            && let Some(chunk) = response.chunk().await?
-        {
-            body.extend_from_slice(&chunk);
-        }
-        reqwest::Result::Ok((response.status(), body))
-    };
-    let (status, body) = exchange.await.map_err(|error| TriggerError::NoAnswer {
-        agent,
-        cause: agent_a::deepest_cause(&error),
+async fn send(client: Client) -> Result<Answer, TriggerError> {
+    let request = client.request(Method::POST, "/trigger", None);
+    let reply = client.send(request).await.map_err(|cause| {
+        let agent = client.origin();
+        TriggerError::NoAnswer { agent, cause }
     })?;
-    let unexpected = |what: &str| TriggerError::Unexpected(format!("{status}: {what}"));
-    match (status, serde_json::from_slice::<Refusal>(&body)) {
-        (StatusCode::BAD_REQUEST, Ok(refusal)) => Err(TriggerError::Refused(refusal.error)),
-        (_, Ok(refusal)) => Err(unexpected(&refusal.error)),
-        _ => serde_json::from_slice(&body).map_err(|_| unexpected("this is not agent_a")),
+    let unexpected = |what: &str| TriggerError::Unexpected(format!("{}: {what}", reply.status));
+    match (reply.status, reply.error()) {
+        (StatusCode::BAD_REQUEST, Some(error)) => Err(TriggerError::Refused(error)),
+        (_, Some(error)) => Err(unexpected(&error)),
+        _ => serde_json::from_slice(&reply.body).map_err(|_| unexpected("this is not agent_a")),
     }
 }
 

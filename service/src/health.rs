@@ -1,4 +1,5 @@
-//! A health probe, for images that hold nothing but the agent.
+//! A health probe, for images that hold nothing but the agent. It starts every few seconds beside
+//! the agent under load, so it reads one status line and needs no runtime or HTTP client.
 
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};

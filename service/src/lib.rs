@@ -1,8 +1,9 @@
-//! What Stormbreak's two agents share: listening, logging, guards and shutdown.
+//! What Stormbreak's two agents share: listening, calling, logging, guards and shutdown.
 //!
 //! Internal: this API may change in any release.
 
 mod api;
+pub mod client;
 pub mod descriptors;
 mod guard;
 mod health;

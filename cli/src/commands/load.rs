@@ -1,10 +1,6 @@
 //! `stormbreak load`.
 
-use std::time::Duration;
-
-use clap::value_parser;
 use stormbreak_loadtest::triggers::{Totals, TriggerError, Triggers};
-use stormbreak_loadtest::{MAX_COUNT, Url, parse_duration, parse_http_url};
 use stormbreak_report::text::{counted, percent, printable};
 
 use crate::console;
@@ -17,29 +13,8 @@ Examples:
   stormbreak load http://localhost:8000
   stormbreak load http://localhost:8000 --triggers 1 --count 500 --mode exponential")]
 pub(crate) struct Args {
-    /// Where agent_a listens
-    #[arg(value_parser = parse_http_url)]
-    url: Url,
-
-    /// How many bursts to send
-    #[arg(long, value_name = "N", default_value_t = 50, value_parser = value_parser!(u32).range(1..=10_000_000))]
-    triggers: u32,
-
-    /// Calls in each burst
-    #[arg(long, value_name = "N", default_value_t = 10, value_parser = value_parser!(u32).range(1..=MAX_COUNT as i64))]
-    count: u32,
-
-    /// The time from one burst to the next, whether or not it has ended
-    #[arg(long, value_name = "DURATION", default_value = "100ms", value_parser = parse_duration)]
-    pause: Duration,
-
-    /// The retry mode [default: the agent's own]
-    #[arg(long, value_name = "M")]
-    mode: Option<String>,
-
-    /// How long to wait for one burst to end
-    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse_duration)]
-    timeout: Duration,
+    #[command(flatten)]
+    triggers: Triggers,
 
     /// Print the totals as one line of JSON, and nothing else
     #[arg(long)]
@@ -47,15 +22,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
-    let triggers = Triggers {
-        url: args.url.clone(),
-        triggers: args.triggers,
-        count: args.count,
-        pause: args.pause,
-        mode: args.mode.clone(),
-        timeout: args.timeout,
-    };
-    let totals = triggers.run().map_err(|error| match error {
+    let totals = args.triggers.run().map_err(|error| match error {
         TriggerError::Refused(_) => bad_input(error),
         other => other.into(),
     })?;
