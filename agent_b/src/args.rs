@@ -9,8 +9,8 @@ use stormbreak_scenario::{
 };
 use stormbreak_service::standalone::parse_duration;
 
-use crate::faults::check_slowdown;
-use crate::{Config, FailWith, Step};
+use crate::config::Config;
+use crate::faults::{FailWith, Step, check_slowdown};
 
 const DEFAULT_FAILURE_RATE: f64 = 0.3;
 

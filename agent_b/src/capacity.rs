@@ -14,7 +14,7 @@ const MOST: u32 = 100_000;
 /// The requests a second that each lane can serve.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "f64", into = "u32")]
-pub struct Capacity(u32);
+pub(crate) struct Capacity(u32);
 
 impl Capacity {
     /// `backend`, with workers, queue and service time that give this capacity.

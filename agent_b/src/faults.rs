@@ -9,30 +9,30 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use stormbreak::unstable::{duration, share};
 use stormbreak_scenario::bounds;
 
-use crate::Capacity;
+use crate::capacity::Capacity;
 
 /// How often the backend fails, and in what way.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Faults {
+pub(crate) struct Faults {
     /// The share of requests that fail.
     #[serde(deserialize_with = "share::deserialize")]
-    pub failure_rate: f64,
+    pub(crate) failure_rate: f64,
     /// The factor on service times.
     #[serde(deserialize_with = "slowdown")]
-    pub slowdown: f64,
+    pub(crate) slowdown: f64,
     /// Stands in for the workers, queue and service time that the backend started with.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub capacity: Option<Capacity>,
+    pub(crate) capacity: Option<Capacity>,
     /// What a failure looks like.
     #[serde(skip_serializing_if = "FailWith::is_default")]
-    pub fail_with: FailWith,
+    pub(crate) fail_with: FailWith,
     /// Sent with each error status, in whole seconds, rounded up.
     #[serde(with = "duration::optional", skip_serializing_if = "Option::is_none")]
-    pub retry_after: Option<Duration>,
+    pub(crate) retry_after: Option<Duration>,
     /// What each lane's next requests get, whatever the failure rate.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub script: Vec<Step>,
+    pub(crate) script: Vec<Step>,
 }
 
 impl Default for Faults {
@@ -61,7 +61,7 @@ fn slowdown<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
 
 /// A way to fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FailWith {
+pub(crate) enum FailWith {
     /// Answer with this error status.
     Status(StatusCode),
     /// Reset the connection without answering.
@@ -113,7 +113,7 @@ impl FromStr for FailWith {
 
 /// What a script gives one request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Step {
+pub(crate) enum Step {
     /// Success.
     Ok,
     /// A failure of the usual kind.

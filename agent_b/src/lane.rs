@@ -2,7 +2,11 @@
 //!
 //! The work lives here and not in the handler, because hyper drops a handler whose caller hangs
 //! up, and abandoned work must still take up its worker.
+//!
+//! Answering or dropping a [`Job`] wakes its caller, and a waker may run any code. So jobs are
+//! taken out of the queue under the lock, and answered or dropped after it.
 
+use std::mem;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -25,7 +29,7 @@ pub(crate) enum Fate {
 
 #[derive(Debug)]
 pub(crate) struct Lane {
-    pub(crate) register: Arc<Register>,
+    register: Arc<Register>,
     origin: Instant,
     /// The backend as it is with no capacity set.
     spec: BackendSpec,
@@ -46,8 +50,27 @@ struct State {
 struct Job {
     visit: Visit,
     step: Option<Step>,
-    /// The visit goes along so that it is written down outside the lane's lock.
+    /// The visit goes along so that the request's own task writes it down, before it answers.
     reply: oneshot::Sender<(Fate, Visit)>,
+}
+
+/// Jobs that have left the queue, and whose callers have yet to be woken.
+#[derive(Debug, Default)]
+#[must_use]
+pub(crate) struct Answers {
+    served: Vec<(Job, Fate, Duration)>,
+    /// A backend that was replaced, with the jobs that it held.
+    given_up: Option<Backend<Job>>,
+}
+
+impl Answers {
+    /// Call this with no lock held.
+    pub(crate) fn send(self) {
+        for (job, fate, latency) in self.served {
+            job.end(fate, latency);
+        }
+        drop(self.given_up);
+    }
 }
 
 impl Lane {
@@ -67,21 +90,26 @@ impl Lane {
     }
 
     /// Locks the state and brings it up to the present, which it also returns.
-    fn current(&self) -> (MutexGuard<'_, State>, Instant, Nanos) {
+    fn current(&self, answers: &mut Answers) -> (MutexGuard<'_, State>, Instant, Nanos) {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         let instant = Instant::now();
         let now = nanos(instant.saturating_duration_since(self.origin));
-        state.answer_finished(now);
+        state.take_served(now, answers);
         (state, instant, now)
     }
 
-    /// Makes a change, waking the timer if that brings the next end forward.
-    fn change<T>(&self, change: impl FnOnce(&mut State, Instant, Nanos) -> T) -> T {
-        let (mut state, instant, now) = self.current();
+    /// Runs `change` on the present state. Then answers what has been served, and wakes the timer
+    /// if the next end has come forward.
+    fn with<T>(&self, change: impl FnOnce(&mut State, Instant, Nanos) -> T) -> T {
+        let mut answers = Answers::default();
+        let (mut state, instant, now) = self.current(&mut answers);
         let before = state.backend.next_end().unwrap_or(Nanos::MAX);
         let result = change(&mut state, instant, now);
-        state.answer_finished(now);
-        if state.backend.next_end().is_some_and(|end| end < before) {
+        state.take_served(now, &mut answers);
+        let is_sooner = state.backend.next_end().is_some_and(|end| end < before);
+        drop(state);
+        answers.send();
+        if is_sooner {
             self.sooner.notify_one();
         }
         result
@@ -90,7 +118,7 @@ impl Lane {
     /// Puts one request through the queue. Dropping the future abandons the request.
     pub(crate) async fn serve(&self, label: Label) -> Fate {
         let (reply, answer) = oneshot::channel();
-        let admitted = self.change(|state, arrived, now| {
+        let (admitted, retry_after) = self.with(|state, arrived, now| {
             let is_retry = label.is_retry();
             let visit = Visit {
                 register: self.register.clone(),
@@ -102,18 +130,12 @@ impl Lane {
             };
             let step = state.faults.script.get(state.steps_taken).copied();
             let job = Job { visit, step, reply };
-            match state.backend.arrive(now, is_retry, job) {
-                Ok(ticket) => {
-                    state.steps_taken += usize::from(step.is_some());
-                    Some(ticket)
-                }
-                Err(job) => {
-                    job.end(Fate::QueueFull(state.faults.retry_after), Duration::ZERO);
-                    None
-                }
-            }
+            let admitted = state.backend.arrive(now, is_retry, job);
+            state.steps_taken += usize::from(admitted.is_ok() && step.is_some());
+            (admitted, state.faults.retry_after)
         });
-        let mut waiting = Waiting(self, admitted);
+        let refuse = |job: Job| job.end(Fate::QueueFull(retry_after), Duration::ZERO);
+        let mut waiting = Waiting(self, admitted.map_err(refuse).ok());
         let fate = answer.await.map_or(Fate::Dropped, |(fate, _visit)| fate);
         waiting.1 = None;
         fate
@@ -122,7 +144,7 @@ impl Lane {
     /// Answers each request when its service ends. It never returns.
     pub(crate) async fn keep_time(&self) {
         loop {
-            let next = self.current().0.backend.next_end();
+            let next = self.with(|state, _, _| state.backend.next_end());
             let Some(end) = next else {
                 self.sooner.notified().await;
                 continue;
@@ -135,11 +157,13 @@ impl Lane {
     }
 
     /// Replaces the faults. Settings that are new start their script from the top.
-    pub(crate) fn set_faults(&self, faults: &Arc<Faults>, windows: Vec<Fault>) {
-        let (mut state, ..) = self.current();
+    pub(crate) fn set_faults(&self, faults: &Arc<Faults>, windows: Vec<Fault>) -> Answers {
+        let mut answers = Answers::default();
+        let (mut state, ..) = self.current(&mut answers);
         if faults.capacity != state.faults.capacity {
             let limited = faults.capacity.map(|capacity| capacity.limit(&self.spec));
-            state.backend = Backend::new(limited.as_ref().unwrap_or(&self.spec), &[], self.seed);
+            let backend = Backend::new(limited.as_ref().unwrap_or(&self.spec), &[], self.seed);
+            answers.given_up = Some(mem::replace(&mut state.backend, backend));
         }
         let plan = state.backend.faults_mut();
         plan.usual.failure_rate = faults.failure_rate;
@@ -149,23 +173,23 @@ impl Lane {
             state.faults = faults.clone();
             state.steps_taken = 0;
         }
+        answers
     }
 
     /// Requests that wait, and requests in service.
     pub(crate) fn occupancy(&self) -> (usize, usize) {
-        let (state, ..) = self.current();
-        (state.backend.queue_depth(), state.backend.in_service())
+        self.with(|state, _, _| (state.backend.queue_depth(), state.backend.in_service()))
     }
 
     /// Gives up every request that is held.
     pub(crate) fn drop_all_work(&self) {
-        let (mut state, ..) = self.current();
-        state.backend = Backend::new(&self.spec, &[], self.seed);
+        let idle = Backend::new(&self.spec, &[], self.seed);
+        drop(self.with(|state, _, _| mem::replace(&mut state.backend, idle)));
     }
 }
 
 impl State {
-    fn answer_finished(&mut self, now: Nanos) {
+    fn take_served(&mut self, now: Nanos, answers: &mut Answers) {
         while let Some(served) = self.backend.finish(now) {
             let Served { job, failed, .. } = served;
             let failure = |way| Fate::Failure(way, self.faults.retry_after);
@@ -174,7 +198,8 @@ impl State {
                 (Some(Step::Fail), _) | (None, true) => failure(self.faults.fail_with),
                 (Some(Step::FailWith(way)), _) => failure(way),
             };
-            job.end(fate, Duration::from_nanos(served.ended - served.arrived));
+            let latency = Duration::from_nanos(served.ended - served.arrived);
+            answers.served.push((job, fate, latency));
         }
     }
 }
@@ -200,10 +225,8 @@ struct Waiting<'a>(&'a Lane, Option<Ticket>);
 impl Drop for Waiting<'_> {
     fn drop(&mut self) {
         let Some(ticket) = self.1 else { return };
-        if let Some(mut job) = self
-            .0
-            .change(|state, _, now| state.backend.abandon(now, ticket))
-        {
+        let dropped = (self.0).with(|state, _, now| state.backend.abandon(now, ticket));
+        if let Some(mut job) = dropped {
             job.visit.abandoned = true;
         }
     }
@@ -211,6 +234,9 @@ impl Drop for Waiting<'_> {
 
 #[cfg(test)]
 mod tests {
+    use std::pin::pin;
+    use std::task::{Context, Wake, Waker};
+
     use futures_util::future::join_all;
     use stormbreak_scenario::{Abandoned, ServiceTime};
     use stormbreak_service::Metrics;
@@ -218,6 +244,7 @@ mod tests {
     use tokio::time::timeout;
 
     use super::*;
+    use crate::capacity::Capacity;
 
     fn one_worker(value: Duration, abandoned: Abandoned) -> Arc<Lane> {
         let spec = BackendSpec {
@@ -251,6 +278,38 @@ mod tests {
             let (first, _) = tokio::join!(biased; impatient, lane.serve(Label::default()));
             assert!(first.is_err());
             assert_eq!(start.elapsed().as_secs(), second_ends);
+        }
+    }
+
+    /// Notes, each time that it is woken, whether the lane's lock was free.
+    struct Probe(Arc<Lane>, Mutex<Vec<bool>>);
+
+    impl Wake for Probe {
+        fn wake(self: Arc<Self>) {
+            let is_free = self.0.state.try_lock().is_ok();
+            self.1.lock().unwrap().push(is_free);
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_caller_is_woken_after_the_lock_however_its_request_ends() {
+        let limited = Arc::new(Faults {
+            capacity: Capacity::try_from(1.0).ok(),
+            ..Faults::default()
+        });
+        for end in ["served", "replaced", "dropped"] {
+            let lane = one_worker(Duration::from_secs(1), Abandoned::Serve);
+            let probe = Arc::new(Probe(lane.clone(), Mutex::default()));
+            let waker = Waker::from(probe.clone());
+            let mut request = pin!(lane.serve(Label::default()));
+            let polled = request.as_mut().poll(&mut Context::from_waker(&waker));
+            assert!(polled.is_pending());
+            match end {
+                "served" => tokio::time::sleep(Duration::from_secs(2)).await,
+                "replaced" => lane.set_faults(&limited, Vec::new()).send(),
+                _ => lane.drop_all_work(),
+            }
+            assert_eq!(*probe.1.lock().unwrap(), [true], "{end}");
         }
     }
 }

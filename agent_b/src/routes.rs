@@ -15,9 +15,8 @@ use stormbreak::unstable::duration;
 use stormbreak_measure::line::DEFAULT_LANE;
 use stormbreak_service::{ApiError, Guard, JsonBody, Params, finish_router, wire};
 
-use crate::Faults;
 use crate::answer::answer;
-use crate::faults::check_slowdown;
+use crate::faults::{Faults, check_slowdown};
 use crate::site::{MAX_LANES, Site};
 use crate::visit::Label;
 

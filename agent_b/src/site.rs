@@ -9,16 +9,20 @@ use stormbreak_scenario::Fault;
 use stormbreak_service::log::Log;
 use stormbreak_service::{Lifecycle, Metrics};
 use tokio::time::Instant;
+use tokio_util::task::TaskTracker;
 
-use crate::lane::Lane;
+use crate::config::Config;
+use crate::faults::Faults;
+use crate::lane::{Answers, Lane};
 use crate::visit::Register;
-use crate::{Config, Faults};
 
 pub(crate) const MAX_LANES: usize = 256;
 
 #[derive(Debug)]
 pub(crate) struct Site {
     pub(crate) lifecycle: Lifecycle,
+    /// The lanes' timers. They get no grace: work that no caller waits for can be given up.
+    timers: TaskTracker,
     config: Config,
     origin: Instant,
     log: Log,
@@ -35,12 +39,7 @@ struct State {
 }
 
 impl Site {
-    pub(crate) fn new(
-        config: Config,
-        origin: Instant,
-        lifecycle: Lifecycle,
-        log: Log,
-    ) -> Arc<Self> {
+    pub(crate) fn new(config: Config, origin: Instant, log: Log) -> Arc<Self> {
         let site = Arc::new(Self {
             state: RwLock::new(State {
                 lanes: HashMap::new(),
@@ -49,7 +48,8 @@ impl Site {
                 slowdown: None,
             }),
             metrics: Metrics::default(),
-            lifecycle,
+            lifecycle: Lifecycle::default(),
+            timers: TaskTracker::new(),
             config,
             origin,
             log,
@@ -72,43 +72,45 @@ impl Site {
             return Some(lane.clone());
         }
         let mut state = self.write();
-        if !state.lanes.contains_key(name) && state.lanes.len() < MAX_LANES {
-            let lane = self.open_lane(name);
-            lane.set_faults(&state.faults, self.windows(&state));
-            state.lanes.insert(name.to_owned(), lane);
+        if state.lanes.contains_key(name) || state.lanes.len() >= MAX_LANES {
+            return state.lanes.get(name).cloned();
         }
-        state.lanes.get(name).cloned()
-    }
-
-    fn open_lane(&self, name: &str) -> Arc<Lane> {
         let register = Register::new(name, &self.log, &self.metrics);
         let Config { backend, seed, .. } = &self.config;
         let lane = Arc::new(Lane::new(register, backend, *seed, self.origin));
+        let answers = self.apply(&state, &lane);
+        state.lanes.insert(name.to_owned(), lane.clone());
+        drop(state);
+        answers.send();
+
         let (timer, lifecycle) = (lane.clone(), self.lifecycle.clone());
-        // Stopping does not wait for this task: work that no caller waits for can be given up.
-        tokio::spawn(async move {
+        self.timers.spawn(async move {
             tokio::select! {
                 () = timer.keep_time() => {}
                 () = lifecycle.cut_off() => timer.drop_all_work(),
             }
         });
-        lane
+        Some(lane)
     }
 
-    fn windows(&self, state: &State) -> Vec<Fault> {
-        self.config
-            .windows
-            .iter()
-            .copied()
-            .chain(state.outage)
-            .chain(state.slowdown)
-            .collect()
+    /// A copy, since a lane may wake callers whenever it is used.
+    fn lanes(&self) -> HashMap<String, Arc<Lane>> {
+        self.read().lanes.clone()
     }
 
-    fn apply(&self, state: &State) {
-        for lane in state.lanes.values() {
-            lane.set_faults(&state.faults, self.windows(state));
-        }
+    fn apply(&self, state: &State, lane: &Lane) -> Answers {
+        let scheduled = self.config.windows.iter().copied();
+        let windows = scheduled.chain(state.outage).chain(state.slowdown);
+        lane.set_faults(&state.faults, windows.collect())
+    }
+
+    /// Passes a change on to every lane. That is done under the lock, so that all lanes see
+    /// racing changes in the same order.
+    fn publish(&self, state: RwLockWriteGuard<'_, State>) {
+        let lanes = state.lanes.values();
+        let answers: Vec<_> = lanes.map(|lane| self.apply(&state, lane)).collect();
+        drop(state);
+        answers.into_iter().for_each(Answers::send);
     }
 
     pub(crate) fn faults(&self) -> Faults {
@@ -137,7 +139,7 @@ impl Site {
             self.log.write(now.after(Duration::from_micros(1)), &line);
         }
         state.faults = Arc::new(faults);
-        self.apply(&state);
+        self.publish(state);
     }
 
     /// Fails everything from now, for `length` or until an earlier outage ends if that is later.
@@ -145,12 +147,12 @@ impl Site {
         let mut state = self.write();
         let from = self.origin.elapsed();
         let mut outage = Fault::failing(from, from + length, 1.0);
-        crate::log_window(&self.log, self.origin, None, &outage);
+        log_window(&self.log, self.origin, None, &outage);
         outage.to = outage
             .to
             .max(state.outage.map_or(from, |earlier| earlier.to));
         state.outage = Some(outage);
-        self.apply(&state);
+        self.publish(state);
     }
 
     /// Slows service from now, for `length`, in place of any earlier slowdown of this kind.
@@ -158,21 +160,23 @@ impl Site {
         let mut state = self.write();
         let from = self.origin.elapsed();
         let slowdown = Fault::slow(from, from + length, factor);
-        crate::log_window(&self.log, self.origin, None, &slowdown);
+        log_window(&self.log, self.origin, None, &slowdown);
         state.slowdown = Some(slowdown);
-        self.apply(&state);
+        self.publish(state);
     }
 
-    pub(crate) fn drop_all_work(&self) {
-        self.read()
-            .lanes
-            .values()
-            .for_each(|lane| lane.drop_all_work());
+    /// Returns once every request has been written down, so that the log can be closed.
+    pub(crate) async fn stop(&self, grace: Duration) {
+        self.lifecycle.stop(grace).await;
+        self.timers.close();
+        self.timers.wait().await;
+        // Requests can still arrive after a lane's timer has ended.
+        self.lanes().values().for_each(|lane| lane.drop_all_work());
     }
 
     pub(crate) fn render_metrics(&self) -> String {
         let metrics = &self.metrics;
-        for (name, lane) in &self.read().lanes {
+        for (name, lane) in &self.lanes() {
             let (waiting, in_service) = lane.occupancy();
             let gauge = |metric, help| metrics.gauge(metric, help, &[("lane", name)]);
             gauge("stormbreak_backend_queue_depth", "Requests waiting.").set(waiting as f64);
@@ -182,4 +186,17 @@ impl Site {
             .report_losses(metrics, "stormbreak_backend_log_lines_lost_total");
         metrics.render()
     }
+}
+
+/// Logs a fault window, whose times count from `origin`, for one lane or for all.
+pub fn log_window(log: &Log, origin: Instant, lane: Option<&str>, window: &Fault) {
+    let origin = log.timestamp(origin);
+    let line = line::Disturbance {
+        lane: lane.map(str::to_owned),
+        to: Some(origin.after(window.to)),
+        failure_rate: window.failure_rate,
+        slowdown: window.slowdown,
+        ..Default::default()
+    };
+    log.write(origin.after(window.from), &line);
 }

@@ -13,7 +13,7 @@ use tokio::time::Instant;
 /// Where one lane's requests are written down.
 #[derive(Debug)]
 pub(crate) struct Register {
-    pub(crate) lane: String,
+    lane: String,
     log: Log,
     success: Counter,
     failure: Counter,
