@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::Url;
-use stormbreak_scenario::{NamedMode, Scenario};
+use stormbreak_scenario::Scenario;
 use stormbreak_service::log::Log;
-use stormbreak_service::{Guard, Listener};
-use tokio::time::Instant;
+use stormbreak_service::{Guard, Lifecycle, Listener};
 
-use crate::{Caller, Lane, check_available};
+use crate::caller::Caller;
+use crate::modes::Modes;
 
 /// What a standalone agent is like.
 #[derive(Clone, Debug)]
@@ -25,12 +25,8 @@ pub struct Config {
 }
 
 /// A running caller.
-#[derive(Clone, Debug)]
-pub struct AgentA {
-    pub(crate) caller: Arc<Caller>,
-    pub(crate) lanes: Arc<[Arc<Lane>]>,
-    config: Arc<Config>,
-}
+#[derive(Debug)]
+pub struct AgentA(Lifecycle);
 
 impl AgentA {
     /// Starts serving.
@@ -44,41 +40,16 @@ impl AgentA {
         guard: &Guard,
         log: &Log,
     ) -> anyhow::Result<Self> {
-        let caller = Caller::new(config.target.clone(), config.sockets, log)?;
-        let scenario = &config.scenario;
-        let own = scenario.modes.iter().map(|entry| entry.name.clone());
-        let mut lanes: Vec<Arc<Lane>> = Vec::new();
-        for name in NamedMode::all().map(|mode| mode.to_string()).chain(own) {
-            let lane = scenario.lane(&name)?;
-            let is_new = lanes.iter().all(|open| open.name != lane.name);
-            if is_new && check_available(&lane).is_ok() {
-                lanes.push(Lane::open(&caller, &lane, Instant::now())?);
-            }
-        }
-        let agent = Self {
-            caller,
-            lanes: lanes.into(),
-            config: Arc::new(config),
-        };
-        agent.lane(None)?;
-        let router = crate::routes::router(agent.clone(), guard)?;
+        let caller = Caller::new(config.target, config.sockets, log)?;
+        let modes = Modes::open(&caller, config.scenario, &config.default_mode)?;
+        let router = crate::routes::router(caller.clone(), Arc::new(modes), guard)?;
         stormbreak_service::standalone::announce("agent_a", &listener, guard, log);
-        stormbreak_service::serve(listener, router, &agent.caller.lifecycle, log);
-        Ok(agent)
-    }
-
-    /// The lane of the mode `name`, however that is spelt, or else of the default mode.
-    pub(crate) fn lane(&self, name: Option<&str>) -> anyhow::Result<Arc<Lane>> {
-        let scenario = &self.config.scenario;
-        let wanted = scenario.lane(name.unwrap_or(&self.config.default_mode))?;
-        check_available(&wanted)?;
-        let lane = self.lanes.iter().find(|lane| lane.name == wanted.name);
-        lane.cloned()
-            .ok_or_else(|| anyhow::anyhow!("the mode `{}` is not open", wanted.name))
+        stormbreak_service::serve(listener, router, &caller.lifecycle, log);
+        Ok(Self(caller.lifecycle.clone()))
     }
 
     /// Stops serving, giving the calls in flight up to `grace` to end.
     pub async fn stop(self, grace: Duration) {
-        self.caller.lifecycle.stop(grace).await;
+        self.0.stop(grace).await;
     }
 }

@@ -6,7 +6,8 @@ use reqwest::Url;
 use stormbreak_scenario::{Client, NamedMode, Scenario};
 use stormbreak_service::standalone::parse_duration;
 
-use crate::{Config, check_available};
+use crate::agent::Config;
+use crate::lane::check_available;
 
 /// The client that a standalone agent's calls are logged under.
 const CLIENT: &str = "caller";

@@ -14,7 +14,7 @@ use stormbreak_service::client::deepest_cause;
 use stormbreak_service::{descriptors, wire};
 use tokio::time::{Instant, sleep};
 
-use crate::Lane;
+use crate::lane::Lane;
 use crate::sockets::Socket;
 
 /// Of a longer answer, the rest is left unread.
@@ -23,7 +23,7 @@ const SHORTAGE_PAUSE: Duration = Duration::from_millis(10);
 /// Ends the wait for a descriptor, after 30 s, when no timeout does.
 const SHORTAGE_PAUSES: u32 = 3000;
 
-/// What has happened so far in one call. It travels as an extension of the request.
+/// What has happened so far in one call. As its middleware, it numbers, times and logs each attempt.
 #[derive(Debug)]
 pub(crate) struct Trace {
     pub(crate) id: String,
@@ -36,9 +36,7 @@ pub(crate) struct Trace {
 #[derive(Debug, Default)]
 pub(crate) struct Progress {
     pub(crate) attempts: u32,
-    pub(crate) outcome: Option<AttemptOutcome>,
-    pub(crate) status: Option<u16>,
-    pub(crate) error: Option<String>,
+    pub(crate) last: Option<Ending>,
     /// Whether any attempt was lost to a shortage of sockets.
     pub(crate) starved: bool,
     ended: Option<Instant>,
@@ -79,7 +77,7 @@ impl Trace {
         let mut progress = self.progress();
         if let Some(ended) = progress.ended {
             let line = line::Wait {
-                lane: Cow::Borrowed(&self.lane.name),
+                lane: Cow::Borrowed(self.lane.name()),
                 hop: None,
                 call: Cow::Borrowed(&self.id),
                 attempt: progress.attempts,
@@ -111,55 +109,55 @@ struct Attempt<'a> {
     ending: Option<Ending>,
 }
 
-struct Ending {
-    outcome: AttemptOutcome,
-    status: Option<u16>,
-    error: Option<String>,
+/// How an attempt ended.
+#[derive(Debug)]
+pub(crate) struct Ending {
+    pub(crate) outcome: AttemptOutcome,
+    pub(crate) status: Option<u16>,
+    pub(crate) error: Option<String>,
 }
 
 impl Ending {
+    /// `None` for a timeout, which ends an attempt as dropping it does.
     fn of(result: &reqwest_middleware::Result<Response>) -> Option<Self> {
-        let (outcome, status, error) = match result {
-            Ok(response) => {
-                let status = response.status();
-                let failed = status.is_client_error() || status.is_server_error();
-                let outcome = match (failed, response.headers().contains_key(wire::QUEUE_FULL)) {
-                    (false, _) => AttemptOutcome::Success,
-                    (true, false) => AttemptOutcome::Failure,
-                    (true, true) => AttemptOutcome::QueueFull,
-                };
-                (
-                    outcome,
-                    Some(status.as_u16()),
-                    failed.then(|| status.to_string()),
-                )
-            }
+        Some(match result {
+            Ok(response) => Self::answered(response),
             Err(error) if error.is_timeout() => return None,
             Err(error) if descriptors::is_shortage(error) => {
-                (AttemptOutcome::Local, None, Some(describe(error)))
+                Self::unanswered(AttemptOutcome::Local, describe(error))
             }
-            Err(error) => (AttemptOutcome::Connection, None, Some(describe(error))),
-        };
-        Some(Self {
-            outcome,
-            status,
-            error,
+            Err(error) => Self::unanswered(AttemptOutcome::Connection, describe(error)),
         })
     }
 
-    fn cut_off(waited_for_socket: bool) -> Self {
-        let (outcome, error) = if waited_for_socket {
-            (
-                AttemptOutcome::Local,
-                "agent_a was short of file descriptors",
-            )
-        } else {
-            (AttemptOutcome::TimedOut, "timed out")
-        };
+    fn answered(response: &Response) -> Self {
+        let status = response.status();
+        let failed = status.is_client_error() || status.is_server_error();
+        Self {
+            outcome: match (failed, response.headers().contains_key(wire::QUEUE_FULL)) {
+                (false, _) => AttemptOutcome::Success,
+                (true, false) => AttemptOutcome::Failure,
+                (true, true) => AttemptOutcome::QueueFull,
+            },
+            status: Some(status.as_u16()),
+            error: failed.then(|| status.to_string()),
+        }
+    }
+
+    fn unanswered(outcome: AttemptOutcome, error: String) -> Self {
         Self {
             outcome,
             status: None,
-            error: Some(error.to_owned()),
+            error: Some(error),
+        }
+    }
+
+    fn cut_off(waited_for_socket: bool) -> Self {
+        if waited_for_socket {
+            let error = "agent_a was short of file descriptors";
+            Self::unanswered(AttemptOutcome::Local, error.to_owned())
+        } else {
+            Self::unanswered(AttemptOutcome::TimedOut, "timed out".to_owned())
         }
     }
 }
@@ -184,7 +182,7 @@ impl Drop for Attempt<'_> {
         let ending = ending.unwrap_or_else(|| Ending::cut_off(self.waited_for_socket));
 
         let line = line::Attempt {
-            lane: Cow::Borrowed(&lane.name),
+            lane: Cow::Borrowed(lane.name()),
             hop: None,
             client: Cow::Borrowed(lane.client_of(*hop)),
             call: Cow::Borrowed(&self.trace.id),
@@ -193,9 +191,8 @@ impl Drop for Attempt<'_> {
             outcome: ending.outcome,
             status: ending.status,
         };
-        lane.caller
-            .log
-            .write(lane.caller.log.timestamp(ended), &line);
+        let log = &lane.caller.log;
+        log.write(log.timestamp(ended), &line);
         lane.meters.attempt_ended(self.number, ending.outcome);
         if ending.outcome != AttemptOutcome::Local {
             lane.steering().record(Event::AttemptEnded {
@@ -210,29 +207,20 @@ impl Drop for Attempt<'_> {
         let mut progress = self.trace.progress();
         progress.ended = Some(ended);
         progress.starved |= ending.outcome == AttemptOutcome::Local;
-        progress.outcome = Some(ending.outcome);
-        progress.status = ending.status;
-        progress.error = ending.error;
+        progress.last = Some(ending);
     }
 }
 
-/// Numbers, times and logs each attempt of a request that carries a [`Trace`].
-#[derive(Debug)]
-pub(crate) struct Recorder;
-
 #[async_trait::async_trait]
-impl Middleware for Recorder {
+impl Middleware for Trace {
     async fn handle(
         &self,
         mut request: Request,
         extensions: &mut Extensions,
         next: Next<'_>,
     ) -> reqwest_middleware::Result<Response> {
-        let Some(trace) = extensions.get::<Arc<Trace>>().cloned() else {
-            return next.run(request, extensions).await;
-        };
-        let caller = &trace.lane.caller;
-        let mut attempt = trace.begin_attempt();
+        let caller = &self.lane.caller;
+        let mut attempt = self.begin_attempt();
         request
             .headers_mut()
             .insert(wire::ATTEMPT, attempt.number.into());

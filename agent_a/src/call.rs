@@ -4,7 +4,9 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
+use reqwest_middleware::{ClientBuilder, ClientWithMiddleware};
 use serde::Serialize;
+use stormbreak::http::Retry;
 use stormbreak::{Overrides, StopReason};
 use stormbreak_measure::event::{Event, Sink};
 use stormbreak_measure::line::{self, AttemptOutcome, CallOutcome};
@@ -13,7 +15,8 @@ use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
 use crate::attempt::Trace;
-use crate::{Lane, Overloaded};
+use crate::caller::Overloaded;
+use crate::lane::Lane;
 
 /// Which call to make.
 #[derive(Clone, Copy, Debug)]
@@ -104,10 +107,11 @@ impl Lane {
             stop = work => Some(stop),
             () = async { caller.lifecycle.cut_off().await } => None,
         };
-        let ending = trace.finish();
-        let (outcome, reason) = match (stop, ending.outcome) {
+        let progress = trace.finish();
+        let last = progress.last;
+        let (outcome, reason) = match (stop, last.as_ref().map(|last| last.outcome)) {
             (Some(_), Some(AttemptOutcome::Success)) => (CallOutcome::Success, None),
-            (Some(reason), _) if !ending.starved => (
+            (Some(reason), _) if !progress.starved => (
                 CallOutcome::Failure,
                 reason.or(Some(StopReason::NotRetryable)),
             ),
@@ -116,7 +120,7 @@ impl Lane {
         let stop = match (outcome, reason) {
             (CallOutcome::Success, _) => "success",
             (_, Some(reason)) => reason.as_str(),
-            _ if ending.starved => "out_of_sockets",
+            _ if progress.starved => "out_of_sockets",
             _ => "shutdown",
         };
 
@@ -125,7 +129,7 @@ impl Lane {
             start: self.time(spec.scheduled).as_nanos(),
             end: self.time(end).as_nanos(),
             hop: spec.hop,
-            attempts: ending.attempts,
+            attempts: progress.attempts,
             succeeded: outcome == CallOutcome::Success,
             stop: reason,
         });
@@ -133,12 +137,12 @@ impl Lane {
         self.tally.call_ended(outcome);
         self.meters.in_flight.decrement(1);
         let line = line::Call {
-            lane: Cow::Borrowed(&self.name),
+            lane: Cow::Borrowed(self.name()),
             hop: None,
             client: Cow::Borrowed(self.client_of(spec.hop)),
             call: Cow::Borrowed(&trace.id),
             start: caller.log.timestamp(spec.scheduled),
-            attempts: ending.attempts,
+            attempts: progress.attempts,
             outcome,
             stop: (outcome != CallOutcome::Success).then_some(Cow::Borrowed(stop)),
         };
@@ -146,10 +150,10 @@ impl Lane {
         CallReport {
             id: trace.id.clone(),
             outcome,
-            status: ending.status,
-            attempts: ending.attempts,
+            status: last.as_ref().and_then(|last| last.status),
+            attempts: progress.attempts,
             stop,
-            error: ending.error,
+            error: last.and_then(|last| last.error),
             elapsed_ms: end.saturating_duration_since(spec.scheduled).as_millis(),
             late,
         }
@@ -157,27 +161,63 @@ impl Lane {
 
     /// Makes the attempts, and says why they stopped unless one succeeded.
     async fn send(&self, spec: CallSpec, trace: &Arc<Trace>) -> Option<StopReason> {
-        let place = self.policies.place_of(spec.hop, spec.instance);
-        let request = |client: &reqwest_middleware::ClientWithMiddleware| {
+        let policy = &self.policies.all()[self.policies.place_of(spec.hop, spec.instance)];
+        let request = |client: &ClientWithMiddleware| {
             client
                 .get(self.caller.target.clone())
                 .header(wire::LANE, &self.header)
                 .header(wire::CALL, &trace.id)
-                .with_extension(trace.clone())
         };
         #[cfg(feature = "peers")]
         if let stormbreak_scenario::Driver::Peer(peer) = self.plan.policy_of(spec.hop as usize).1 {
-            let limits = stormbreak::unstable::resolved(&self.policies.all()[place]);
+            let limits = stormbreak::unstable::resolved(policy);
             let call = crate::peers::call(peer, &limits, &self.caller.http, trace, request);
             return Box::pin(call).await;
         }
         let overrides = spec
             .seed
             .map_or_else(Overrides::new, |seed| Overrides::new().seed(seed));
-        let result = request(&self.clients[place])
-            .with_extension(overrides)
-            .send()
-            .await;
+        let client = ClientBuilder::new(self.caller.http.clone())
+            .with(Retry::new(policy.clone()).per_destination(false))
+            .with_arc(trace.clone())
+            .build();
+        let result = request(&client).with_extension(overrides).send().await;
         stormbreak::reqwest::outcome(&result).stop_reason()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use stormbreak_service::Listener;
+    use stormbreak_service::log::Log;
+
+    use super::*;
+    use crate::caller::Caller;
+
+    const PINNED: &str = "
+duration: 1s
+clients: [{name: web, rate: 1}, {name: batch, rate: 1, mode: dirb}]
+policy: {max_attempts: 1, attempt_timeout: 1s}
+";
+
+    #[tokio::test(start_paused = true)]
+    async fn a_client_pinned_to_dirb_stays_out_of_the_lanes_window() {
+        let silent = Listener::loopback().unwrap();
+        let target = format!("http://{}/call", silent.addr()).parse().unwrap();
+        let caller = Caller::new(target, 1, &Log::to(std::io::sink()).unwrap()).unwrap();
+        let scenario = stormbreak_scenario::parse(PINNED, "pinned", &[]).unwrap();
+        let lane = Lane::open(&caller, &scenario.lane("dirb").unwrap(), Instant::now()).unwrap();
+        for (hop, seen) in [(1, 0.0), (0, 1.0)] {
+            let spec = CallSpec {
+                hop,
+                ..CallSpec::at(Instant::now())
+            };
+            assert_eq!(lane.clone().call(spec).await.attempts, 1);
+            // Only slots that have ended are told.
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            let telemetry = lane.telemetry().unwrap();
+            let tally = telemetry.tally(Duration::from_secs(30), Duration::ZERO);
+            assert_eq!(tally.attempts(), seen, "after hop {hop}");
+        }
     }
 }

@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use reqwest::Url;
+use reqwest::{StatusCode, Url};
 use stormbreak_service::log::Log;
-use stormbreak_service::{Lifecycle, Metrics, client, descriptors};
+use stormbreak_service::{ApiError, Lifecycle, Metrics, client, descriptors};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
@@ -16,13 +16,21 @@ use crate::sockets::Sockets;
 
 const WARM_UP_LIMIT: Duration = Duration::from_secs(10);
 
+/// The most calls that one request starts in a mode.
+pub const MAX_COUNT: usize = 10_000;
 /// The most calls that one agent runs at once.
-pub const MAX_CALLS_IN_FLIGHT: usize = 200_000;
+const MAX_CALLS_IN_FLIGHT: usize = 200_000;
 
 /// More calls were asked for than an agent runs at once.
 #[derive(Debug, thiserror::Error)]
 #[error("that would put more than {MAX_CALLS_IN_FLIGHT} calls in flight")]
 pub struct Overloaded;
+
+impl From<Overloaded> for ApiError {
+    fn from(error: Overloaded) -> Self {
+        Self::new(StatusCode::TOO_MANY_REQUESTS, format!("count: {error}"))
+    }
+}
 
 /// The connections to one target, with the log and the figures of the calls made to it.
 #[derive(Debug)]

@@ -4,8 +4,6 @@ use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
 use std::time::Duration;
 
 use axum::http::HeaderValue;
-use reqwest_middleware::{ClientBuilder, ClientWithMiddleware};
-use stormbreak::http::Retry;
 use stormbreak::unstable::Time;
 use stormbreak::{Policy, Settings, SettingsError};
 use stormbreak_dirb::{Steering, Telemetry};
@@ -13,27 +11,25 @@ use stormbreak_measure::line;
 use stormbreak_scenario::{self as scenario, Policies, nanos};
 use stormbreak_service::log::Log;
 use stormbreak_service::wire;
+use tokio::sync::Semaphore;
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 
-use crate::Caller;
-use crate::attempt::Recorder;
+use crate::caller::Caller;
 use crate::meters::Meters;
 use crate::tally::Tally;
 
 /// A mode that calls can be made in.
 #[derive(Debug)]
 pub struct Lane {
-    pub(crate) name: String,
     pub(crate) header: HeaderValue,
     pub(crate) plan: scenario::Lane,
     pub(crate) caller: Arc<Caller>,
     pub(crate) meters: Meters,
     pub(crate) tally: Tally,
     pub(crate) policies: Policies,
-    /// One for each policy, which calls through it.
-    pub(crate) clients: Vec<ClientWithMiddleware>,
-    /// The settings as last given. A controller may have moved the budget since.
-    settings: Mutex<Settings>,
+    /// Changes of settings take turns, so that none undoes another. A change wakes calls, so a
+    /// turn is awaited: no waker can block on it.
+    turn: Semaphore,
     steering: Mutex<Steering>,
     origin: Instant,
     policy_logged: Once,
@@ -64,25 +60,17 @@ impl Lane {
     ) -> anyhow::Result<Arc<Self>> {
         check_available(lane)?;
         let policies = Policies::new(lane)?;
-        let client = |policy: &Policy| {
-            ClientBuilder::new(caller.http.clone())
-                .with(Retry::new(policy.clone()).per_destination(false))
-                .with(Recorder)
-                .build()
-        };
         let mut steering = Steering::new(lane, &policies);
         steering.watch();
         let period = steering.period();
         let opened = Arc::new(Self {
-            name: lane.name.clone(),
             header: wire::encode_name(&lane.name),
             plan: lane.clone(),
             caller: caller.clone(),
             meters: Meters::new(&caller.metrics, &lane.name),
             tally: Tally::default(),
-            clients: policies.all().iter().map(client).collect(),
             policies,
-            settings: Mutex::new(lane.settings.clone()),
+            turn: Semaphore::new(1),
             steering: Mutex::new(steering),
             origin,
             policy_logged: Once::new(),
@@ -101,7 +89,7 @@ impl Lane {
 
     /// The mode's name.
     pub fn name(&self) -> &str {
-        &self.name
+        &self.plan.name
     }
 
     /// Whether any budget or gate counts a call as its own. None should once all have ended.
@@ -131,26 +119,20 @@ impl Lane {
         self.steering().telemetry(self.time(Instant::now()))
     }
 
+    /// The settings in force, whose budget a controller may have moved.
     pub(crate) fn settings(&self) -> Settings {
-        let given = self.settings.lock().unwrap_or_else(PoisonError::into_inner);
-        self.in_force(&given)
-    }
-
-    fn in_force(&self, given: &Settings) -> Settings {
         self.own_policies()
             .first()
-            .map_or_else(|| given.clone(), Policy::settings)
+            .map_or_else(|| self.plan.settings.clone(), Policy::settings)
     }
 
     /// Lays `changes` over the settings in force, keeping each policy's state.
-    pub(crate) fn change(&self, changes: &Settings) -> Result<Settings, SettingsError> {
-        let mut given = self.settings.lock().unwrap_or_else(PoisonError::into_inner);
-        let settings = self.in_force(&given).overlay(changes).build()?.settings();
-        self.own_policies()
-            .iter()
-            .try_for_each(|policy| policy.update(&settings))?;
-        given.clone_from(&settings);
-        drop(given);
+    pub(crate) async fn change(&self, changes: &Settings) -> Result<Settings, SettingsError> {
+        let _turn = self.turn.acquire().await;
+        let settings = self.settings().overlay(changes).build()?.settings();
+        for policy in self.own_policies().iter() {
+            policy.update(&settings)?;
+        }
         self.policy_logged.call_once(|| {});
         self.log_policy(&self.caller.log);
         Ok(settings)
@@ -159,7 +141,7 @@ impl Lane {
     /// Writes the lane's settings to `log`.
     pub fn log_policy(&self, log: &Log) {
         let line = line::Policy {
-            lane: self.name.clone(),
+            lane: self.plan.name.clone(),
             policy: serde_json::json!(self.settings()),
         };
         log.write(log.now(), &line);
@@ -185,7 +167,7 @@ impl Lane {
                     log.warn(format!("the controller's budget was refused: {error}"));
                 } else if is_logged && last.replace(retuning.decision) != Some(retuning.decision) {
                     let line = line::Budget {
-                        lane: self.name.clone(),
+                        lane: self.plan.name.clone(),
                         decision: serde_json::json!(retuning.decision),
                     };
                     log.write(log.now(), &line);

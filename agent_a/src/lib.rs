@@ -14,6 +14,7 @@ mod caller;
 mod lane;
 mod load;
 mod meters;
+mod modes;
 mod page;
 #[cfg(feature = "peers")]
 mod peers;
@@ -25,6 +26,5 @@ mod tally;
 pub use agent::{AgentA, Config};
 pub use args::CallerArgs;
 pub use call::{CallReport, CallSpec};
-pub use caller::{Caller, MAX_CALLS_IN_FLIGHT, Overloaded};
+pub use caller::{Caller, MAX_COUNT, Overloaded};
 pub use lane::{Lane, check_available};
-pub use routes::MAX_COUNT;

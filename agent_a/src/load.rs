@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use axum::extract::State;
-use axum::http::StatusCode;
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde::Deserialize;
@@ -16,7 +15,10 @@ use stormbreak_service::{ApiError, Guard, JsonBody, Params};
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep_until};
 
-use crate::{AgentA, CallSpec, Lane, MAX_COUNT, Overloaded};
+use crate::call::CallSpec;
+use crate::caller::{Caller, MAX_COUNT, Overloaded};
+use crate::lane::Lane;
+use crate::modes::Modes;
 
 /// Calls a second in each mode.
 const MAX_RATE: f64 = 1000.0;
@@ -25,7 +27,8 @@ const MAX_LENGTH: Duration = Duration::from_secs(600);
 
 #[derive(Debug)]
 struct Generator {
-    agent: AgentA,
+    caller: Arc<Caller>,
+    modes: Arc<Modes>,
     origin: Instant,
     /// There is at most one, so that repeating a request cannot pile load up.
     steady: Mutex<Option<Steady>>,
@@ -39,12 +42,6 @@ struct Steady {
     task: AbortHandle,
 }
 
-impl Drop for Steady {
-    fn drop(&mut self) {
-        self.task.abort();
-    }
-}
-
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Order {
@@ -55,9 +52,10 @@ struct Order {
     count: Option<usize>,
 }
 
-pub(crate) fn router(agent: AgentA, guard: &Guard) -> Router {
+pub(crate) fn router(caller: Arc<Caller>, modes: Arc<Modes>, guard: &Guard) -> Router {
     let generator = Generator {
-        agent,
+        caller,
+        modes,
         origin: Instant::now(),
         steady: Mutex::default(),
     };
@@ -76,7 +74,7 @@ async fn status(State(generator): State<Arc<Generator>>, params: Params) -> Answ
 
 async fn stop(State(generator): State<Arc<Generator>>, params: Params) -> Answer {
     params.finish()?;
-    generator.steady().take();
+    generator.replace_steady(None);
     Ok(generator.status())
 }
 
@@ -91,8 +89,7 @@ async fn start(
         (Some(rate), length, None) => {
             generator.start_steady(lanes, rate, length.unwrap_or(DEFAULT_LENGTH))?;
         }
-        (None, None, Some(count @ 1..=MAX_COUNT)) => start_calls(&lanes, Instant::now(), count)
-            .map_err(|why| ApiError::new(StatusCode::TOO_MANY_REQUESTS, format!("count: {why}")))?,
+        (None, None, Some(count @ 1..=MAX_COUNT)) => start_calls(&lanes, Instant::now(), count)?,
         (None, None, Some(_)) => {
             let message = format!("count: takes a whole number from 1 to {MAX_COUNT}");
             return Err(ApiError::bad_request(message));
@@ -110,16 +107,24 @@ impl Generator {
         self.steady.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn replace_steady(&self, next: Option<Steady>) {
+        let last = std::mem::replace(&mut *self.steady(), next);
+        // After the lock, since aborting a task wakes it.
+        if let Some(last) = last {
+            last.task.abort();
+        }
+    }
+
     fn lanes(&self, modes: Option<Vec<String>>) -> Result<Vec<Arc<Lane>>, ApiError> {
         let refuse = |why| ApiError::bad_request(format!("modes: {why}"));
         let Some(modes) = modes else {
-            return Ok(vec![self.agent.lane(None).map_err(refuse)?]);
+            return Ok(vec![self.modes.default.clone()]);
         };
         let mut lanes: Vec<Arc<Lane>> = Vec::new();
         for mode in &modes {
-            let lane = self.agent.lane(Some(mode)).map_err(refuse)?;
+            let lane = self.modes.lane(mode).map_err(refuse)?;
             if lanes.iter().any(|other| Arc::ptr_eq(other, &lane)) {
-                return Err(refuse(anyhow::anyhow!("`{}` is named twice", lane.name)));
+                return Err(refuse(anyhow::anyhow!("`{}` is named twice", lane.name())));
             }
             lanes.push(lane);
         }
@@ -144,9 +149,9 @@ impl Generator {
             let message = format!("duration: takes a length above zero and up to {most}");
             return Err(ApiError::bad_request(message));
         }
-        let modes = lanes.iter().map(|lane| lane.name.clone()).collect();
-        let (caller, start) = (self.agent.caller.clone(), Instant::now());
-        let task = self.agent.caller.lifecycle.spawn(async move {
+        let modes = lanes.iter().map(|lane| lane.name().to_owned()).collect();
+        let (caller, start) = (self.caller.clone(), Instant::now());
+        let task = self.caller.lifecycle.spawn(async move {
             tokio::select! {
                 () = caller.lifecycle.stopping() => {}
                 Err(why) = keep_calling(&lanes, rate, start, length) => {
@@ -155,12 +160,12 @@ impl Generator {
                 () = sleep_until(start + length) => {}
             }
         });
-        *self.steady() = Some(Steady {
+        self.replace_steady(Some(Steady {
             modes,
             rate,
             end: start + length,
             task: task.abort_handle(),
-        });
+        }));
         Ok(())
     }
 
@@ -171,11 +176,11 @@ impl Generator {
             let left = steady.end.saturating_duration_since(Instant::now());
             json!({ "modes": steady.modes, "rate": steady.rate, "remaining_ms": left.as_millis() })
         });
-        let mode = |lane: &Arc<Lane>| json!({ "name": lane.name, "totals": lane.tally });
+        let mode = |lane: &Arc<Lane>| json!({ "name": lane.name(), "totals": lane.tally });
         Json(json!({
             "uptime_ms": self.origin.elapsed().as_millis(),
             "steady": load,
-            "modes": self.agent.lanes.iter().map(mode).collect::<Vec<_>>(),
+            "modes": self.modes.lanes.iter().map(mode).collect::<Vec<_>>(),
         }))
     }
 }

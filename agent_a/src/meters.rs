@@ -8,7 +8,7 @@ use stormbreak_service::Metrics;
 #[derive(Debug)]
 pub(crate) struct Meters {
     pub(crate) in_flight: Gauge,
-    pub(crate) retries: Counter,
+    retries: Counter,
     calls: [(CallOutcome, Counter); 3],
     attempts: [(AttemptOutcome, Counter); 6],
     stops: Vec<(StopReason, Counter)>,

@@ -1,6 +1,7 @@
 //! Other retry crates, each with its own jitter and its own idea of what to retry, held to the
 //! same limits as our modes.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::Response;
@@ -13,7 +14,7 @@ use stormbreak::unstable::Resolved;
 use stormbreak_scenario::{Peer, bounds};
 use tokio::time::timeout;
 
-use crate::attempt::{Recorder, Trace};
+use crate::attempt::Trace;
 
 type Answer = reqwest_middleware::Result<Response>;
 
@@ -22,7 +23,7 @@ pub(crate) async fn call(
     peer: Peer,
     limits: &Resolved,
     http: &reqwest::Client,
-    trace: &Trace,
+    trace: &Arc<Trace>,
     request: impl Fn(&ClientWithMiddleware) -> RequestBuilder,
 ) -> Option<StopReason> {
     let send = |client: &ClientWithMiddleware| match limits.attempt_timeout {
@@ -43,10 +44,10 @@ pub(crate) async fn call(
                     .base(limits.factor.round() as u32)
                     .build_with_max_retries(limits.max_attempts - 1);
                 let retry = RetryTransientMiddleware::new_with_policy(policy);
-                send(&client.with(retry).with(Recorder).build()).await
+                send(&client.with(retry).with_arc(trace.clone()).build()).await
             }
             Peer::Backoff => {
-                let client = client.with(Recorder).build();
+                let client = client.with_arc(trace.clone()).build();
                 let policy = backoff::ExponentialBackoffBuilder::new()
                     .with_initial_interval(base)
                     .with_multiplier(limits.factor)

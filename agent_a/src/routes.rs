@@ -13,13 +13,18 @@ use stormbreak_measure::line::CallOutcome;
 use stormbreak_service::{ApiError, Guard, JsonBody, Params, finish_router};
 use tokio::time::Instant;
 
-use crate::{AgentA, CallReport, CallSpec, Lane};
+use crate::call::{CallReport, CallSpec};
+use crate::caller::{Caller, MAX_COUNT};
+use crate::lane::Lane;
+use crate::modes::Modes;
 
-/// The most calls that one `/trigger` starts.
-pub const MAX_COUNT: usize = 10_000;
+type Answer<T> = Result<Json<T>, ApiError>;
 
-pub(crate) fn router(agent: AgentA, guard: &Guard) -> reqwest::Result<Router> {
-    let caller = agent.caller.clone();
+pub(crate) fn router(
+    caller: Arc<Caller>,
+    modes: Arc<Modes>,
+    guard: &Guard,
+) -> reqwest::Result<Router> {
     let get_or_post = MethodFilter::GET.or(MethodFilter::POST);
     let router = Router::new()
         .route("/trigger", guard.load(on(get_or_post, trigger)))
@@ -28,9 +33,9 @@ pub(crate) fn router(agent: AgentA, guard: &Guard) -> reqwest::Result<Router> {
             guard.admin(put(put_policy)).merge(get(get_policy)),
         )
         .route("/telemetry", get(telemetry))
-        .with_state(agent.clone())
+        .with_state(modes.clone())
         .merge(crate::page::router())
-        .merge(crate::load::router(agent, guard))
+        .merge(crate::load::router(caller.clone(), modes, guard))
         .merge(crate::relay::router(&caller.target, guard)?);
     Ok(finish_router(router, move || {
         (caller.log).report_losses(&caller.metrics, "stormbreak_caller_log_lines_lost_total");
@@ -39,10 +44,10 @@ pub(crate) fn router(agent: AgentA, guard: &Guard) -> reqwest::Result<Router> {
 }
 
 /// Takes `mode`, the last parameter of each route.
-fn lane(agent: &AgentA, mut params: Params) -> Result<Arc<Lane>, ApiError> {
-    let named = params.take("mode", |name| agent.lane(Some(name)))?;
+fn lane(modes: &Modes, mut params: Params) -> Result<Arc<Lane>, ApiError> {
+    let named = params.take("mode", |name| modes.lane(name))?;
     params.finish()?;
-    named.map_or_else(|| agent.lane(None).map_err(ApiError::bad_request), Ok)
+    Ok(named.unwrap_or_else(|| modes.default.clone()))
 }
 
 #[derive(Serialize)]
@@ -56,23 +61,17 @@ struct Triggered {
     calls: Vec<CallReport>,
 }
 
-async fn trigger(
-    State(agent): State<AgentA>,
-    mut params: Params,
-) -> Result<Json<Triggered>, ApiError> {
+async fn trigger(State(modes): State<Arc<Modes>>, mut params: Params) -> Answer<Triggered> {
     let count = params.take("count", |text| match text.parse() {
         Ok(count @ 1..=MAX_COUNT) => Ok(count),
         _ => Err(format!("takes a whole number from 1 to {MAX_COUNT}")),
     })?;
     let count = count.unwrap_or(1);
-    let lane = lane(&agent, params)?;
+    let lane = lane(&modes, params)?;
 
     let start = Instant::now();
-    let running = lane.start(std::iter::repeat_n(CallSpec::at(start), count), |report| {
-        report
-    });
-    let running = running
-        .map_err(|error| ApiError::new(StatusCode::TOO_MANY_REQUESTS, format!("count: {error}")))?;
+    let specs = std::iter::repeat_n(CallSpec::at(start), count);
+    let running = lane.start(specs, std::convert::identity)?;
     let mut calls = Vec::with_capacity(count);
     for call in running {
         let lost = |error| ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, error);
@@ -83,7 +82,7 @@ async fn trigger(
         .filter(|call| call.outcome == CallOutcome::Success)
         .count();
     Ok(Json(Triggered {
-        mode: lane.name.clone(),
+        mode: lane.name().to_owned(),
         count,
         succeeded,
         failed: count - succeeded,
@@ -93,25 +92,19 @@ async fn trigger(
     }))
 }
 
-async fn get_policy(
-    State(agent): State<AgentA>,
-    params: Params,
-) -> Result<Json<Settings>, ApiError> {
-    Ok(Json(lane(&agent, params)?.settings()))
+async fn get_policy(State(modes): State<Arc<Modes>>, params: Params) -> Answer<Settings> {
+    Ok(Json(lane(&modes, params)?.settings()))
 }
 
 async fn put_policy(
-    State(agent): State<AgentA>,
+    State(modes): State<Arc<Modes>>,
     params: Params,
     JsonBody(changes): JsonBody<Settings>,
-) -> Result<Json<Settings>, ApiError> {
-    let changed = lane(&agent, params)?.change(&changes);
+) -> Answer<Settings> {
+    let changed = lane(&modes, params)?.change(&changes).await;
     changed.map(Json).map_err(ApiError::bad_request)
 }
 
-async fn telemetry(
-    State(agent): State<AgentA>,
-    params: Params,
-) -> Result<Json<Option<Telemetry>>, ApiError> {
-    Ok(Json(lane(&agent, params)?.telemetry()))
+async fn telemetry(State(modes): State<Arc<Modes>>, params: Params) -> Answer<Option<Telemetry>> {
+    Ok(Json(lane(&modes, params)?.telemetry()))
 }

@@ -38,6 +38,7 @@ async fn telemetry_holds_the_recent_attempts_of_one_mode() {
             .iter()
             .any(|slot| !slots(&unused).contains(slot))
     );
+    assert_eq!(used["budget"]["percent"], 20.0);
     assert_eq!(used["budget"], unused["budget"]);
 }
 
