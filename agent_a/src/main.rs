@@ -56,11 +56,9 @@ fn main() -> ExitCode {
             .error(clap::error::ErrorKind::ValueValidation, error)
             .exit()
     });
-    standalone::main(args.health, args.addr, || {
-        standalone::run(|log| {
-            let listener = Listener::bind(args.addr)?;
-            let agent = AgentA::start(listener, config, &args.common.guard(), log)?;
-            Ok(agent.stop(args.common.shutdown_grace))
-        })
+    standalone::main(args.health, args.addr, |log| {
+        let listener = Listener::bind(args.addr)?;
+        let agent = AgentA::start(listener, config, &args.common.guard(), log)?;
+        Ok(agent.stop(args.common.shutdown_grace))
     })
 }

@@ -37,12 +37,10 @@ struct Args {
 
 fn main() -> ExitCode {
     let args = Args::parse();
-    standalone::main(args.health, args.addr, || {
-        standalone::run(|log| {
-            let config = args.backend.config(args.scenario.as_ref());
-            let listener = Listener::bind(args.addr)?;
-            let agent = AgentB::standalone(listener, config, &args.common.guard(), log);
-            Ok(agent.stop(args.common.shutdown_grace))
-        })
+    standalone::main(args.health, args.addr, |log| {
+        let config = args.backend.config(args.scenario.as_ref());
+        let listener = Listener::bind(args.addr)?;
+        let agent = AgentB::standalone(listener, config, &args.common.guard(), log);
+        Ok(agent.stop(args.common.shutdown_grace))
     })
 }

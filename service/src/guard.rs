@@ -41,7 +41,7 @@ impl Guard {
     }
 
     /// Whether changing settings needs a token.
-    pub fn has_token(&self) -> bool {
+    pub(crate) fn has_token(&self) -> bool {
         self.token.is_some()
     }
 

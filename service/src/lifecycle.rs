@@ -1,6 +1,5 @@
 //! How an agent stops: it takes nothing new, finishes what it can, and cuts off the rest.
 
-use std::future::Future;
 use std::time::Duration;
 
 use tokio::task::JoinHandle;

@@ -1,7 +1,6 @@
 //! The accept loop. It is ours, not `axum::serve`, so that a handler can reset its connection and
 //! a shortage of descriptors is told and relieved.
 
-use std::future::Future;
 use std::io;
 use std::pin::pin;
 use std::sync::Arc;
@@ -52,9 +51,8 @@ async fn accept(listener: Listener, router: Router, lifecycle: Lifecycle, log: L
                 if last_short.elapsed() > SHORTAGE_MEMORY {
                     short.store(false, Ordering::Relaxed);
                 }
-                let stopping = lifecycle.clone();
-                let stopping = async move { stopping.stopping().await };
-                lifecycle.spawn(connection(stream, router.clone(), short.clone(), stopping));
+                let (router, short) = (router.clone(), short.clone());
+                lifecycle.spawn(connection(stream, router, short, lifecycle.clone()));
             }
             Err(error) if descriptors::is_shortage(&error) => {
                 last_short = Instant::now();
@@ -77,7 +75,7 @@ async fn connection(
     mut stream: TcpStream,
     router: Router,
     short_of_descriptors: Arc<AtomicBool>,
-    stopping: impl Future<Output = ()>,
+    lifecycle: Lifecycle,
 ) {
     let _ = stream.set_nodelay(true);
     let router = TowerToHyperService::new(router);
@@ -106,7 +104,7 @@ async fn connection(
         tokio::select! {
             biased;
             _ = &mut http => {}
-            () = stopping => {
+            () = lifecycle.stopping() => {
                 http.as_mut().graceful_shutdown();
                 let _ = http.await;
             }

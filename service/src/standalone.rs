@@ -1,6 +1,5 @@
 //! Running as a process of one's own: shared flags, signals and exit status.
 
-use std::future::Future;
 use std::io;
 use std::net::SocketAddr;
 use std::process::ExitCode;
@@ -170,16 +169,16 @@ pub fn run<Stop: Future<Output = ()>>(
     served.and(flushed.map_err(Into::into))
 }
 
-/// The whole of an agent's `main`: probes the agent at `addr`, or else does `serve`.
-pub fn main(
+/// The whole of an agent's `main`: probes the agent at `addr`, or else [`run`]s what `start` starts.
+pub fn main<Stop: Future<Output = ()>>(
     health: HealthArgs,
     addr: SocketAddr,
-    serve: impl FnOnce() -> anyhow::Result<()>,
+    start: impl FnOnce(&Log) -> anyhow::Result<Stop>,
 ) -> ExitCode {
     let result = if health.health_check {
         crate::health::probe(addr)
     } else {
-        serve()
+        run(start)
     };
     let Err(error) = result else {
         return ExitCode::SUCCESS;

@@ -9,7 +9,7 @@ use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 use stormbreak_measure::line::Timestamp;
-use stormbreak_scenario::{Arrivals, NamedMode};
+use stormbreak_scenario::{Arrivals, Lane, NamedMode};
 
 use super::*;
 
@@ -103,6 +103,7 @@ fn check(comparison: &Comparison, files: &LogFiles) -> Result<(), TestCaseError>
 
     let sent = by_call(&lines(&files.agent_a, "attempt"));
     let received = by_call(&lines(&files.agent_b, "request"));
+    prop_assert!(received.keys().all(|id| sent.contains_key(id)));
     for call in &calls {
         let (id, attempts) = (call["call"].to_string(), call["attempts"].as_u64().unwrap());
         prop_assert!(
@@ -116,7 +117,8 @@ fn check(comparison: &Comparison, files: &LogFiles) -> Result<(), TestCaseError>
         prop_assert_eq!(&numbers, &(1..=attempts).collect::<Vec<_>>());
         // An attempt can time out before it arrives, but none arrives twice or unsent.
         let arrived = received.get(&id).cloned().unwrap_or_default();
-        prop_assert!(arrived.is_sorted_by(|a, b| a < b) && arrived.last() <= numbers.last());
+        prop_assert!(arrived.is_sorted_by(|a, b| a < b));
+        prop_assert!(arrived.iter().all(|number| numbers.contains(number)));
         prop_assert!(call["outcome"] != "success" || arrived.last() == Some(&attempts));
     }
     let notes = lines(&files.agent_a, "note");

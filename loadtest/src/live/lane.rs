@@ -18,7 +18,9 @@ use tokio::sync::mpsc;
 use tokio::task::{coop, spawn_blocking};
 use tokio::time::{Instant, sleep_until};
 
-use super::{Comparison, Demand, Progress};
+use super::comparison::Comparison;
+use super::demand::Demand;
+use super::progress::Progress;
 use crate::lateness::Lateness;
 
 /// Every call has ended by the time that the agents stop, so this only closes connections.

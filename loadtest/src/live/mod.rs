@@ -1,6 +1,7 @@
 //! Runs scenarios over real HTTP. Each lane has a caller and a backend of its own in this process,
 //! and the figures come from the logs that they write.
 
+mod comparison;
 #[cfg(test)]
 mod conservation;
 mod demand;
@@ -8,15 +9,11 @@ mod lane;
 mod progress;
 mod timetable;
 
-use std::future::Future;
-use std::path::PathBuf;
 use std::pin::Pin;
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
-use stormbreak_measure::results::Results;
-use stormbreak_measure::summary::Engine;
-use stormbreak_scenario::{Lane, Scenario};
+use stormbreak_scenario::Scenario;
 use stormbreak_service::{descriptors, standalone};
 use tokio::runtime::Runtime;
 use tokio::sync::Semaphore;
@@ -24,6 +21,7 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 pub use agent_a::check_available;
+pub use comparison::{Comparison, LogFiles};
 use demand::Demand;
 use progress::Progress;
 use timetable::Timetable;
@@ -31,45 +29,6 @@ use timetable::Timetable;
 /// Attempts a second that one core carries at both ends in an overload, when most time out and so
 /// each needs a new connection.
 const ATTEMPTS_PER_CORE: usize = 3_000;
-
-/// Where one lane's agents write their logs.
-#[derive(Clone, Debug)]
-pub struct LogFiles {
-    /// The caller's.
-    pub agent_a: PathBuf,
-    /// The backend's.
-    pub agent_b: PathBuf,
-}
-
-/// One scenario to run.
-#[derive(Clone, Debug)]
-pub struct Comparison {
-    /// What to run.
-    pub scenario: Scenario,
-    /// The lanes to run it in.
-    pub lanes: Vec<(Lane, LogFiles)>,
-    /// The seed that all lanes share.
-    pub seed: u64,
-}
-
-impl Comparison {
-    /// Measures a finished run, from its logs.
-    ///
-    /// # Errors
-    ///
-    /// If they cannot be read, or the scenario started no call.
-    pub fn results(&self) -> anyhow::Result<Results> {
-        let files = self.lanes.iter().map(|(_, files)| files);
-        let paths: Vec<_> = files
-            .flat_map(|files| [&files.agent_a, &files.agent_b])
-            .collect();
-        let parsed =
-            stormbreak_measure::parse::read(&paths).with_context(|| self.scenario.name.clone())?;
-        let mut results = parsed.results;
-        results.summary.engine = Engine::Live;
-        Ok(results)
-    }
-}
 
 /// Whether two scenarios may run at the same time. Bursts leave the machine idle between their
 /// waves, which can be kept apart. A steady load may be near a tipping point, and runs alone.

@@ -3,7 +3,7 @@
 use std::num::NonZeroU64;
 
 use anyhow::{anyhow, bail};
-use stormbreak_dirb_lab::control::{Agent, Control, IstioPatch, Round};
+use stormbreak_dirb_lab::control::{Agent, Control, Round, istio_patch};
 use stormbreak_scenario::NamedMode;
 
 use super::ModelArg;
@@ -57,7 +57,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args) -> anyhow::Result<()> {
     let model = args.model.load()?;
-    if args.istio && IstioPatch::new(model.space().start()).is_none() {
+    if args.istio && istio_patch(model.space().start()).is_none() {
         return Err(bad_input(anyhow!(
             "--istio needs a model of the action space istio, not {}",
             model.space()
@@ -101,7 +101,7 @@ async fn steer(args: &Args, control: &mut Control) -> anyhow::Result<Round> {
 }
 
 fn show(args: &Args, round: Round) -> anyhow::Result<Round> {
-    match IstioPatch::new(round.decision.budget) {
+    match istio_patch(round.decision.budget) {
         Some(patch) if args.istio => {
             console::note(&round);
             console::print(patch)?;

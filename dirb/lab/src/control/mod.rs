@@ -15,7 +15,7 @@ use tokio::time::{Interval, MissedTickBehavior, interval};
 
 pub use self::agent::Agent;
 use self::agent::AgentError;
-pub use self::istio::IstioPatch;
+pub use self::istio::istio_patch;
 
 const VERSION: u32 = 1;
 
