@@ -109,19 +109,14 @@ impl Lane {
         };
         let progress = trace.finish();
         let last = progress.last;
-        let (outcome, reason) = match (stop, last.as_ref().map(|last| last.outcome)) {
-            (Some(_), Some(AttemptOutcome::Success)) => (CallOutcome::Success, None),
-            (Some(reason), _) if !progress.starved => (
-                CallOutcome::Failure,
-                reason.or(Some(StopReason::NotRetryable)),
-            ),
-            _ => (CallOutcome::Local, None),
-        };
-        let stop = match (outcome, reason) {
-            (CallOutcome::Success, _) => "success",
-            (_, Some(reason)) => reason.as_str(),
-            _ if progress.starved => "out_of_sockets",
-            _ => "shutdown",
+        let (outcome, reason, stop) = match (stop, last.as_ref().map(|last| last.outcome)) {
+            (Some(_), Some(AttemptOutcome::Success)) => (CallOutcome::Success, None, "success"),
+            _ if progress.starved => (CallOutcome::Local, None, "out_of_sockets"),
+            (None, _) => (CallOutcome::Local, None, "shutdown"),
+            (Some(reason), _) => {
+                let reason = reason.unwrap_or(StopReason::NotRetryable);
+                (CallOutcome::Failure, Some(reason), reason.as_str())
+            }
         };
 
         let end = Instant::now();

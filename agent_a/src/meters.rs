@@ -17,37 +17,21 @@ pub(crate) struct Meters {
 impl Meters {
     /// Every series starts at 0, since `rate()` cannot see a counter's first step otherwise.
     pub(crate) fn new(metrics: &Metrics, mode: &str) -> Self {
-        let counter =
-            |name, help, key, value| metrics.counter(name, help, &[("mode", mode), (key, value)]);
+        let labels = [("mode", mode)];
+        let counter = |name, help, label| metrics.counter(name, help, &[("mode", mode), label]);
         let call = |outcome| {
-            counter(
-                "stormbreak_caller_calls_total",
-                "Calls that ended.",
-                "outcome",
-                outcome,
-            )
+            let name = "stormbreak_caller_calls_total";
+            counter(name, "Calls that ended.", ("outcome", outcome))
         };
         let attempt = |outcome| {
-            counter(
-                "stormbreak_caller_attempts_total",
-                "Attempts that ended.",
-                "outcome",
-                outcome,
-            )
+            let name = "stormbreak_caller_attempts_total";
+            counter(name, "Attempts that ended.", ("outcome", outcome))
         };
-        let stop = |reason: &StopReason| {
+        let stop = |&reason: &StopReason| {
+            let name = "stormbreak_caller_stops_total";
             let help = "Failed calls, by why retrying stopped.";
-            (
-                *reason,
-                counter(
-                    "stormbreak_caller_stops_total",
-                    help,
-                    "reason",
-                    reason.as_str(),
-                ),
-            )
+            (reason, counter(name, help, ("reason", reason.as_str())))
         };
-        let labels = [("mode", mode)];
         Self {
             in_flight: metrics.gauge(
                 "stormbreak_caller_calls_in_flight",

@@ -24,6 +24,8 @@ use crate::visit::Label;
 const LONGEST_OUTAGE: Duration = Duration::from_secs(3600);
 const DEFAULT_SLOWDOWN: f64 = 10.0;
 
+type Answer<T> = Result<Json<T>, ApiError>;
+
 pub(crate) fn router(site: Arc<Site>, guard: &Guard) -> Router {
     let router = Router::new()
         .route("/call", any(call))
@@ -93,26 +95,20 @@ async fn put_faults(
     State(site): State<Arc<Site>>,
     params: Params,
     JsonBody(faults): JsonBody<Faults>,
-) -> Result<Json<Faults>, ApiError> {
+) -> Answer<Faults> {
     params.finish()?;
     site.set_faults(faults.clone());
     Ok(Json(faults))
 }
 
-async fn outage(
-    State(site): State<Arc<Site>>,
-    mut params: Params,
-) -> Result<Json<Value>, ApiError> {
+async fn outage(State(site): State<Arc<Site>>, mut params: Params) -> Answer<Value> {
     let length = take_length(&mut params)?;
     params.finish()?;
     site.start_outage(length);
     Ok(Json(json!({ "duration": duration::format(length) })))
 }
 
-async fn slowdown(
-    State(site): State<Arc<Site>>,
-    mut params: Params,
-) -> Result<Json<Value>, ApiError> {
+async fn slowdown(State(site): State<Arc<Site>>, mut params: Params) -> Answer<Value> {
     let length = take_length(&mut params)?;
     let factor = params.take("factor", |text| {
         check_slowdown(text.parse().unwrap_or(f64::NAN))

@@ -1,10 +1,10 @@
 //! Drives an agent_a that is already running, through its `/trigger` route.
 
 use std::collections::BTreeMap;
-use std::error::Error;
 use std::time::Duration;
 
 use agent_a::MAX_COUNT;
+use anyhow::{Context, anyhow};
 use clap::value_parser;
 use serde::{Deserialize, Serialize};
 use stormbreak_service::client::{Client, Method, StatusCode, Url, parse_http_url};
@@ -19,6 +19,7 @@ use crate::lateness::Lateness;
 const ANSWER_BYTES: usize = 16 << 20;
 /// Kinds of failure beyond this many are left to the log.
 const FAILURE_KINDS: usize = 20;
+const CANNOT_START: &str = "cannot start the load";
 
 /// Triggers at a fixed pace. None waits for the one before it.
 #[derive(Clone, Debug, clap::Args)]
@@ -73,27 +74,10 @@ pub struct Totals {
     pub warning: Option<String>,
 }
 
-/// Why the load was given up.
+/// The agent said that the request was wrong.
 #[derive(Debug, thiserror::Error)]
-pub enum TriggerError {
-    /// No whole answer came.
-    #[error("no answer from agent_a at {agent}: {cause}. Is it running? `stormbreak up` starts it")]
-    NoAnswer {
-        /// Its scheme, host and port.
-        agent: String,
-        /// The deepest cause.
-        cause: String,
-    },
-    /// The agent said that the request was wrong.
-    #[error("agent_a refused the trigger: {0}")]
-    Refused(String),
-    /// Something else answered, or the agent could not take the calls.
-    #[error("the trigger was answered with {0}")]
-    Unexpected(String),
-    /// This process could not send.
-    #[error("cannot start the load: {0}")]
-    Local(#[from] Box<dyn Error + Send + Sync>),
-}
+#[error("agent_a refused the trigger: {0}")]
+pub struct Refused(String);
 
 #[derive(Deserialize)]
 struct Answer {
@@ -116,9 +100,9 @@ impl Triggers {
     ///
     /// # Errors
     ///
-    /// See [`TriggerError`].
-    pub fn run(&self) -> Result<Totals, TriggerError> {
-        let runtime = tokio::runtime::Runtime::new().map_err(Box::from)?;
+    /// [`Refused`], or if no answer or a strange one comes, or this process cannot send.
+    pub fn run(&self) -> anyhow::Result<Totals> {
+        let runtime = tokio::runtime::Runtime::new().context(CANNOT_START)?;
         runtime.block_on(self.send_all())
     }
 
@@ -133,8 +117,8 @@ impl Triggers {
         url
     }
 
-    async fn send_all(&self) -> Result<Totals, TriggerError> {
-        let client = Client::new(self.base(), self.timeout, ANSWER_BYTES).map_err(Box::from)?;
+    async fn send_all(&self) -> anyhow::Result<Totals> {
+        let client = Client::new(self.base(), self.timeout, ANSWER_BYTES).context(CANNOT_START)?;
         let most_at_once = descriptors::connections(1);
         let mut totals = Totals {
             version: 1,
@@ -148,7 +132,7 @@ impl Triggers {
             let can_send = lateness.starts() < self.triggers.into() && waiting.len() < most_at_once;
             tokio::select! {
                 biased;
-                Some(answer) = waiting.join_next() => totals.add(answer.map_err(Box::from).map_err(TriggerError::Local)??),
+                Some(answer) = waiting.join_next() => totals.add(answer.context(CANNOT_START)??),
                 () = sleep_until(due), if can_send => {
                     lateness.record(due.elapsed());
                     waiting.spawn(send(client.clone()));
@@ -163,15 +147,17 @@ impl Triggers {
     }
 }
 
-async fn send(client: Client) -> Result<Answer, TriggerError> {
+async fn send(client: Client) -> anyhow::Result<Answer> {
     let request = client.request(Method::POST, "/trigger", None);
     let reply = client.send(request).await.map_err(|cause| {
         let agent = client.origin();
-        TriggerError::NoAnswer { agent, cause }
+        anyhow!(
+            "no answer from agent_a at {agent}: {cause}. Is it running? `stormbreak up` starts it"
+        )
     })?;
-    let unexpected = |what: &str| TriggerError::Unexpected(format!("{}: {what}", reply.status));
+    let unexpected = |what: &str| anyhow!("the trigger was answered with {}: {what}", reply.status);
     match (reply.status, reply.error()) {
-        (StatusCode::BAD_REQUEST, Some(error)) => Err(TriggerError::Refused(error)),
+        (StatusCode::BAD_REQUEST, Some(error)) => Err(Refused(error).into()),
         (_, Some(error)) => Err(unexpected(&error)),
         _ => serde_json::from_slice(&reply.body).map_err(|_| unexpected("this is not agent_a")),
     }

@@ -1,6 +1,6 @@
 //! `stormbreak load`.
 
-use stormbreak_loadtest::triggers::{Totals, TriggerError, Triggers};
+use stormbreak_loadtest::triggers::{Refused, Totals, Triggers};
 use stormbreak_report::text::{counted, percent, printable};
 
 use crate::console;
@@ -22,10 +22,10 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
-    let totals = args.triggers.run().map_err(|error| match error {
-        TriggerError::Refused(_) => bad_input(error),
-        other => other.into(),
-    })?;
+    let totals = match args.triggers.run() {
+        Err(error) if error.is::<Refused>() => return Err(bad_input(error)),
+        ran => ran?,
+    };
     if let Some(warning) = &totals.warning {
         console::note(format_args!("warning: {warning}"));
     }
