@@ -78,16 +78,12 @@ impl TrainSettings {
             environments,
             rollout,
             batch,
-            ..
-        } = self;
-        let Self {
             epochs,
             hidden,
             learning_rate,
             entropy,
             gamma,
             anneal,
-            ..
         } = self;
         let [decision, observation, delta] =
             [windows.decision(), windows.observation(), windows.delta()].map(duration::format);

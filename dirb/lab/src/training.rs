@@ -8,10 +8,12 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use stormbreak_report::chart::{Axis, Figure, Panel, color};
 use stormbreak_report::folder::Folder;
+use stormbreak_scenario::version::CHECKPOINT;
 
 use crate::environment::Incidents;
 use crate::model_file::{MODEL_FILE, read_text};
-use crate::ppo::{CurvePoint, Learner};
+pub use crate::ppo::CurvePoint;
+use crate::ppo::Learner;
 use crate::reward::Reward;
 use crate::settings::TrainSettings;
 use crate::statistics::mean;
@@ -35,15 +37,6 @@ struct Checkpoint {
     version: u32,
     settings: TrainSettings,
     learner: Learner,
-}
-
-/// Where a run stands after a round.
-#[derive(Debug, Clone, Copy)]
-pub struct Progress {
-    /// Steps taken so far.
-    pub steps: u64,
-    /// The round's mean reward for a step.
-    pub mean_reward: f64,
 }
 
 impl Training {
@@ -98,17 +91,13 @@ impl Training {
     }
 
     /// Trains in whole rounds until the goal is reached, and gives the model's path.
-    pub fn run(mut self, mut report: impl FnMut(Progress)) -> Result<PathBuf> {
+    pub fn run(mut self, mut report: impl FnMut(CurvePoint)) -> Result<PathBuf> {
         let mut saved: Option<Instant> = None;
         while self.state.learner.steps() < self.state.settings.steps {
             let Checkpoint {
                 settings, learner, ..
             } = &mut self.state;
-            let point = learner.round(settings, |seed| Incidents::new(settings, seed))?;
-            report(Progress {
-                steps: point.steps,
-                mean_reward: point.mean_reward,
-            });
+            report(learner.round(settings, |seed| Incidents::new(settings, seed))?);
             if saved.is_none_or(|at| at.elapsed() >= BETWEEN_CHECKPOINTS) {
                 self.save()?;
                 saved = Some(Instant::now());
@@ -127,13 +116,9 @@ impl Training {
             .context("training diverged; try a lower --learning-rate")?;
         let described = serde_json::json!({"version": CHECKPOINT.newest, "command": settings.command(), "settings": settings});
         let mut curve = String::from("steps,mean_reward,entropy\n");
-        for CurvePoint {
-            steps,
-            mean_reward,
-            entropy,
-        } in &learner.curve
-        {
-            writeln!(curve, "{steps},{mean_reward:.6},{entropy:.4}")?;
+        for point in &learner.curve {
+            let (steps, reward, entropy) = (point.steps, point.mean_reward, point.entropy);
+            writeln!(curve, "{steps},{reward:.6},{entropy:.4}")?;
         }
 
         let mut folder = Folder::open(&self.folder)?;
@@ -161,11 +146,10 @@ impl Checkpoint {
 
 fn curve_figure(curve: &[CurvePoint], settings: &TrainSettings) -> Figure {
     let steps = || Axis::new("steps taken");
-    let rewards = || {
-        curve
-            .iter()
-            .map(|point| (point.steps as f64, point.mean_reward))
+    let by_round = |figure: fn(&CurvePoint) -> f64| {
+        (curve.iter()).map(move |point| (point.steps as f64, figure(point)))
     };
+    let rewards = by_round(|point| point.mean_reward);
     let smooth = curve
         .chunks(curve.len().div_ceil(SMOOTH_POINTS).max(1))
         .filter_map(|points| {
@@ -173,26 +157,17 @@ fn curve_figure(curve: &[CurvePoint], settings: &TrainSettings) -> Figure {
             Some((steps, mean(points.iter().map(|point| point.mean_reward))?))
         });
     let mut reward = Panel::new("Reward", steps(), Axis::new("mean reward for a step"))
-        .line("each round", color::SKY, rewards())
+        .line("each round", color::SKY, rewards)
         .line("mean of nearby rounds", color::BLUE, smooth);
     if settings.reward == Reward::Calls {
-        let par = rewards().map(|(steps, _)| (steps, 0.0));
+        let par = by_round(|_| 0.0);
         reward = reward
             .note("about the share of calls gained over the rule")
             .dashed("the rule", color::INK, par);
     }
-    let entropy = Panel::new(
-        "Exploration",
-        steps(),
-        Axis::new("entropy of the choices, nats"),
-    )
-    .line(
-        "",
-        color::PURPLE,
-        curve
-            .iter()
-            .map(|point| (point.steps as f64, point.entropy)),
-    );
+    let nats = Axis::new("entropy of the choices, nats");
+    let entropies = by_round(|point| point.entropy);
+    let entropy = Panel::new("Exploration", steps(), nats).line("", color::PURPLE, entropies);
     Figure::new("Learning curve")
         .subtitle("Every round meets new random incidents. Actions are sampled here, so the reward includes the cost of exploring.")
         .panels([reward, entropy])
@@ -202,7 +177,6 @@ fn curve_figure(curve: &[CurvePoint], settings: &TrainSettings) -> Figure {
 #[cfg(test)]
 mod tests {
     use stormbreak_dirb::ActionSpace;
-    use stormbreak_scenario::version::CHECKPOINT;
 
     use super::*;
     use crate::load_model;

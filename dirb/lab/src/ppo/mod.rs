@@ -34,12 +34,13 @@ pub(crate) struct Learner {
 
 /// How one round of rollouts went.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) struct CurvePoint {
+pub struct CurvePoint {
     /// Steps taken so far, this round's included.
-    pub(crate) steps: u64,
-    pub(crate) mean_reward: f64,
+    pub steps: u64,
+    /// The round's mean reward for a step.
+    pub mean_reward: f64,
     /// Of the choices, summed over the heads, in nats.
-    pub(crate) entropy: f64,
+    pub entropy: f64,
 }
 
 impl Learner {
@@ -71,15 +72,11 @@ impl Learner {
     }
 
     pub(crate) fn model(&self, settings: &TrainSettings) -> Result<Model> {
-        let (scale, network) = (
-            moments::normalisation(&self.features),
-            self.actor.network.clone(),
-        );
         Ok(Model::new(
             settings.space,
             settings.windows,
-            scale,
-            network,
+            moments::normalisation(&self.features),
+            self.actor.network.clone(),
             settings.command(),
         )?)
     }
@@ -95,9 +92,11 @@ impl Learner {
     ) -> Result<CurvePoint> {
         let round = self.curve.len() as u64 + 1;
         let scale = moments::normalisation(&self.features);
+        let (actor, critic) = (&self.actor.network, &self.critic.network);
         let play = |number: usize| {
             let mut random = stream(settings, round, number + 1);
-            Rollout::play(open(random.random())?, self, &scale, settings, &mut random)
+            let environment = open(random.random())?;
+            Rollout::play(environment, actor, critic, &scale, settings, &mut random)
         };
         let rollouts: Vec<Rollout> = (0..settings.environments)
             .into_par_iter()
@@ -129,10 +128,8 @@ impl Learner {
         } else {
             1.0
         };
-        let (rate, entropy) = (
-            settings.learning_rate * remaining,
-            settings.entropy * remaining,
-        );
+        let rate = settings.learning_rate * remaining;
+        let entropy = settings.entropy * remaining;
         let mut random = stream(settings, round, 0);
         for _ in 0..settings.epochs {
             samples.shuffle(&mut random);

@@ -4,13 +4,11 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use rand::RngExt;
-use stormbreak_dirb::{Features, Normalisation};
+use stormbreak_dirb::{Features, Network, Normalisation};
 use stormbreak_scenario::random::Generator;
 
-use super::Learner;
 use super::moments::Moments;
 use crate::environment::Environment;
-
 use crate::settings::TrainSettings;
 
 /// λ of generalised advantage estimation. It is low because a budget's effect shows within a few
@@ -46,14 +44,15 @@ pub(super) struct Sample<'a> {
 impl Rollout {
     pub(super) fn play(
         mut environment: impl Environment,
-        learner: &Learner,
+        actor: &Network,
+        critic: &Network,
         scale: &Normalisation,
         settings: &TrainSettings,
         random: &mut Generator,
     ) -> Result<Self> {
         let look = |features: Features| {
             let input = scale.apply(&features.0);
-            (features, learner.critic.network.forward(&input)[0], input)
+            (features, critic.forward(&input)[0], input)
         };
         let mut steps = Vec::with_capacity(settings.rollout);
         let mut seen = None;
@@ -62,7 +61,7 @@ impl Rollout {
                 Some(seen) => seen,
                 None => look(environment.reset()?),
             };
-            let mut scores = learner.actor.network.forward(&input).into_iter();
+            let mut scores = actor.forward(&input).into_iter();
             let draws = settings
                 .space
                 .heads()
@@ -97,23 +96,16 @@ impl Rollout {
         let gamma = gamma as f32;
         let mut advantage = 0.0;
         let sample = |step: &'a Step| {
-            let Step {
-                edge,
-                value,
-                next_value,
-                last,
-                ..
-            } = *step;
-            let later = if last {
+            let later = if step.last {
                 0.0
             } else {
                 gamma * TRACE_DECAY * advantage
             };
-            advantage = edges.standardise(edge) + gamma * next_value - value + later;
+            advantage = edges.standardise(step.edge) + gamma * step.next_value - step.value + later;
             Sample {
                 step,
                 advantage,
-                value_target: value + advantage,
+                value_target: step.value + advantage,
             }
         };
         self.steps.iter().rev().map(sample).collect()
