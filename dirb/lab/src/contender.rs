@@ -7,6 +7,7 @@ use stormbreak::Budget;
 use stormbreak_dirb::{Controller, Feature, Features, Model, Windows};
 use stormbreak_measure::Knobs;
 use stormbreak_measure::event::{Event, Sink};
+use stormbreak_measure::statistics::ratio;
 use stormbreak_scenario::Scenario;
 
 use crate::episode::{Episode, Step};
@@ -71,19 +72,19 @@ impl Contender {
         }
         Ok((steps, episode.into_sink()))
     }
+
+    /// The share of a run's calls that succeed.
+    pub(crate) fn success_rate(&self, scenario: &Scenario, seed: u64) -> Result<f64> {
+        let (_, counted) = self.play(scenario, seed, None, Successes::default())?;
+        Ok(ratio(counted.succeeded, counted.calls).unwrap_or(0.0))
+    }
 }
 
 /// Measures success alone, for the many runs in which nothing else is wanted.
 #[derive(Debug, Default)]
-pub(crate) struct Successes {
+struct Successes {
     calls: u64,
     succeeded: u64,
-}
-
-impl Successes {
-    pub(crate) fn rate(&self) -> f64 {
-        self.succeeded as f64 / self.calls.max(1) as f64
-    }
 }
 
 impl Sink for Successes {

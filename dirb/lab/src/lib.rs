@@ -16,7 +16,6 @@ mod ppo;
 mod reward;
 mod seeds;
 mod settings;
-mod statistics;
 #[cfg(feature = "train")]
 pub mod training;
 

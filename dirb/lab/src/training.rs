@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
+use stormbreak_measure::statistics::mean;
 use stormbreak_report::chart::{Axis, Figure, Panel, color};
 use stormbreak_report::folder::Folder;
 use stormbreak_scenario::version::CHECKPOINT;
@@ -16,7 +17,6 @@ pub use crate::ppo::CurvePoint;
 use crate::ppo::Learner;
 use crate::reward::Reward;
 use crate::settings::TrainSettings;
-use crate::statistics::mean;
 
 const CHECKPOINT_FILE: &str = "checkpoint.json";
 /// The most work that is lost when a run is stopped.

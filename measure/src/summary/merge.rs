@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{ClientSummary, ModeSummary, Percentiles, Spread};
+use crate::statistics::{mean, variance};
 
 impl ModeSummary {
     /// The means of several runs of one mode, with each figure's spread. One run comes back as it
@@ -64,14 +65,12 @@ impl Runs<'_> {
         let known: Vec<f64> = self.runs.iter().filter_map(figure).collect();
         let min = known.iter().copied().reduce(f64::min)?;
         let max = known.iter().copied().reduce(f64::max)?;
-        let count = known.len() as f64;
         // Rounding must not carry the mean of equal values away from them.
-        let mean = (known.iter().sum::<f64>() / count).clamp(min, max);
-        let squares: f64 = known.iter().map(|value| (value - mean).powi(2)).sum();
+        let mean = mean(known.iter().copied())?.clamp(min, max);
         let spread = Spread {
             min,
             max,
-            sd: (squares / (count - 1.0).max(1.0)).sqrt(),
+            sd: variance(&known, mean).map_or(0.0, f64::sqrt),
             null_runs: (self.runs.len() - known.len()) as u32,
         };
         self.spread.insert(path.to_owned(), spread);

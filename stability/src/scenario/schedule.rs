@@ -4,6 +4,7 @@ use std::task::Waker;
 
 use stormbreak::unstable::{Call, CallOptions, Next, Step, Time};
 use stormbreak::{Policy, Verdict};
+use stormbreak_measure::statistics::mean;
 use stormbreak_scenario::random::Stream;
 
 /// The most attempts a call that the mean-field model follows.
@@ -55,7 +56,7 @@ struct Seen {
 
 impl Seen {
     fn patience(&self) -> f64 {
-        self.patiences.iter().sum::<f64>() / self.patiences.len() as f64
+        mean(self.patiences.iter().copied()).unwrap_or(f64::INFINITY)
     }
 
     fn retry(&self) -> Retry {
@@ -73,14 +74,11 @@ impl Seen {
 fn observe(policy: &Policy, time_out: bool) -> Vec<Seen> {
     let mut seen: Vec<Seen> = Vec::new();
     for index in 0..CALLS {
-        let seed = Some(Stream::Jitter.seed(0, index));
-        let mut call = Call::new(
-            policy,
-            CallOptions {
-                seed,
-                ..CallOptions::default()
-            },
-        );
+        let options = CallOptions {
+            seed: Some(Stream::Jitter.seed(0, index)),
+            ..CallOptions::default()
+        };
+        let mut call = Call::new(policy, options);
         let mut now = Time::ZERO;
         for attempt in 0..MOST_STAGES as usize {
             let Step::Send(sent) = call.next(&mut || now, Waker::noop) else {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use stormbreak::Settings;
 use stormbreak::unstable::{Resolved, resolve};
+use stormbreak_measure::statistics::mean;
 use stormbreak_scenario::random::Stream;
 use stormbreak_scenario::{Abandoned, Driver, Lane, Load, ServiceTime};
 use stormbreak_sim::SimError;
@@ -128,6 +129,6 @@ impl ServiceTimes {
     }
 
     fn mean_cut_at(&self, secs: f64) -> f64 {
-        self.0.iter().map(|time| time.min(secs)).sum::<f64>() / self.0.len() as f64
+        mean(self.0.iter().map(|time| time.min(secs))).unwrap_or(0.0)
     }
 }

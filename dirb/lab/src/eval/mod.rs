@@ -11,6 +11,7 @@ use serde::Serialize;
 use stormbreak_dirb::{ActionSpace, MINIMUMS, Model, PERCENTS, Windows};
 use stormbreak_measure::Knobs;
 use stormbreak_measure::results::Results;
+use stormbreak_measure::statistics::{mean, standard_error};
 use stormbreak_measure::summary::{Engine, ModeSummary, Summary};
 use stormbreak_measure::{Frame, Recorder, Series};
 use stormbreak_report::budget_figure;
@@ -19,8 +20,7 @@ use stormbreak_scenario::Scenario;
 
 pub use self::suite::Suite;
 use crate::FreshSeeds;
-use crate::contender::{Contender, Successes};
-use crate::statistics::{mean, standard_error};
+use crate::contender::Contender;
 
 const VERSION: u32 = 1;
 const STATIC: &str = "static";
@@ -180,19 +180,11 @@ fn rank_static_settings(suite: &Suite, seeds: &FreshSeeds) -> Result<Vec<StaticR
         .into_iter()
         .flat_map(|percent| MINIMUMS.map(|minimum| Knobs::istio(percent, minimum)));
     let score = |budget: Knobs| {
-        let success = |(scenario, seed): (&Scenario, u64)| {
-            Ok(Contender::Static(budget)
-                .play(scenario, seed, None, Successes::default())?
-                .1
-                .rate())
-        };
-        let rates = seeds
-            .cases(&suite.scenarios)
-            .map(success)
-            .collect::<Result<Vec<_>>>()?;
+        let success = |(scenario, seed)| Contender::Static(budget).success_rate(scenario, seed);
+        let rates = seeds.cases(&suite.scenarios).map(success);
         Ok(StaticResult {
             budget,
-            success_rate: mean(rates).unwrap_or(0.0),
+            success_rate: mean(rates.collect::<Result<Vec<_>>>()?).unwrap_or(0.0),
         })
     };
     let mut ranked: Vec<StaticResult> = grid

@@ -1,6 +1,7 @@
 //! What a model attends to, asked in three ways: its weights, what its actions go with, and what
 //! happens when a feature is taken away.
 
+mod dependence;
 mod show;
 
 use std::sync::Arc;
@@ -10,12 +11,13 @@ use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use serde::Serialize;
 use stormbreak_dirb::{FEATURE_COUNT, FEATURE_NAMES, Features, Model};
+use stormbreak_measure::statistics::mean;
 use stormbreak_measure::{Frame, Knobs};
 use stormbreak_scenario::Scenario;
 
-use crate::contender::{Contender, Successes};
+use self::dependence::{correlation, mutual_information};
+use crate::contender::Contender;
 use crate::reward::Scorer;
-use crate::statistics::{correlation, mean, mutual_information};
 use crate::{FreshSeeds, Reward};
 
 const VERSION: u32 = 1;
@@ -105,12 +107,7 @@ pub fn explain(
 
     let success = |model: &Arc<Model>| -> Result<f64> {
         let contender = Contender::Model(Arc::clone(model));
-        let rate = |&(scenario, seed): &(&Scenario, u64)| {
-            Ok(contender
-                .play(scenario, seed, None, Successes::default())?
-                .1
-                .rate())
-        };
+        let rate = |&(scenario, seed): &(&Scenario, u64)| contender.success_rate(scenario, seed);
         Ok(mean(cases.par_iter().map(rate).collect::<Result<Vec<_>>>()?).unwrap_or(0.0))
     };
     let success_rate = success(model)?;
@@ -204,17 +201,10 @@ fn blank(model: &Model, feature: usize) -> Result<(Model, f64)> {
         .sum::<f64>()
         .sqrt();
     row.fill(0.0);
+    let (space, windows) = (model.space(), model.windows());
     let scale = model.normalisation().clone();
-    Ok((
-        Model::new(
-            model.space(),
-            model.windows(),
-            scale,
-            network,
-            String::new(),
-        )?,
-        length,
-    ))
+    let blind = Model::new(space, windows, scale, network, String::new())?;
+    Ok((blind, length))
 }
 
 fn links(model: &Model, phase: Phase, decisions: &[Decision]) -> PhaseLinks {
@@ -277,16 +267,8 @@ mod tests {
             mean: vec![0.0; FEATURE_COUNT],
             deviation: vec![1.0; FEATURE_COUNT],
         };
-        Arc::new(
-            Model::new(
-                ActionSpace::Istio,
-                Windows::default(),
-                scale,
-                network,
-                String::new(),
-            )
-            .unwrap(),
-        )
+        let (space, windows) = (ActionSpace::Istio, Windows::default());
+        Arc::new(Model::new(space, windows, scale, network, String::new()).unwrap())
     }
 
     #[test]

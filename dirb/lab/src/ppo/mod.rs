@@ -14,6 +14,7 @@ use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use stormbreak_dirb::{FEATURE_COUNT, Layer, Model, Network};
+use stormbreak_measure::statistics::mean;
 use stormbreak_scenario::random::Generator;
 
 use self::adam::Adam;
@@ -111,11 +112,10 @@ impl Learner {
                 .zip(step.features.0)
                 .for_each(|(moments, x)| moments.add(x.into()));
         }
-        let count = steps().count();
         let point = CurvePoint {
-            steps: self.steps() + count as u64,
-            mean_reward: steps().map(|step| step.reward).sum::<f64>() / count as f64,
-            entropy: steps().map(|step| f64::from(step.entropy)).sum::<f64>() / count as f64,
+            steps: self.steps() + steps().count() as u64,
+            mean_reward: mean(steps().map(|step| step.reward)).unwrap_or(0.0),
+            entropy: mean(steps().map(|step| step.entropy.into())).unwrap_or(0.0),
         };
 
         let mut samples: Vec<_> = rollouts

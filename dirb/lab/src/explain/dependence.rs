@@ -1,10 +1,12 @@
 //! How strongly two series go together.
 
+use stormbreak_measure::statistics::mean;
+
 /// Values are sorted into this many groups of about equal size.
 const GROUPS: usize = 6;
 
 /// Pearson's correlation, or `None` if either series never changes.
-pub(crate) fn correlation(xs: &[f64], ys: &[f64]) -> Option<f64> {
+pub(super) fn correlation(xs: &[f64], ys: &[f64]) -> Option<f64> {
     if !varies(xs) || !varies(ys) {
         return None;
     }
@@ -14,24 +16,10 @@ pub(crate) fn correlation(xs: &[f64], ys: &[f64]) -> Option<f64> {
 }
 
 /// Mutual information in bits, with Miller and Madow's correction for a small sample.
-pub(crate) fn mutual_information(xs: &[f64], ys: &[f64]) -> f64 {
+pub(super) fn mutual_information(xs: &[f64], ys: &[f64]) -> f64 {
     let (xs, ys) = (groups(xs), groups(ys));
     let pairs: Vec<usize> = xs.iter().zip(&ys).map(|(x, y)| x * GROUPS + y).collect();
     (entropy(&xs) + entropy(&ys) - entropy(&pairs)).max(0.0) / std::f64::consts::LN_2
-}
-
-pub(crate) fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
-    let (sum, count) = values
-        .into_iter()
-        .fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
-    (count > 0.0).then(|| sum / count)
-}
-
-/// The standard error of the mean, which needs two values.
-pub(crate) fn standard_error(values: &[f64]) -> Option<f64> {
-    let count = values.len() as f64;
-    let squares: f64 = centred(values).iter().map(|gap| gap * gap).sum();
-    (values.len() > 1).then(|| (squares / (count - 1.0) / count).sqrt())
 }
 
 fn varies(values: &[f64]) -> bool {
@@ -94,11 +82,5 @@ mod tests {
         // All that there is to know about an event of probability 1/3.
         assert!((mutual_information(&xs, &far) - 0.918).abs() < 0.005);
         assert_eq!(mutual_information(&xs, &series(|x| x.rem_euclid(2.0))), 0.0);
-    }
-
-    #[test]
-    fn standard_error_of_a_known_sample() {
-        assert_eq!(standard_error(&[1.0, 3.0]), Some(1.0));
-        assert_eq!(standard_error(&[1.0]), None);
     }
 }
