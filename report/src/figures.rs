@@ -2,9 +2,8 @@
 
 use stormbreak_measure::summary::{ModeSummary, Summary};
 
-use crate::table::Table;
-use crate::text::{grouped, milliseconds, percent};
-use crate::words::whole_seconds;
+use crate::table::{Table, or_dash};
+use crate::text::{grouped, milliseconds, percent, seconds, times};
 
 /// A header, and how to fill the cell under it.
 type Column = (&'static str, fn(&ModeSummary) -> Option<String>);
@@ -26,7 +25,7 @@ const MAIN: [Column; 9] = [
     ("p99", |mode| mode.latency_ms.p99.map(milliseconds)),
     ("recovery", |mode| {
         match (mode.recovered?, mode.recovered_share?) {
-            (true, _) => mode.recovery_s.map(whole_seconds),
+            (true, _) => mode.recovery_s.map(seconds),
             (false, 0.0) => Some("never".to_owned()),
             (false, share) => Some(format!("{} of runs", percent(share))),
         }
@@ -92,12 +91,4 @@ fn by_mode(summary: &Summary, columns: &[Column]) -> Table {
 
 fn deviation(mode: &ModeSummary, figure: &str, spell: fn(f64) -> String) -> String {
     (mode.spread.get(figure)).map_or_else(String::new, |spread| format!(" ±{}", spell(spread.sd)))
-}
-
-fn times(amplification: f64) -> String {
-    format!("{amplification:.2}×")
-}
-
-fn or_dash(cell: Option<String>) -> String {
-    cell.unwrap_or_else(|| "-".to_owned())
 }

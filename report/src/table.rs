@@ -6,6 +6,11 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::text::{html, printable};
 
+/// A cell's text, or the dash that stands for a figure that is not known.
+pub fn or_dash(cell: Option<String>) -> String {
+    cell.unwrap_or_else(|| "-".to_owned())
+}
+
 /// Rows under a header. Names stand to the left, and the figures after them to the right.
 #[derive(Clone, Debug)]
 pub struct Table {
@@ -38,7 +43,7 @@ impl Table {
     }
 
     /// The table as an HTML element.
-    pub fn html(&self) -> String {
+    pub(crate) fn html(&self) -> String {
         let mut page = String::from("<table>\n");
         for (index, row) in self.rows.iter().enumerate() {
             page.push_str("<tr>");

@@ -2,7 +2,7 @@
 
 use stormbreak_measure::results::Results;
 
-use crate::text::printable;
+use crate::text::{printable, wrap};
 use crate::{figures, words};
 
 const WIDTH: usize = 88;
@@ -10,31 +10,18 @@ const WIDTH: usize = 88;
 /// A heading, the table of figures, and what they say about jitter.
 pub fn terminal(results: &Results) -> String {
     let summary = &results.summary;
-    let mut text = wrap(&format!(
-        "{} ({})",
-        summary.scenario,
-        words::source(summary)
-    ));
-    text.extend(results.about.as_deref().map(wrap));
+    let source = words::source(summary);
+    let mut text = paragraph(&format!("{} ({source})", summary.scenario));
+    text.extend(results.about.as_deref().map(paragraph));
     text += &format!("\n{}", figures::main(summary));
     text.extend(figures::clients(summary).map(|table| format!("\n{table}")));
     for lesson in words::lessons(results) {
-        text += &format!("\n{}", wrap(&lesson));
+        text += &format!("\n{}", paragraph(&lesson));
     }
     text
 }
 
-fn wrap(paragraph: &str) -> String {
-    let (mut text, mut column) = (String::new(), 0);
-    for word in printable(paragraph).split_whitespace() {
-        let length = word.chars().count();
-        if column > 0 {
-            let fits = column + 1 + length <= WIDTH;
-            text.push(if fits { ' ' } else { '\n' });
-            column = if fits { column + 1 } else { 0 };
-        }
-        text += word;
-        column += length;
-    }
-    text + "\n"
+fn paragraph(text: &str) -> String {
+    let fits = |line: &str| line.chars().count() <= WIDTH;
+    wrap(&printable(text), usize::MAX, fits).join("\n") + "\n"
 }

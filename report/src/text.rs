@@ -12,7 +12,7 @@ pub fn printable(text: &str) -> String {
 }
 
 /// `text` as it must be written inside an HTML element or a quoted attribute.
-pub fn html(text: &str) -> String {
+pub(crate) fn html(text: &str) -> String {
     (printable(text).replace('&', "&amp;"))
         .replace('<', "&lt;")
         .replace('>', "&gt;")
@@ -28,6 +28,27 @@ pub fn grouped(count: f64) -> String {
         text.insert(position, ',');
     }
     text
+}
+
+/// `value` to at most four decimal places, with no trailing zeros.
+pub fn number(value: f64) -> String {
+    let text = format!("{value:.4}");
+    match text.trim_end_matches('0').trim_end_matches('.') {
+        "-0" => "0".to_owned(),
+        trimmed => trimmed.to_owned(),
+    }
+}
+
+/// `value` as a small fraction if it is one, and as a decimal otherwise.
+pub fn fraction(value: f64) -> String {
+    (1..=144)
+        .map(|below| (value * f64::from(below), below))
+        .find(|(above, _)| (above - above.round()).abs() < 1e-9)
+        .filter(|&(_, below)| below > 1)
+        .map_or_else(
+            || number(value),
+            |(above, below)| format!("{above:.0}/{below}"),
+        )
 }
 
 /// `1 line` or `1,200 lines`.
@@ -48,18 +69,44 @@ pub fn percent(share: f64) -> String {
     }
 }
 
+/// A factor, such as an amplification: `1.25×`.
+pub fn times(factor: f64) -> String {
+    format!("{factor:.2}×")
+}
+
 /// A length of time in the unit that suits it: `5.2 ms`, `340 ms`, `1.5 s`.
-pub fn milliseconds(ms: f64) -> String {
-    let tenths = |value: f64| (value * 10.0).round() / 10.0;
+pub(crate) fn milliseconds(ms: f64) -> String {
     match ms {
         ..10.0 => format!("{} ms", tenths(ms)),
         ..999.5 => format!("{ms:.0} ms"),
-        _ => format!("{} s", tenths(ms / 1e3)),
+        _ => seconds(ms / 1e3),
     }
 }
 
+/// A length of time that is only known roughly: `0.3 s`, `12 s`.
+pub(crate) fn seconds(seconds: f64) -> String {
+    format!("{} s", tenths(seconds))
+}
+
+fn tenths(value: f64) -> f64 {
+    (value * 10.0).round() / 10.0
+}
+
+/// Breaks `text` between words. Line number `most` takes all that is left, whether or not it `fits`.
+pub(crate) fn wrap(text: &str, most: usize, fits: impl Fn(&str) -> bool) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split_whitespace() {
+        let is_last = lines.len() >= most;
+        match lines.last_mut() {
+            Some(line) if is_last || fits(&format!("{line} {word}")) => line.extend([" ", word]),
+            _ => lines.push(word.to_owned()),
+        }
+    }
+    lines
+}
+
 /// `phrase` with a capital and a full stop.
-pub fn sentence(phrase: &str) -> String {
+pub(crate) fn sentence(phrase: &str) -> String {
     let mut letters = phrase.chars();
     let first = letters.next().into_iter().flat_map(char::to_uppercase);
     first.chain(letters).chain(['.']).collect()
@@ -84,6 +131,18 @@ mod tests {
         assert_eq!(counts, ["0", "999", "1,000", "-123,456", "1,234,567"]);
         let times = [0.24, 52.4, 999.7, 15_040.0].map(milliseconds);
         assert_eq!(times, ["0.2 ms", "52 ms", "1 s", "15 s"]);
+    }
+
+    #[test]
+    fn figures_are_as_short_as_they_can_be() {
+        assert_eq!(
+            [100.0, 0.5, 1.189_63, -1e-12].map(number),
+            ["100", "0.5", "1.1896", "0"]
+        );
+        assert_eq!(
+            [7.0 / 72.0, -0.5, 2.0, 0.123_456].map(fraction),
+            ["7/72", "-1/2", "2", "0.1235"]
+        );
     }
 
     #[test]

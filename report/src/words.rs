@@ -4,7 +4,7 @@ use stormbreak_measure::results::Results;
 use stormbreak_measure::summary::{Engine, ModeSummary, Summary};
 use stormbreak_measure::{Disturbance, DisturbanceKind};
 
-use crate::text::{grouped, list, milliseconds, percent};
+use crate::text::{grouped, list, milliseconds, percent, seconds};
 
 const JITTERED: [&str; 3] = ["full-jitter", "equal-jitter", "decorrelated-jitter"];
 /// A gap in success rate that is worth a remark.
@@ -24,9 +24,7 @@ pub fn verdict(mode: &ModeSummary) -> String {
     };
     match (mode.recovered, mode.recovered_share, mode.recovery_s) {
         (Some(true), _, Some(0.0)) => format!("recovered at once: {figures}"),
-        (Some(true), _, Some(seconds)) => {
-            format!("recovered after {}: {figures}", whole_seconds(seconds))
-        }
+        (Some(true), _, Some(time)) => format!("recovered after {}: {figures}", seconds(time)),
         (Some(false), Some(share), _) if share > 0.0 => {
             format!("recovered in only {} of runs: {figures}", percent(share))
         }
@@ -35,12 +33,8 @@ pub fn verdict(mode: &ModeSummary) -> String {
     }
 }
 
-pub(crate) fn whole_seconds(seconds: f64) -> String {
-    format!("{} s", (seconds * 10.0).round() / 10.0)
-}
-
 /// Where the figures come from, such as `simulated, means of 20 runs from seed 1`.
-pub fn source(summary: &Summary) -> String {
+pub(crate) fn source(summary: &Summary) -> String {
     let engine = match summary.engine {
         Engine::Live => "live HTTP traffic",
         Engine::Sim => "simulated",
@@ -54,7 +48,7 @@ pub fn source(summary: &Summary) -> String {
 }
 
 /// What a disturbance does, such as `backend 4× slower`.
-pub fn disturbance(disturbance: &Disturbance) -> String {
+pub(crate) fn disturbance(disturbance: &Disturbance) -> String {
     match disturbance.kind {
         DisturbanceKind::Failures(1.0..) => "outage".to_owned(),
         DisturbanceKind::Failures(..=0.0) => "fault".to_owned(),

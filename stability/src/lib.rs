@@ -4,4 +4,3 @@
 
 pub mod model;
 pub mod scenario;
-mod words;

@@ -7,7 +7,7 @@ use stormbreak::Mode;
 use stormbreak::unstable::duration;
 use stormbreak_measure::require::Requirement;
 use stormbreak_report::table::Table;
-use stormbreak_report::text::{counted, percent};
+use stormbreak_report::text::{counted, percent, times};
 use stormbreak_report::words::verdict;
 use stormbreak_scenario::OWN_POLICY_LANE;
 use stormbreak_sim::{MOST_RUNS, Trial, Tuned, Tuning};
@@ -125,7 +125,7 @@ fn show_search(tuned: &Tuned) {
         table.row([
             mode.to_string().as_str(),
             &percent(trial.success_rate()),
-            &format!("{:.2}×", trial.amplification()),
+            &times(trial.amplification()),
             if trial.keeps_limits() {
                 "kept"
             } else {

@@ -4,6 +4,8 @@ use resvg::usvg::{Font, FontData, FontKey, FontResolver};
 use skrifa::instance::{LocationRef, Size};
 use skrifa::{FontRef, MetadataProvider};
 
+use crate::text::wrap;
+
 const REGULAR: &[u8] = include_bytes!("../../fonts/OpenSans-Regular.ttf");
 const BOLD: &[u8] = include_bytes!("../../fonts/OpenSans-Semibold.ttf");
 
@@ -58,17 +60,7 @@ impl Type {
 
     /// `text` in at most `most` lines, each no wider than `room`.
     pub(super) fn wrap(self, text: &str, room: f64, most: usize) -> Vec<String> {
-        let mut lines: Vec<String> = Vec::new();
-        for word in text.split_whitespace() {
-            let is_last = lines.len() >= most;
-            match lines.last_mut() {
-                Some(line) if is_last || self.width(&format!("{line} {word}")) <= room => {
-                    line.push(' ');
-                    line.push_str(word);
-                }
-                _ => lines.push(word.to_owned()),
-            }
-        }
+        let lines = wrap(text, most, |line| self.width(line) <= room);
         lines.iter().map(|line| self.fit(line, room)).collect()
     }
 

@@ -1,8 +1,9 @@
 //! A budget moving, under the success and load that moved it.
 
 use stormbreak_measure::{Knobs, Series, Slice};
+use stormbreak_scenario::SECOND;
 
-use super::view::{MILLISECOND, REQUESTS, View, bin_width, centred, seconds};
+use super::view::{REQUESTS, View, bin_width, centred, seconds};
 use crate::chart::{Axis, Color, Figure, color};
 
 /// One for each mode drawn. More lines than these could not be followed.
@@ -26,7 +27,7 @@ pub(super) fn figure(view: &View) -> Option<Figure> {
     let lines =
         || (modes.iter().zip(COLORS)).map(|((mode, series), color)| (&*mode.name, color, *series));
 
-    let width = bin_width(view.timelines(), 200, 1_000 * MILLISECOND);
+    let width = bin_width(view.timelines(), 200, SECOND);
     // The bins in which the last calls drain would show a drop in load that is not the budget's.
     let whole_bins = view.load_bins(width).max(1);
     let over_time = |title: &str, y: Axis, value: &dyn Fn(&Slice) -> f64| {

@@ -1,8 +1,9 @@
 //! Goodput, offered load, queue depth and latency, with a line for each mode.
 
 use stormbreak_measure::{Bins, Slice};
+use stormbreak_scenario::MILLISECOND;
 
-use super::view::{MILLISECOND, REQUESTS, View, bin_width, centred, seconds};
+use super::view::{REQUESTS, View, bin_width, centred, seconds};
 use crate::chart::{Axis, Figure, Panel, color};
 
 /// Lines cross, so they need smoother data than filled shapes do.

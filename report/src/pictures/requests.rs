@@ -2,8 +2,9 @@
 
 use stormbreak_measure::summary::ModeSummary;
 use stormbreak_measure::{Bins, Series, Slice};
+use stormbreak_scenario::{MILLISECOND, SECOND};
 
-use super::view::{MILLISECOND, REQUESTS, View, bin_width, centred, row_height, seconds};
+use super::view::{REQUESTS, View, bin_width, centred, row_height, seconds};
 use crate::chart::{Axis, Cell, Color, Figure, Layer, Panel, color};
 use crate::text::{grouped, sentence};
 use crate::words;
@@ -89,7 +90,7 @@ pub(super) fn all_modes(view: &View) -> Figure {
 }
 
 fn width(view: &View) -> u64 {
-    let is_brief = view.span <= 4_000 * MILLISECOND;
+    let is_brief = view.span <= 4 * SECOND;
     let least = if is_brief { 1 } else { 100 * MILLISECOND };
     bin_width(view.timelines(), MOST_BINS, least)
 }

@@ -6,18 +6,18 @@ use std::mem::discriminant;
 use stormbreak_measure::results::Results;
 use stormbreak_measure::summary::ModeSummary;
 use stormbreak_measure::{Absorb, Bins, Disturbance, DisturbanceKind, Series, Slice};
+use stormbreak_scenario::{Nanos, SECOND};
 
 use crate::chart::{Axis, Color, Figure, Panel, color};
 use crate::text::{milliseconds, sentence};
 use crate::words;
 
-pub(super) const MILLISECOND: u64 = 1_000_000;
 pub(super) const REQUESTS: &str = "requests a second";
 
 pub(super) struct View<'a> {
     results: &'a Results,
-    /// Nanoseconds from the start of the load to the last event in any mode.
-    pub(super) span: u64,
+    /// From the start of the load to the last event in any mode.
+    pub(super) span: Nanos,
     shades: Vec<Shade>,
 }
 
@@ -156,6 +156,6 @@ pub(super) fn row_height(rows: usize) -> u32 {
     (520 / rows.max(1) as u32).clamp(80, 240)
 }
 
-pub(super) fn seconds(nanos: u64) -> f64 {
-    nanos as f64 / 1e9
+pub(super) fn seconds(nanos: Nanos) -> f64 {
+    nanos as f64 / SECOND as f64
 }

@@ -1,8 +1,9 @@
 //! A histogram of the waits between attempts, for each mode that waited.
 
 use stormbreak_measure::WAIT_GROUPS;
+use stormbreak_scenario::{MILLISECOND, SECOND};
 
-use super::view::{MILLISECOND, View, bin_width, row_height};
+use super::view::{View, bin_width, row_height, seconds};
 use crate::chart::{Axis, Color, Figure, Layer, Panel, color};
 use crate::text::grouped;
 
@@ -23,10 +24,10 @@ pub(super) fn figure(view: &View) -> Option<Figure> {
         MOST_BINS,
         MILLISECOND,
     );
-    let (unit, width) = if span > 2_000 * MILLISECOND {
-        ("seconds", bin as f64 / 1e9)
+    let (unit, width) = if span > 2 * SECOND {
+        ("seconds", seconds(bin))
     } else {
-        ("milliseconds", bin as f64 / 1e6)
+        ("milliseconds", bin as f64 / MILLISECOND as f64)
     };
     let end = (span.div_ceil(bin) + 1).max(10) as f64 * width;
     let panels = waited().map(|(mode, series)| {

@@ -1,6 +1,7 @@
 //! Everything that `stability model` reports, gathered in the shape of its JSON.
 
 use serde::{Deserialize, Serialize};
+use stormbreak_report::text::number;
 use stormbreak_scenario::version::STABILITY;
 
 use super::contract::{Contracts, Member, RoundCheck};
@@ -10,7 +11,6 @@ use super::rest::{Rest, tipping_point};
 use super::state::State;
 use super::system::System;
 use super::trajectory::Fate;
-use crate::words::number;
 
 /// Rounds of the trajectory that are listed and checked.
 const ROUNDS_LISTED: usize = 60;

@@ -1,11 +1,11 @@
 //! Where the queues can stand still, and whether they return there after a nudge.
 
 use serde::{Deserialize, Serialize};
+use stormbreak_report::text::{fraction, number};
 
 use super::parameters::Parameters;
 use super::state::{Slopes, State, same};
 use super::system::{System, Terms};
-use crate::words::{fraction, number};
 
 /// A state that a round leaves unchanged, with the motion around it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -5,9 +5,9 @@ use std::ops::Add;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use stormbreak_report::text::number;
 
 use super::parameters::LARGEST;
-use crate::words::number;
 
 /// Relative gap under which two figures differ only by rounding.
 const ROUNDING: f64 = 1e-9;

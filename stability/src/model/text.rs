@@ -2,11 +2,12 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use stormbreak_report::text::{fraction, number};
+
 use super::analysis::Analysis;
 use super::contract::{RoundCheck, Standing};
 use super::remedy::{Remedies, Sweep};
 use super::rest::{FixedPoint, RestingLine};
-use crate::words::{fraction, number};
 
 /// Rounds of the trajectory that are printed. The JSON has more.
 const ROUNDS_SHOWN: usize = 10;

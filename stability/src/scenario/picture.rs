@@ -3,12 +3,12 @@
 use std::f64::consts::SQRT_2;
 
 use stormbreak_report::chart::{Axis, Cell, Color, Figure, Panel, color};
+use stormbreak_report::text::{fraction, number};
 
 use super::assessment::{Assessment, ModeAssessment};
 use super::experiment::HORIZON_S;
 use super::map::RecoveryMap;
 use super::text::rate;
-use crate::words::{fraction, number};
 
 /// The upper ends of the colour bands, in seconds.
 const BANDS: [f64; 4] = [3.0, 10.0, 60.0, HORIZON_S as f64];

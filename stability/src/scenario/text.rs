@@ -2,14 +2,13 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use stormbreak_report::table::Table;
-use stormbreak_report::text::{grouped, list, percent, printable};
+use stormbreak_report::table::{Table, or_dash};
+use stormbreak_report::text::{grouped, list, number, percent, printable};
 
 use super::assessment::{Assessment, Method, ModeAssessment};
 use super::experiment::HORIZON_S;
 use super::remedy::{Change, EXTRA_LOAD, WITHIN_S};
 use super::search::{Finding, Verdict, figure};
-use crate::words::number;
 
 impl Display for Assessment {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -37,7 +36,7 @@ impl Display for Assessment {
                 mode.capacity.map_or("unlimited".into(), rate),
                 mode.finding.safe_load(),
                 mode.finding.tipping_stall(),
-                mode.second_opinion(),
+                or_dash(mode.second_opinion()),
             ]);
         }
         writeln!(f, "{table}")?;
@@ -134,23 +133,20 @@ impl ModeAssessment {
             workers,
             switches,
         ]
-        .map(|cell| cell.unwrap_or_else(|| "-".to_owned()))
+        .map(or_dash)
     }
 
     /// What the method that did not give the answer says.
-    fn second_opinion(&self) -> String {
+    fn second_opinion(&self) -> Option<String> {
         let (method, finding) = match self.method {
-            Method::MeanField => (Method::Simulator, self.simulator),
-            Method::Simulator | Method::NoQueue => (Method::MeanField, self.mean_field),
-        };
-        let Some(finding) = finding else {
-            return "-".to_owned();
+            Method::MeanField => (Method::Simulator, self.simulator?),
+            Method::Simulator | Method::NoQueue => (Method::MeanField, self.mean_field?),
         };
         let mut parts = vec![finding.safe_load()];
         parts.extend(finding.tipping_stall_s.map(|_| finding.tipping_stall()));
         parts
             .extend((finding.verdict != self.finding.verdict).then(|| finding.verdict.to_string()));
-        format!("{method}: {}", parts.join(", "))
+        Some(format!("{method}: {}", parts.join(", ")))
     }
 }
 

@@ -3,12 +3,10 @@
 use std::fmt;
 
 use stormbreak_measure::summary::ModeSummary;
-use stormbreak_report::table::Table;
+use stormbreak_report::table::{Table, or_dash};
 use stormbreak_report::text::printable;
 
 use super::{Evaluation, MODEL, ScenarioResult, SuiteResult};
-
-const UNKNOWN: &str = "-";
 
 impl fmt::Display for Evaluation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -50,12 +48,12 @@ fn figures(result: &ScenarioResult) -> Table {
         "p99 ms",
     ]);
     for mode in &result.modes {
-        let cell =
-            |path: &str, value: Option<f64>, digits: usize| match (value, mode.spread.get(path)) {
-                (Some(value), Some(spread)) => format!("{value:.digits$}±{:.digits$}", spread.sd),
-                (Some(value), None) => format!("{value:.digits$}"),
-                (None, _) => UNKNOWN.to_owned(),
-            };
+        let cell = |path: &str, value: Option<f64>, digits: usize| {
+            or_dash(value.map(|value| match mode.spread.get(path) {
+                Some(spread) => format!("{value:.digits$}±{:.digits$}", spread.sd),
+                None => format!("{value:.digits$}"),
+            }))
+        };
         table.row([
             mode.name.clone(),
             cell("success_rate", mode.success_rate, 3),
@@ -83,11 +81,8 @@ fn overall(suite: &SuiteResult) -> Table {
     for row in &suite.overall {
         let mut cells = vec![row.name.clone(), format!("{:.4}", row.success_rate)];
         if row.name != MODEL {
-            cells.push(format!("{:+.4}", row.model_lead));
-            cells.push(
-                row.standard_error
-                    .map_or(UNKNOWN.to_owned(), |error| format!("{error:.4}")),
-            );
+            let error = row.standard_error.map(|error| format!("{error:.4}"));
+            cells.extend([format!("{:+.4}", row.model_lead), or_dash(error)]);
         }
         table.row(cells);
     }

@@ -5,7 +5,7 @@ use std::fmt;
 use anyhow::Result;
 use stormbreak_report::chart::{Axis, Cell, Figure, Panel, color};
 use stormbreak_report::folder::Folder;
-use stormbreak_report::table::Table;
+use stormbreak_report::table::{Table, or_dash};
 use stormbreak_report::text::{list, printable};
 
 use super::{Explanation, Importance, Phase, PhaseLinks};
@@ -68,12 +68,9 @@ impl Explanation {
         let mut table = Table::new(["feature".to_owned()].into_iter().chain(header));
         for (index, feature) in self.features.iter().enumerate() {
             let cells = phase.targets.iter().flat_map(|links| {
-                let correlation =
-                    links.correlation[index].map_or("-".to_owned(), |r| format!("{r:+.2}"));
-                [
-                    correlation,
-                    format!("{:.2}", links.mutual_information_bits[index]),
-                ]
+                let correlation = links.correlation[index].map(|r| format!("{r:+.2}"));
+                let bits = links.mutual_information_bits[index];
+                [or_dash(correlation), format!("{bits:.2}")]
             });
             table.row([feature.name.to_owned()].into_iter().chain(cells));
         }
