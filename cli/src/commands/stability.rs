@@ -1,19 +1,15 @@
 //! `stormbreak stability`.
 
-use std::fmt::Display;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::Context;
-use serde_json::Value;
-use stormbreak_report::chart::Figure;
-use stormbreak_report::folder::{Folder, file_name};
 use stormbreak_stability::model::{Analysis, Parameters, State, System};
 use stormbreak_stability::scenario::Assessment;
 
 use crate::args::{OutputArgs, Plan, RequireArgs, ScenarioArgs};
-use crate::console;
 use crate::exit::bad_input;
-use crate::publish::{Publisher, open_folder};
+use crate::publish::{Answer, Publisher, open_folder};
+
+const FILE: &str = "stability.json";
 
 /// Find whether a shock will heal by itself, and how much load is safe
 #[derive(Debug, clap::Args)]
@@ -118,56 +114,40 @@ fn run_model(args: &ModelArgs) -> anyhow::Result<()> {
         queue_cap: args.queue_cap,
     };
     let system = System::new(parameters).map_err(bad_input)?;
-    let folder = folder_for(&args.out, "model")?;
+    let folder = open_folder(&args.out.join("stability").join("model"))?;
     let analysis = Analysis::of(&system, args.from);
-    let json = serde_json::to_value(&analysis)?;
-    let picture = ("plane.png", analysis.picture());
-    show(args.json, &json, &analysis, Some(picture), folder)
+    let answer = Answer {
+        text: &analysis,
+        json: &serde_json::to_value(&analysis)?,
+        file: FILE,
+        pictures: vec![("plane.png".to_owned(), analysis.picture())],
+    };
+    let publisher = Publisher::without_requirements(args.json);
+    let path = publisher.answer(answer, folder)?;
+    publisher.note(format_args!("\nResults: {}\n\n", path.display()));
+    Ok(())
 }
 
 fn run_scenarios(args: &Args) -> anyhow::Result<()> {
     let (plans, seed) = (args.scenario.plans(&args.scenarios)?, args.scenario.seed);
-    let prepare = |Plan { scenario, lanes }: &Plan| {
-        let blank = Assessment::blank(scenario, lanes, seed).map_err(bad_input)?;
-        let blank = serde_json::to_value(blank)?;
-        for requirement in &args.require.requirements {
-            requirement.judge(&blank).context(scenario.name.clone())?;
-        }
-        folder_for(&args.output.out, &scenario.name)
-    };
-    let folders: Vec<Folder> = plans.iter().map(prepare).collect::<Result<_, _>>()?;
-
     let mut publisher = Publisher::new(args.output.json, &args.require);
+    let folders = publisher.prepare_with(&plans, &args.output.out.join("stability"), |plan| {
+        let blank = Assessment::blank(&plan.scenario, &plan.lanes, seed).map_err(bad_input)?;
+        Ok(serde_json::to_value(blank)?)
+    })?;
     for (Plan { scenario, lanes }, folder) in plans.iter().zip(folders) {
         let assessment = Assessment::of(scenario, lanes, seed).map_err(bad_input)?;
         let json = serde_json::to_value(&assessment)?;
-        let picture = assessment.picture().map(|figure| ("map.png", figure));
-        show(args.output.json, &json, &assessment, picture, folder)?;
+        let map = assessment.picture().map(|map| ("map.png".to_owned(), map));
+        let answer = Answer {
+            text: &assessment,
+            json: &json,
+            file: FILE,
+            pictures: map.into_iter().collect(),
+        };
+        let path = publisher.answer(answer, folder)?;
+        publisher.note(format_args!("\nResults: {}\n\n", path.display()));
         publisher.judge(&scenario.name, &json)?;
     }
     publisher.finish()
-}
-
-fn folder_for(out: &Path, name: &str) -> anyhow::Result<Folder> {
-    open_folder(&out.join("stability").join(file_name(name)))
-}
-
-/// Prints first, so that a full disk does not lose the answer.
-fn show(
-    as_json: bool,
-    json: &Value,
-    text: &dyn Display,
-    picture: Option<(&str, Figure)>,
-    mut folder: Folder,
-) -> anyhow::Result<()> {
-    console::print(if as_json { json } else { text })?;
-    folder.write("stability.json", format!("{json:#}\n"))?;
-    if let Some((name, figure)) = picture {
-        folder.write(name, figure.png()?)?;
-    }
-    let path = folder.commit()?;
-    if !as_json {
-        console::note(format_args!("\nResults: {}\n\n", path.display()));
-    }
-    Ok(())
 }

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use stormbreak_dirb_lab::eval::{Suite, evaluate};
 
-use super::{ModelArg, RunArgs};
+use super::args::RunArgs;
 use crate::exit::bad_input;
-use crate::publish::open_folder;
+use crate::publish::{Answer, open_folder};
 
 /// Compare a model with no budget, static budgets and a simple rule, in the simulator
 #[derive(Debug, clap::Args)]
@@ -19,9 +19,6 @@ pub(super) struct Args {
     #[command(flatten)]
     runs: RunArgs,
 
-    #[command(flatten)]
-    model: ModelArg,
-
     /// Use this many new random incidents, of the kind that training draws
     #[arg(long, value_name = "N", conflicts_with = "scenarios")]
     random: Option<u32>,
@@ -32,21 +29,20 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> anyhow::Result<()> {
-    let (model, seeds, scenarios) = (
-        args.model.load()?,
-        args.runs.seeds()?,
-        args.runs.scenarios()?,
-    );
+    let (model, seeds, scenarios) = args.runs.load()?;
     let suites = match args.random {
         Some(count) => vec![Suite::random(count, &seeds).map_err(bad_input)?],
         None if scenarios.is_empty() => Suite::standard()?,
         None => vec![Suite::chosen(scenarios).map_err(bad_input)?],
     };
-    let mut folder = open_folder(&args.out)?;
+    let folder = open_folder(&args.out)?;
     // A simulation fails only when its scenario asks for too much.
     let evaluation = evaluate(&model, &suites, &seeds).map_err(bad_input)?;
-    args.runs
-        .show(&evaluation, serde_json::to_string(&evaluation)?)?;
-    evaluation.write(&mut folder)?;
-    args.runs.commit(folder)
+    let answer = Answer {
+        text: &evaluation,
+        json: &serde_json::to_value(&evaluation)?,
+        file: "eval.json",
+        pictures: evaluation.pictures(),
+    };
+    args.runs.publish(answer, folder)
 }

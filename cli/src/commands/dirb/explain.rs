@@ -6,9 +6,9 @@ use stormbreak_dirb_lab::Reward;
 use stormbreak_dirb_lab::eval::Suite;
 use stormbreak_dirb_lab::explain::explain;
 
-use super::{ModelArg, RunArgs};
+use super::args::RunArgs;
 use crate::exit::bad_input;
-use crate::publish::open_folder;
+use crate::publish::{Answer, open_folder};
 
 /// Show which features a model's decisions depend on
 #[derive(Debug, clap::Args)]
@@ -20,9 +20,6 @@ pub(super) struct Args {
     #[command(flatten)]
     runs: RunArgs,
 
-    #[command(flatten)]
-    model: ModelArg,
-
     /// The reward to relate the features to: calls or published
     #[arg(long, value_name = "NAME", default_value_t = Reward::Calls)]
     reward: Reward,
@@ -33,18 +30,17 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> anyhow::Result<()> {
-    let (model, seeds, mut scenarios) = (
-        args.model.load()?,
-        args.runs.seeds()?,
-        args.runs.scenarios()?,
-    );
+    let (model, seeds, mut scenarios) = args.runs.load()?;
     if scenarios.is_empty() {
         scenarios = Suite::main_scenarios()?;
     }
-    let mut folder = open_folder(&args.out)?;
+    let folder = open_folder(&args.out)?;
     let explanation = explain(&model, &scenarios, &seeds, args.reward).map_err(bad_input)?;
-    args.runs
-        .show(&explanation, serde_json::to_string(&explanation)?)?;
-    explanation.write(&mut folder)?;
-    args.runs.commit(folder)
+    let answer = Answer {
+        text: &explanation,
+        json: &serde_json::to_value(&explanation)?,
+        file: "explain.json",
+        pictures: vec![("features.png".to_owned(), explanation.picture())],
+    };
+    args.runs.publish(answer, folder)
 }

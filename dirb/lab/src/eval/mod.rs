@@ -9,13 +9,13 @@ use anyhow::Result;
 use rayon::prelude::*;
 use serde::Serialize;
 use stormbreak_dirb::{ActionSpace, MINIMUMS, Model, PERCENTS, Windows};
-use stormbreak_measure::Knobs;
 use stormbreak_measure::results::Results;
 use stormbreak_measure::statistics::{mean, standard_error};
 use stormbreak_measure::summary::{Engine, ModeSummary, Summary};
-use stormbreak_measure::{Frame, Recorder, Series};
+use stormbreak_measure::{Frame, Knobs, Measured, Recorder};
 use stormbreak_report::budget_figure;
-use stormbreak_report::folder::{Folder, file_name};
+use stormbreak_report::chart::Figure;
+use stormbreak_report::folder::file_name;
 use stormbreak_scenario::Scenario;
 
 pub use self::suite::Suite;
@@ -57,7 +57,7 @@ struct StaticResult {
 /// One contender over a whole suite, each scenario weighing the same.
 #[derive(Debug, Serialize)]
 struct Overall {
-    name: String,
+    name: &'static str,
     success_rate: f64,
     /// The model's success rate less this one's.
     model_lead: f64,
@@ -69,21 +69,12 @@ struct Overall {
 struct ScenarioResult {
     scenario: String,
     modes: Vec<ModeSummary>,
+    /// A row for each of `modes`.
     #[serde(skip)]
-    about: String,
+    success_by_seed: Vec<Vec<f64>>,
+    /// The model's actions on the first seed, if the suite is itemised.
     #[serde(skip)]
-    frame: Frame,
-    /// One for each of `modes`.
-    #[serde(skip)]
-    runs: Vec<Runs>,
-}
-
-/// What is kept of a contender's runs of one scenario, beside their merged summary.
-#[derive(Debug)]
-struct Runs {
-    success_by_seed: Vec<f64>,
-    /// The first seed's series, if it is to be drawn.
-    series: Option<Series>,
+    picture: Option<Figure>,
 }
 
 /// Runs every contender on every scenario and seed.
@@ -118,40 +109,18 @@ fn evaluate_suite(model: &Arc<Model>, suite: &Suite, seeds: &FreshSeeds) -> Resu
     contenders.push(("rule", Contender::Rule(Windows::default())));
     contenders.push((MODEL, Contender::Model(Arc::clone(model))));
 
-    let run_scenario = |scenario: &Scenario| {
-        let results = contenders
-            .iter()
-            .map(|(name, contender)| run_seeds(suite, scenario, name, contender, seeds));
-        let (modes, runs) = results.collect::<Result<_>>()?;
-        let (about, frame) = (scenario.about.clone(), Frame::of(&scenario.topology()));
-        Ok(ScenarioResult {
-            scenario: scenario.name.clone(),
-            modes,
-            about,
-            frame,
-            runs,
-        })
-    };
-    let scenarios: Vec<ScenarioResult> = suite
-        .scenarios
-        .par_iter()
-        .map(run_scenario)
+    let scenarios: Vec<ScenarioResult> = (suite.scenarios.par_iter())
+        .map(|scenario| evaluate_scenario(suite, scenario, &contenders, seeds))
         .collect::<Result<_>>()?;
 
     let by_seed = |contender: usize| -> Vec<f64> {
-        let over_scenarios = |seed: usize| {
-            mean(
-                scenarios
-                    .iter()
-                    .map(|result| result.runs[contender].success_by_seed[seed]),
-            )
-        };
+        let rows = || (scenarios.iter()).map(|result| &result.success_by_seed[contender]);
         (0..seeds.runs() as usize)
-            .filter_map(over_scenarios)
+            .filter_map(|seed| mean(rows().map(|row| row[seed])))
             .collect()
     };
     let models = by_seed(contenders.len() - 1);
-    let overall = contenders.iter().enumerate().map(|(index, (name, _))| {
+    let overall = contenders.iter().enumerate().map(|(index, &(name, _))| {
         let own = by_seed(index);
         let leads: Vec<f64> = models
             .iter()
@@ -159,7 +128,7 @@ fn evaluate_suite(model: &Arc<Model>, suite: &Suite, seeds: &FreshSeeds) -> Resu
             .map(|(model, own)| model - own)
             .collect();
         Overall {
-            name: (*name).to_owned(),
+            name,
             success_rate: mean(own).unwrap_or(0.0),
             standard_error: standard_error(&leads),
             model_lead: mean(leads).unwrap_or(0.0),
@@ -196,75 +165,59 @@ fn rank_static_settings(suite: &Suite, seeds: &FreshSeeds) -> Result<Vec<StaticR
     Ok(ranked)
 }
 
-fn run_seeds(
+fn evaluate_scenario(
     suite: &Suite,
     scenario: &Scenario,
-    name: &str,
-    contender: &Contender,
+    contenders: &[(&str, Contender)],
     seeds: &FreshSeeds,
-) -> Result<(ModeSummary, Runs)> {
-    let space = match contender {
-        Contender::Model(model) => model.space(),
-        _ => ActionSpace::Istio,
-    };
-    let start = suite.closed.then(|| space.closed());
-    let run = |seed: u64| {
-        let (_, recorder) = contender.play(
-            scenario,
-            seed,
-            start,
-            Recorder::new(&Frame::of(&scenario.topology())),
-        )?;
-        let measured = recorder.finish(name);
-        let drawn = (suite.itemised && seed == seeds.first()).then_some(measured.series);
-        Ok((measured.summary, drawn))
-    };
-    let (summaries, drawn): (Vec<ModeSummary>, Vec<_>) = seeds
-        .iter()
-        .into_par_iter()
-        .map(run)
-        .collect::<Result<_>>()?;
-    let success_by_seed = summaries
-        .iter()
-        .map(|summary| summary.success_rate.unwrap_or(0.0))
-        .collect();
-    let runs = Runs {
+) -> Result<ScenarioResult> {
+    let frame = Frame::of(&scenario.topology());
+    let (mut modes, mut success_by_seed, mut drawn) = (Vec::new(), Vec::new(), Vec::new());
+    for (name, contender) in contenders {
+        let start = suite.closed.then(|| match contender {
+            Contender::Model(model) => model.space().closed(),
+            _ => ActionSpace::Istio.closed(),
+        });
+        let is_drawn = suite.itemised && [STATIC, MODEL].contains(name);
+        let run = |seed: u64| {
+            let (_, recorder) = contender.play(scenario, seed, start, Recorder::new(&frame))?;
+            let Measured { summary, series } = recorder.finish(name);
+            let kept = (is_drawn && seed == seeds.first()).then_some(series);
+            Ok((summary, kept))
+        };
+        let runs = seeds.iter().into_par_iter().map(run);
+        let (runs, series): (Vec<_>, Vec<_>) = runs.collect::<Result<_>>()?;
+        let merged = ModeSummary::merge(&runs);
+        drawn.extend((series.into_iter().flatten()).map(|series| (merged.clone(), series)));
+        let success = |run: &ModeSummary| run.success_rate.unwrap_or(0.0);
+        success_by_seed.push(runs.iter().map(success).collect());
+        modes.push(merged);
+    }
+    let (drawn, series) = drawn.into_iter().rev().unzip();
+    let picture = budget_figure(&Results {
+        summary: Summary::new(&scenario.name, Engine::Sim, Some(seeds.first()), drawn),
+        about: Some(scenario.about.clone()),
+        frame,
+        series,
+        warnings: Vec::new(),
+    });
+    Ok(ScenarioResult {
+        scenario: scenario.name.clone(),
+        modes,
         success_by_seed,
-        series: drawn.into_iter().flatten().next(),
-    };
-    Ok((ModeSummary::merge(&summaries), runs))
+        picture,
+    })
 }
 
 impl Evaluation {
-    /// Stages `eval.json`, and a picture of the model's actions in each scenario.
-    pub fn write(&self, folder: &mut Folder) -> Result<()> {
-        folder.write("eval.json", serde_json::to_string_pretty(self)? + "\n")?;
-        let itemised = self.suites.iter().filter(|suite| suite.itemised);
-        for result in itemised.flat_map(|suite| &suite.scenarios) {
-            let drawn = result
-                .modes
-                .iter()
-                .zip(&result.runs)
-                .filter(|(mode, _)| [STATIC, MODEL].contains(&&*mode.name));
-            let (modes, series) = drawn
-                .filter_map(|(mode, runs)| Some((mode.clone(), runs.series.clone()?)))
-                .rev()
-                .unzip();
-            let results = Results {
-                summary: Summary::new(&result.scenario, Engine::Sim, Some(self.seed), modes),
-                about: Some(result.about.clone()),
-                frame: result.frame.clone(),
-                series,
-                warnings: Vec::new(),
-            };
-            if let Some(figure) = budget_figure(&results) {
-                folder.write(
-                    &format!("actions-{}.png", file_name(&result.scenario)),
-                    figure.png()?,
-                )?;
-            }
-        }
-        Ok(())
+    /// The model's actions in each scenario, with the name of each picture's file.
+    pub fn pictures(&self) -> Vec<(String, Figure)> {
+        let named = |result: &ScenarioResult| {
+            let file = format!("actions-{}.png", file_name(&result.scenario));
+            Some((file, result.picture.clone()?))
+        };
+        let results = self.suites.iter().flat_map(|suite| &suite.scenarios);
+        results.filter_map(named).collect()
     }
 }
 
@@ -280,11 +233,11 @@ mod tests {
         for name in ["storm", "neighbour", "fleet"] {
             let scenario = builtin(name).unwrap();
             let suite = Suite::chosen(vec![scenario.clone()]).unwrap();
-            let model = Contender::Model(Model::shipped());
-            let (here, _) = run_seeds(&suite, &scenario, "dirb", &model, &seeds).unwrap();
+            let model = [("dirb", Contender::Model(Model::shipped()))];
+            let here = evaluate_scenario(&suite, &scenario, &model, &seeds).unwrap();
             let there = stormbreak_sim::run(&scenario.lane("dirb").unwrap(), 7).unwrap();
             assert_eq!(
-                here,
+                here.modes[0],
                 ModeSummary {
                     policy: None,
                     ..there.summary

@@ -79,7 +79,7 @@ fn not_recovered(mode: &ModeSummary) -> Option<String> {
 fn overall(suite: &SuiteResult) -> Table {
     let mut table = Table::new(["", "success", "model's lead", "standard error"]);
     for row in &suite.overall {
-        let mut cells = vec![row.name.clone(), format!("{:.4}", row.success_rate)];
+        let mut cells = vec![row.name.to_owned(), format!("{:.4}", row.success_rate)];
         if row.name != MODEL {
             let error = row.standard_error.map(|error| format!("{error:.4}"));
             cells.extend([format!("{:+.4}", row.model_lead), or_dash(error)]);

@@ -2,9 +2,7 @@
 
 use std::fmt;
 
-use anyhow::Result;
 use stormbreak_report::chart::{Axis, Cell, Figure, Panel, color};
-use stormbreak_report::folder::Folder;
 use stormbreak_report::table::{Table, or_dash};
 use stormbreak_report::text::{list, printable};
 
@@ -45,12 +43,6 @@ impl fmt::Display for Explanation {
 }
 
 impl Explanation {
-    /// Stages `explain.json` and `features.png`.
-    pub fn write(&self, folder: &mut Folder) -> Result<()> {
-        folder.write("explain.json", serde_json::to_string_pretty(self)? + "\n")?;
-        Ok(folder.write("features.png", self.figure().png()?)?)
-    }
-
     fn source(&self) -> String {
         let (first, last) = (self.seed, self.seed + self.runs - 1);
         format!(
@@ -77,7 +69,8 @@ impl Explanation {
         table
     }
 
-    fn figure(&self) -> Figure {
+    /// What is lost with each feature, as bars.
+    pub fn picture(&self) -> Figure {
         let mut ranked: Vec<&Importance> = self.features.iter().collect();
         ranked.sort_by(|a, b| a.decisions_changed.total_cmp(&b.decisions_changed));
         let bars = |title: &str, x: Axis, value: fn(&Importance) -> f64| {
