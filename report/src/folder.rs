@@ -95,11 +95,6 @@ impl Folder {
         Ok(folder)
     }
 
-    /// Where the results will be.
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
     /// Stages a file. `name` may start with a subfolder, as in `logs/a.jsonl`.
     ///
     /// # Errors

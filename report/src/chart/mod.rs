@@ -4,7 +4,7 @@
 //! use stormbreak_report::chart::{Axis, Figure, Panel, color};
 //!
 //! let panel = Panel::new("Queue", Axis::new("seconds"), Axis::new("requests waiting"))
-//!     .window("fault", 1.0..2.0)
+//!     .window("fault", color::RED, 1.0..2.0)
 //!     .line("queue depth", color::BLUE, [(0.0, 0.0), (2.0, 40.0), (5.0, 3.0)]);
 //! let png = Figure::new("The queue drains").panel(panel).png()?;
 //! assert!(png.starts_with(b"\x89PNG"));

@@ -149,50 +149,20 @@ impl Panel {
         (keys.into_iter()).fold(self, |panel, (label, color)| panel.key(&label, color))
     }
 
-    /// Adds bars of `width` from 0, each centred on its point's x.
-    pub fn bars(
-        self,
-        label: &str,
-        color: Color,
-        width: f64,
-        points: impl IntoIterator<Item = Point>,
-    ) -> Self {
-        let bar = |(x, y): Point| Cell {
-            x: x - width / 2.0..x + width / 2.0,
-            y: 0.0..y,
-            color,
-        };
-        self.cells(points.into_iter().map(bar)).key(label, color)
-    }
-
-    /// Adds the cells of a heat map. Explain their colours with [`Self::key`].
+    /// Adds bars, or the cells of a heat map. Explain their colours with [`Self::key`].
     pub fn cells(self, cells: impl IntoIterator<Item = Cell>) -> Self {
-        cells.into_iter().fold(self, |panel, Cell { x, y, color }| {
-            panel.mark("", color, Shape::Cell, [(x.start, y.start), (x.end, y.end)])
-        })
+        self.rectangles(Shape::Cell, cells)
     }
 
-    /// Shades a stretch of the x axis, behind everything else.
-    pub fn window(self, label: &str, x: Range<f64>) -> Self {
-        self.tinted_window(label, color::RED, x)
-    }
-
-    /// The same, in a pale tint of `color`.
-    pub fn tinted_window(self, label: &str, color: Color, x: Range<f64>) -> Self {
+    /// Shades a stretch of the x axis in a pale tint of `color`, behind everything else.
+    pub fn window(self, label: &str, color: Color, x: Range<f64>) -> Self {
         let edges = [(x.start, f64::NAN), (x.end, f64::NAN)];
         self.mark(label, color, Shape::Window, edges)
     }
 
     /// Adds cells to a thin ribbon under the x axis. Their y runs from 0 to 1.
     pub fn ribbon(self, cells: impl IntoIterator<Item = Cell>) -> Self {
-        cells.into_iter().fold(self, |panel, Cell { x, y, color }| {
-            panel.mark(
-                "",
-                color,
-                Shape::Ribbon,
-                [(x.start, y.start), (x.end, y.end)],
-            )
-        })
+        self.rectangles(Shape::Ribbon, cells)
     }
 
     /// Writes beside a point: to its right, or to its left if there is no room.
@@ -203,6 +173,12 @@ impl Panel {
     /// Adds a colour to the legend without drawing anything.
     pub fn key(self, label: &str, color: Color) -> Self {
         self.mark(label, color, Shape::Key, [])
+    }
+
+    fn rectangles(self, shape: Shape, cells: impl IntoIterator<Item = Cell>) -> Self {
+        cells.into_iter().fold(self, |panel, Cell { x, y, color }| {
+            panel.mark("", color, shape, [(x.start, y.start), (x.end, y.end)])
+        })
     }
 
     fn mark(

@@ -97,14 +97,9 @@ impl<'a> View<'a> {
     pub(super) fn timed(&self, title: &str, y: Axis) -> Panel {
         let x = Axis::new("seconds since the load started").range(0.0..seconds(self.span) * 1.01);
         let mut panel = Panel::new(title, x, y);
-        for Shade {
-            label,
-            color,
-            windows,
-        } in &self.shades
-        {
-            for &(from, to) in windows {
-                panel = panel.tinted_window(label, *color, from..to);
+        for shade in &self.shades {
+            for &(from, to) in &shade.windows {
+                panel = panel.window(&shade.label, shade.color, from..to);
             }
         }
         panel

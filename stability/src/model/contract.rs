@@ -63,12 +63,12 @@ impl Contracts {
     }
 
     /// The single promise is "no retries while the queue is under" this length.
-    pub fn quiet_below(&self) -> f64 {
+    pub(super) fn quiet_below(&self) -> f64 {
         self.0.served_in_time()
     }
 
     /// λ(L): the most whole retries in a round with `queued` fresh requests waiting.
-    pub fn most_retries(&self, queued: f64) -> f64 {
+    fn most_retries(&self, queued: f64) -> f64 {
         let late = (queued - self.quiet_below()).max(0.0) / self.0.timeout;
         whole(late.min(self.0.retry_budget.unwrap_or(f64::INFINITY)))
     }

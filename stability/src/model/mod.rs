@@ -1,6 +1,6 @@
 //! The two-queue model: the smallest system in which retries keep an overload going.
 //!
-//! A [`Server`] and a [`Retrier`] each add to next round's queues and each state their own slopes.
+//! A server and a retrier each add to next round's queues and each state their own slopes.
 //! A [`System`] is their sum, so a remedy replaces one of them and leaves the other alone.
 
 mod analysis;
@@ -21,8 +21,6 @@ pub use contract::{Contracts, Member, RoundCheck, Standing};
 pub use parameters::{ParameterError, Parameters};
 pub use remedy::{Remedies, Sweep, Trial};
 pub use rest::{FixedPoint, Rest, RestingLine};
-pub use retrier::Retrier;
-pub use server::Server;
 pub use state::{Slopes, State};
 pub use system::{System, Terms};
 pub use trajectory::Fate;

@@ -65,12 +65,12 @@ impl Parameters {
     }
 
     /// Service a round that fresh requests leave over. Negative in overload.
-    pub fn headroom(&self) -> f64 {
+    pub(super) fn headroom(&self) -> f64 {
         self.capacity - self.arrivals
     }
 
     /// The fresh requests that the server gets through in one timeout. Only those beyond are retried.
-    pub fn served_in_time(&self) -> f64 {
+    pub(super) fn served_in_time(&self) -> f64 {
         self.capacity * self.timeout
     }
 

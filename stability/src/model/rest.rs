@@ -83,7 +83,7 @@ impl Rest {
     }
 
     /// The state with no backlog, if the system can stay there.
-    pub fn drained(&self) -> Option<State> {
+    pub(super) fn drained(&self) -> Option<State> {
         let point = self.fixed_points.iter().find(|point| point.drained)?;
         Some(point.state)
     }
@@ -202,7 +202,7 @@ impl FixedPoint {
     }
 
     /// Whether a nudge neither grows nor dies away.
-    pub fn is_neutral(&self) -> bool {
+    pub(super) fn is_neutral(&self) -> bool {
         same(self.eigenvalues[0], 1.0)
     }
 }

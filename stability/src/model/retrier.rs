@@ -5,7 +5,7 @@ use super::state::{Slopes, State, same};
 
 /// Sends again whatever has waited longer than the timeout, up to a budget.
 #[derive(Clone, Copy, Debug)]
-pub struct Retrier {
+pub(super) struct Retrier {
     served_in_time: f64,
     timeout: f64,
     budget: f64,
@@ -21,17 +21,17 @@ impl Retrier {
     }
 
     /// Retries sent in a round that starts with `fresh` requests queued.
-    pub fn retries(&self, fresh: f64) -> f64 {
+    pub(super) fn retries(&self, fresh: f64) -> f64 {
         self.overdue(fresh).min(self.budget)
     }
 
     /// What this component adds to next round's queues.
-    pub fn output(&self, state: State) -> State {
+    pub(super) fn output(&self, state: State) -> State {
         State::new(0.0, self.retries(state.fresh))
     }
 
     /// The slopes of [`Self::output`].
-    pub fn slopes(&self, state: State) -> Slopes {
+    pub(super) fn slopes(&self, state: State) -> Slopes {
         let overdue = self.overdue(state.fresh);
         let spent = overdue >= self.budget || self.budget.is_finite() && same(overdue, self.budget);
         let slope = if overdue > 0.0 && !spent {

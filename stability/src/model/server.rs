@@ -5,7 +5,7 @@ use super::state::{Slopes, State};
 
 /// Serves the two queues in proportion to their lengths, or fresh requests first.
 #[derive(Clone, Copy, Debug)]
-pub struct Server {
+pub(super) struct Server {
     capacity: f64,
     arrivals: f64,
     fresh_first: bool,
@@ -21,7 +21,7 @@ impl Server {
     }
 
     /// Requests of each kind served in a round that starts at `state`.
-    pub fn served(&self, state: State) -> State {
+    pub(super) fn served(&self, state: State) -> State {
         if state.total() <= self.capacity {
             state
         } else if self.fresh_first {
@@ -34,7 +34,7 @@ impl Server {
     }
 
     /// What this component adds to next round's queues: the unserved, and new arrivals.
-    pub fn output(&self, state: State) -> State {
+    pub(super) fn output(&self, state: State) -> State {
         let served = self.served(state);
         State::new(
             state.fresh - served.fresh + self.arrivals,
@@ -43,7 +43,7 @@ impl Server {
     }
 
     /// The slopes of [`Self::output`].
-    pub fn slopes(&self, state: State) -> Slopes {
+    pub(super) fn slopes(&self, state: State) -> Slopes {
         if state.total() <= self.capacity {
             Slopes::default()
         } else if !self.fresh_first {

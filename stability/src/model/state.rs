@@ -84,18 +84,8 @@ impl FromStr for State {
 pub struct Slopes(pub [[f64; 2]; 2]);
 
 impl Slopes {
-    /// The sum of the diagonal.
-    pub fn trace(self) -> f64 {
-        self.0[0][0] + self.0[1][1]
-    }
-
-    /// The determinant.
-    pub fn determinant(self) -> f64 {
-        self.0[0][0] * self.0[1][1] - self.coupling_gain()
-    }
-
     /// The product of each queue's effect on the other.
-    pub fn coupling_gain(self) -> f64 {
+    pub(super) fn coupling_gain(self) -> f64 {
         self.0[0][1] * self.0[1][0]
     }
 
@@ -105,11 +95,12 @@ impl Slopes {
     pub fn eigenvalues(self) -> [f64; 2] {
         let half_gap = (self.0[0][0] - self.0[1][1]) / 2.0;
         let spread = (half_gap * half_gap + self.coupling_gain()).max(0.0).sqrt();
-        [self.trace() / 2.0 + spread, self.trace() / 2.0 - spread]
+        let half_trace = (self.0[0][0] + self.0[1][1]) / 2.0;
+        [half_trace + spread, half_trace - spread]
     }
 
     /// The same slopes with the loop between the queues cut.
-    pub fn uncoupled(self) -> Self {
+    pub(super) fn uncoupled(self) -> Self {
         Self([[self.0[0][0], 0.0], [0.0, self.0[1][1]]])
     }
 }

@@ -12,9 +12,9 @@ use super::state::{Slopes, State, same};
 pub struct System {
     pub(super) parameters: Parameters,
     /// The component that sends duplicates.
-    pub retrier: Retrier,
+    pub(super) retrier: Retrier,
     /// The component that holds and serves the queues.
-    pub server: Server,
+    pub(super) server: Server,
 }
 
 /// The Jacobian, split by the component that supplies each term.
@@ -59,6 +59,11 @@ impl System {
         self.capped(self.offered(state))
     }
 
+    /// `start`, and the state after each later round.
+    pub fn path(&self, start: State) -> impl Iterator<Item = State> {
+        std::iter::successors(Some(start), |&state| Some(self.step(state)))
+    }
+
     /// Each component's slopes at `state`.
     pub fn terms(&self, state: State) -> Terms {
         let (retrier, server) = (self.retrier.slopes(state), self.server.slopes(state));
@@ -78,7 +83,7 @@ impl System {
     }
 
     /// The share of a round's service that goes to duplicates.
-    pub fn wasted_share(&self, state: State) -> f64 {
+    pub(super) fn wasted_share(&self, state: State) -> f64 {
         self.server.served(state).duplicates / self.parameters.capacity
     }
 

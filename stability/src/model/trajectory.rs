@@ -9,7 +9,7 @@ use super::state::State;
 use super::system::System;
 
 /// How long one start is followed.
-pub(super) const MOST_ROUNDS: u32 = 100_000;
+const MOST_ROUNDS: u32 = 100_000;
 
 /// Where a start leads.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -92,12 +92,5 @@ impl fmt::Display for Fate {
             Self::RunsAway => write!(f, "runs away"),
             Self::Undecided { rounds } => write!(f, "still moving after {rounds} rounds"),
         }
-    }
-}
-
-impl System {
-    /// `start`, and the state after each later round.
-    pub fn path(&self, start: State) -> impl Iterator<Item = State> {
-        std::iter::successors(Some(start), |&state| Some(self.step(state)))
     }
 }

@@ -3,7 +3,7 @@
 use super::subject::Dimensions;
 
 /// Seconds after a shock within which a system must heal.
-pub const HORIZON_S: u32 = 300;
+pub(super) const HORIZON_S: u32 = 300;
 
 /// Seconds for which it must then stay healthy.
 pub(super) const HOLD_S: u32 = 10;

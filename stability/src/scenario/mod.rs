@@ -18,7 +18,6 @@ mod subject;
 mod text;
 
 pub use assessment::{Assessment, Method, ModeAssessment};
-pub use experiment::HORIZON_S;
 pub use map::RecoveryMap;
 pub use remedy::{Change, Remedy};
 pub use search::{Finding, Verdict};

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use stormbreak::unstable::{BudgetRule, Resolved};
+use stormbreak::unstable::{BudgetRule, Resolved, resolve};
 use stormbreak::{Budget, Settings, Share};
 use stormbreak_scenario::{Abandoned, Driver, Lane, Order};
 use stormbreak_sim::SimError;
@@ -116,7 +116,7 @@ pub(super) fn remedies(
             Some(best)
         }
     };
-    let candidates = candidates(subject, &subject.policy()?, dimensions);
+    let candidates = candidates(subject, &resolve(&subject.lane.settings)?, dimensions);
     Ok(candidates.into_par_iter().filter_map(mildest).collect())
 }
 

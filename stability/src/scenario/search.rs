@@ -93,10 +93,10 @@ fn tipping<E: Engine>(
     let longest = (dimensions.worst_stall + to_fill).min(f64::from(HORIZON_S));
     let heals = |stall| engine.heals(load, Shock::stall(stall));
     // Doubling first spends the effort near the answer, which may be milliseconds or minutes.
-    let doubling = std::iter::successors(Some(SHORTEST_STALL), |stall| {
+    let mut doubling = std::iter::successors(Some(SHORTEST_STALL), |stall| {
         (*stall < longest).then(|| longest.min(2.0 * stall))
     });
-    let sticks = doubling.into_iter().find(|&stall| !heals(stall));
+    let sticks = doubling.find(|&stall| !heals(stall));
     let edge = |stall: f64| figure(last_passing(stall / 2.0, stall, E::RESOLUTION, heals));
     (Verdict::Vulnerable, sticks.map(edge))
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use stormbreak::Settings;
-use stormbreak::unstable::{Resolved, resolve};
+use stormbreak::unstable::resolve;
 use stormbreak_measure::statistics::mean;
 use stormbreak_scenario::random::Stream;
 use stormbreak_scenario::{Abandoned, Driver, Lane, Load, ServiceTime};
@@ -42,11 +42,6 @@ impl Subject {
             service: ServiceTimes::sample(lane.backend().service_time),
             lane,
         }
-    }
-
-    /// The lane's own policy.
-    pub(super) fn policy(&self) -> Result<Resolved, SimError> {
-        Ok(resolve(&self.lane.settings)?)
     }
 
     /// Each policy in use, with the share of the load that goes through it.

@@ -46,7 +46,6 @@ fn assert_near(actual: &[f64], expected: &[f64], tolerance: f64) {
 
 #[test]
 fn an_empty_queue_gets_no_service() {
-    assert_eq!(plain().server.served(State::default()), State::default());
     assert_eq!(plain().step(State::default()), DRAINED);
 }
 
@@ -62,11 +61,9 @@ fn the_tipping_point_has_the_known_jacobian() {
     let point = tipping_point();
     let expected = [11.0 / 12.0, 1.0 / 6.0, 7.0 / 12.0, 5.0 / 6.0];
     assert_near(point.jacobian.0.as_flattened(), &expected, 1e-12);
-    assert_near(
-        &[point.jacobian.trace(), point.jacobian.determinant()],
-        &[1.75, 2.0 / 3.0],
-        1e-12,
-    );
+    let [larger, smaller] = point.eigenvalues;
+    let trace_and_determinant = [larger + smaller, larger * smaller];
+    assert_near(&trace_and_determinant, &[1.75, 2.0 / 3.0], 1e-12);
     assert_near(&point.eigenvalues, &[1.1896, 0.5604], 5e-5);
     assert!(!point.stable);
 }
