@@ -113,6 +113,7 @@ fn nothing_leads_out_of_the_folder() {
         .commit()
         .unwrap();
     assert_eq!(listing(root.path()), ["out", "precious"]);
+    assert!(!read(&out, ".stormbreak-files").contains("precious"));
     assert_eq!(listing(&out).len(), names.len());
     assert_eq!(file_name("full-jitter_v1.2"), "full-jitter_v1.2");
 }

@@ -1,7 +1,7 @@
 //! The known figures of the two-queue model with capacity 3, arrivals 2 and timeout 2.
 
 use stormbreak_stability::model::{
-    Analysis, Contracts, Fate, FixedPoint, Parameters, Rest, Standing, State, System,
+    Analysis, Contracts, Fate, FixedPoint, Parameters, Rest, Standing, State, System, Trial,
 };
 
 const DRAINED: State = State::new(2.0, 0.0);
@@ -181,6 +181,8 @@ fn the_thresholds_are_budget_1_and_cap_8() {
     let remedies = Analysis::of(&plain(), None).remedies.unwrap();
     for (remedy, threshold) in [(remedies.retry_budget, 1.0), (remedies.queue_cap, 8.0)] {
         assert_eq!(remedy.threshold, Some(threshold));
+        let drains = |trial: &Trial| trial.fate.drains();
+        assert!(remedy.sweep.iter().any(drains) && !remedy.sweep.iter().all(drains));
         for trial in remedy.sweep {
             assert_eq!(
                 trial.fate.drains(),

@@ -50,6 +50,7 @@ fn three_attempts_leave_a_third_of_capacity_safe() {
     assert!((mode.simulator.unwrap().tipping_stall_s.unwrap() - tipping).abs() < 0.15);
 
     let map = mode.map.unwrap();
+    assert_eq!(map.recovery_s.concat().len(), 10 * 15);
     for (stall, row) in map.stalls_s.iter().zip(&map.recovery_s) {
         for (&load, recovery) in map.loads.iter().zip(row) {
             assert!(load > 100.0 || recovery.is_some(), "{load} {stall}");
