@@ -1,6 +1,6 @@
 //! `stormbreak plot` against `jq -c .timestamp`, on the same 1 GB log.
 //!
-//! Needs `jq`, GNU `time` and 1.2 GB in the temporary folder: run it as docs/plot.md says.
+//! Needs `jq`, GNU `time` and 1.2 GB in the temporary folder: see docs/benchmarks.md.
 
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
