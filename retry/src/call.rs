@@ -23,7 +23,7 @@ pub struct CallOptions {
     /// Seeds the jitter. Without one it comes from entropy.
     pub seed: Option<u64>,
     /// Tells the gate which of the destination's endpoints the call is for.
-    pub endpoint: u64,
+    pub endpoint: Option<u64>,
     /// Replaces the policy's `max_attempts`.
     pub max_attempts: Option<u32>,
     /// Replaces the policy's `attempt_timeout`.
@@ -99,14 +99,6 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         &self.policy
     }
 
-    /// Takes over from a first attempt that [`Policy::send_untracked`] let through.
-    #[cfg(feature = "tokio")]
-    pub(crate) fn adopt_untracked(&mut self) -> Attempt<P> {
-        self.attempts = 1;
-        self.deadline = Some(Time::NEVER);
-        self.hand_over(Time::NEVER)
-    }
-
     #[inline]
     pub(crate) fn set_options(&mut self, options: CallOptions) {
         self.options = options;
@@ -138,7 +130,7 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         });
         if shared.gate.is_on() || self.ticket.is_active() {
             let request = Request {
-                endpoint: self.options.endpoint,
+                endpoint: self.options.endpoint.unwrap_or_default(),
                 deadline,
                 attempts: self.attempts,
             };
@@ -163,19 +155,14 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
             .attempt_timeout
             .map_or_else(|| shared.attempt_timeout.load(Relaxed), nanos);
         let cutoff = deadline.min(after(timeout, &mut now));
-        Step::Send(self.hand_over(cutoff))
-    }
-
-    #[inline]
-    fn hand_over(&mut self, cutoff: Time) -> Attempt<P> {
         let holds = self.permit.is_held() || self.ticket.is_active();
-        Attempt {
+        Step::Send(Attempt {
             number: self.attempts,
             cutoff,
             lender: holds.then(|| self.policy.clone()),
             permit: std::mem::take(&mut self.permit),
             flight: self.ticket.take_flight(),
-        }
+        })
     }
 
     /// Reports how one of this call's attempts ended.
@@ -288,23 +275,6 @@ impl<P: Borrow<Policy>> Drop for Call<P> {
     #[inline]
     fn drop(&mut self) {
         self.release();
-    }
-}
-
-#[cfg(feature = "tokio")]
-impl Policy {
-    /// Does what [`Call::next`] would for a first attempt with no options, if that would be to send
-    /// it and remember nothing, and nobody observes. Otherwise does nothing and returns false.
-    #[inline]
-    pub(crate) fn send_untracked(&self, clock: &mut impl FnMut() -> Time) -> bool {
-        let shared = &*self.shared;
-        shared.plain.load(Relaxed) && shared.budget.start_without_permit(true, clock)
-    }
-
-    /// Does what [`Call::finish`] would when that attempt succeeds.
-    #[inline]
-    pub(crate) fn untracked_succeeded(&self) {
-        self.shared.budget.succeeded(&Permit::default());
     }
 }
 

@@ -21,11 +21,8 @@ use crate::call::CallOptions;
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Overrides {
-    options: CallOptions,
-    endpoint: Option<u64>,
+    pub(crate) options: CallOptions,
     pub(crate) idempotent: Option<bool>,
-    #[cfg(feature = "unstable")]
-    pub(crate) observer: Option<crate::observe::Observer>,
 }
 
 impl Overrides {
@@ -67,7 +64,7 @@ impl Overrides {
     pub fn endpoint(mut self, name: impl Hash) -> Self {
         let mut hasher = DefaultHasher::new();
         name.hash(&mut hasher);
-        self.endpoint = Some(hasher.finish());
+        self.options.endpoint = Some(hasher.finish());
         self
     }
 
@@ -77,27 +74,5 @@ impl Overrides {
     pub fn seed(mut self, seed: u64) -> Self {
         self.options.seed = Some(seed);
         self
-    }
-
-    /// Hears this call's events, after the policy's observers.
-    #[cfg(feature = "unstable")]
-    #[doc(hidden)]
-    pub fn observer(
-        mut self,
-        observer: impl Fn(&crate::Event<'_>) + Send + Sync + 'static,
-    ) -> Self {
-        self.observer = Some(crate::observe::Observer::new(observer));
-        self
-    }
-
-    /// `adapter`'s options with these laid over them. Of two deadlines the shorter holds.
-    #[inline]
-    pub(crate) fn over(&self, adapter: CallOptions) -> CallOptions {
-        let deadlines = [self.options.deadline, adapter.deadline];
-        CallOptions {
-            endpoint: self.endpoint.unwrap_or(adapter.endpoint),
-            deadline: deadlines.into_iter().flatten().min(),
-            ..self.options
-        }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, RwLock};
 use std::time::Duration;
 
@@ -34,8 +34,6 @@ pub(crate) struct Shared {
     // Copies of the settings that a successful call needs, so that it takes no lock.
     pub(crate) attempt_timeout: AtomicU64,
     pub(crate) deadline: AtomicU64,
-    /// Whether there is no limit in time, no gate and no observer.
-    pub(crate) plain: AtomicBool,
     pub(crate) budget: BudgetState,
     pub(crate) gate: GateState,
     /// Shared with the policy's destinations.
@@ -130,12 +128,7 @@ impl Policy {
     }
 
     pub(crate) fn add_observer(&self, observer: Observer) {
-        // Held so that neither an update nor a new destination can miss the observer.
-        let _settings = write(&self.shared.settings);
         self.shared.observers.push(observer);
-        for policy in self.destinations().iter().chain([self]) {
-            policy.shared.plain.store(false, Relaxed);
-        }
     }
 
     fn destinations(&self) -> Vec<Self> {
@@ -162,9 +155,6 @@ impl Policy {
         shared.deadline.store(limit(settings.deadline), Relaxed);
         shared.budget.configure(&settings.budget);
         shared.gate.configure(&settings);
-        let timed = settings.attempt_timeout.or(settings.deadline).is_some();
-        let plain = !timed && !shared.gate.is_on() && shared.observers.is_empty();
-        shared.plain.store(plain, Relaxed);
         for destination in self.destinations() {
             destination.apply(settings);
         }

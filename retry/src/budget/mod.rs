@@ -111,20 +111,14 @@ impl BudgetState {
         first: bool,
         now: &mut impl FnMut() -> Time,
     ) {
-        if !self.start_without_permit(first, now) && !permit.in_flight {
-            permit.in_flight = true;
-            self.slots.attempt_started();
+        match self.kind.load(Relaxed) {
+            RATIO if first => self.ledger.earn(now),
+            CONCURRENCY => {
+                permit.in_flight = true;
+                self.slots.attempt_started();
+            }
+            _ => {}
         }
-    }
-
-    /// Counts an attempt, unless the budget would need to hear when it ends.
-    #[inline]
-    pub(crate) fn start_without_permit(&self, first: bool, now: &mut impl FnMut() -> Time) -> bool {
-        let kind = self.kind.load(Relaxed);
-        if kind == RATIO && first {
-            self.ledger.earn(now);
-        }
-        kind != CONCURRENCY
     }
 
     #[inline]

@@ -9,8 +9,8 @@ use std::thread::{self, Thread};
 use std::time::Instant;
 
 use super::clock::time_of;
-use super::progress::{Failure, Progress};
-use crate::call::Step;
+use super::progress::{Judged, Progress};
+use crate::call::{CallOptions, Step};
 use crate::{Error, Overrides, Policy, Verdict};
 
 impl Policy {
@@ -89,7 +89,7 @@ where
     /// If retrying stops before an attempt returns `Ok`.
     pub fn call(mut self) -> Result<T, Error<E>> {
         let mut now = || time_of(Instant::now());
-        let mut progress = Progress::new(self.policy);
+        let mut progress = Progress::new(self.policy, CallOptions::default());
         progress.apply(&self.overrides);
         let unpark = LazyCell::new(|| Waker::from(Arc::new(Unpark(thread::current()))));
         loop {
@@ -101,18 +101,11 @@ where
                 }
                 Step::Stop(reason) => return Err(progress.error(reason)),
             };
-            let result = (self.operation)();
-            let verdict = (self.classify)(&result);
-            let failure = match result {
-                Ok(value) if verdict.is_success() => {
-                    progress.succeed(attempt, None, &mut now);
-                    return Ok(value);
-                }
-                result => Failure::new(Some(result), verdict),
-            };
-            match progress.fail(attempt, failure, now(), || true) {
+            let judged = Judged::by(&mut self.classify, Some((self.operation)()));
+            match progress.finish(attempt, judged, &mut now, |_| true) {
                 ControlFlow::Break(result) => return result,
-                ControlFlow::Continue(at) => thread::sleep(at.since(now())),
+                ControlFlow::Continue(Some(until)) => thread::sleep(until.since(now())),
+                ControlFlow::Continue(None) => {}
             }
         }
     }

@@ -2,12 +2,13 @@
 
 use std::fmt;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 
 use pin_project_lite::pin_project;
 
-use super::lazy::Lazy;
-use super::progress::Failure;
+use super::progress::Judged;
+use super::retrying::{Adapter, Retrying};
+use crate::call::CallOptions;
 use crate::{Error, Overrides, Policy, Verdict};
 
 impl Policy {
@@ -44,10 +45,9 @@ impl Policy {
         Fut: Future<Output = Result<T, E>>,
     {
         AsyncRetry {
-            call: Lazy::new(self),
+            call: Retrying::new(self, CallOptions::default()),
             operation,
             classify: |result: &Result<T, E>| Verdict::of(result, |_| true),
-            attempt: None,
         }
     }
 }
@@ -57,11 +57,9 @@ pin_project! {
     #[must_use = "futures do nothing unless you `.await` or poll them"]
     pub struct AsyncRetry<'a, F, Fut, E, C> {
         #[pin]
-        call: Lazy<&'a Policy, E>,
+        call: Retrying<&'a Policy, Fut, E>,
         operation: F,
         classify: C,
-        #[pin]
-        attempt: Option<Fut>,
     }
 }
 
@@ -88,14 +86,13 @@ where
             call: self.call,
             operation: self.operation,
             classify,
-            attempt: self.attempt,
         }
     }
 
     /// Sets this call apart from the policy's limits. It still draws on the policy's budget.
     #[inline]
     pub fn with(mut self, overrides: Overrides) -> Self {
-        self.call.apply(&overrides);
+        self.call.progress.apply(&overrides);
         self
     }
 }
@@ -110,40 +107,24 @@ where
 
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let mut this = self.project();
-        loop {
-            if this.attempt.is_none() {
-                ready!(this.call.as_mut().poll_admit(cx))?;
-                this.attempt.set(Some((this.operation)()));
-            }
-            let attempt = this.attempt.as_mut().as_pin_mut();
-            let polled = attempt.map_or(Poll::Pending, |attempt| attempt.poll(cx));
-            let result = match polled {
-                Poll::Ready(result) => Some(result),
-                Poll::Pending => ready!(this.call.as_mut().poll_cutoff(cx).map(|()| None)),
-            };
-            this.attempt.set(None);
-            let verdict = result
-                .as_ref()
-                .map_or(Verdict::timed_out(), &mut this.classify);
-            let failure = match result {
-                Some(Ok(value)) if verdict.is_success() => {
-                    this.call.succeed(None);
-                    return Poll::Ready(Ok(value));
-                }
-                result => Failure::new(result, verdict),
-            };
-            if let Some(result) = this.call.as_mut().fail(failure, || true) {
-                return Poll::Ready(result);
-            }
-        }
+        let this = self.project();
+        this.call.poll(this.classify, |_, _| (this.operation)(), cx)
+    }
+}
+
+impl<P, T, E, C: FnMut(&Result<T, E>) -> Verdict> Adapter<P, T, E> for C {
+    type Error = E;
+
+    #[inline]
+    fn judge(&mut self, _: &P, result: Option<Result<T, E>>) -> Judged<T, E> {
+        Judged::by(self, result)
     }
 }
 
 impl<F, Fut, E, C> fmt::Debug for AsyncRetry<'_, F, Fut, E, C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("AsyncRetry")
-            .field("policy", self.call.handle())
+            .field("policy", self.call.progress.call.handle())
             .finish_non_exhaustive()
     }
 }

@@ -4,8 +4,6 @@ pub(crate) mod blocking;
 pub(crate) mod clock;
 #[cfg(feature = "tokio")]
 pub(crate) mod future;
-#[cfg(feature = "tokio")]
-pub(crate) mod lazy;
-#[cfg(feature = "tokio")]
-pub(crate) mod paced;
 pub(crate) mod progress;
+#[cfg(feature = "tokio")]
+pub(crate) mod retrying;

@@ -9,64 +9,65 @@ use crate::call::{Call, CallOptions, Next, Step};
 use crate::time::Time;
 use crate::{Error, Event, EventKind, Overrides, Policy, StopReason, Verdict};
 
-/// An attempt that did not end in a successful value.
-pub(crate) struct Failure<T, E> {
+/// How an attempt ended.
+pub(crate) struct Judged<T, E> {
     /// `None` if it was cut off.
     pub(crate) result: Option<Result<T, E>>,
     pub(crate) verdict: Verdict,
+    /// The HTTP status, for the observers.
     pub(crate) status: Option<u16>,
 }
 
-impl<T, E> Failure<T, E> {
-    pub(crate) fn new(result: Option<Result<T, E>>, verdict: Verdict) -> Self {
+impl<T, E> Judged<T, E> {
+    #[inline]
+    pub(crate) fn by(
+        classify: impl FnOnce(&Result<T, E>) -> Verdict,
+        result: Option<Result<T, E>>,
+    ) -> Self {
         Self {
+            verdict: result.as_ref().map_or(Verdict::timed_out(), classify),
             result,
-            verdict,
             status: None,
         }
     }
 }
 
+/// The call's result, or else when its backoff ends, if it has one.
+type Flow<T, E> = ControlFlow<Result<T, Error<E>>, Option<Time>>;
+
 pub(crate) struct Progress<P: Borrow<Policy>, E> {
     pub(crate) call: Call<P>,
-    pub(crate) last: Option<E>,
+    last: Option<E>,
     pub(crate) stop: Option<StopReason>,
     timed_out: bool,
     held: bool,
     repeatable: bool,
-    #[cfg(feature = "unstable")]
-    observer: Option<crate::observe::Observer>,
 }
 
 impl<P: Borrow<Policy> + Clone, E> Progress<P, E> {
     #[inline]
-    pub(crate) fn new(policy: P) -> Self {
+    pub(crate) fn new(policy: P, options: CallOptions) -> Self {
         Self {
-            call: Call::new(policy, CallOptions::default()),
+            call: Call::new(policy, options),
             last: None,
             stop: None,
             timed_out: false,
             held: false,
             repeatable: true,
-            #[cfg(feature = "unstable")]
-            observer: None,
         }
     }
 
     /// Applies `overrides` to a call whose driver cannot tell if a failed attempt has run.
     #[inline]
     pub(crate) fn apply(&mut self, overrides: &Overrides) {
-        self.call
-            .set_options(overrides.over(CallOptions::default()));
+        self.call.set_options(overrides.options);
         self.repeatable = overrides.idempotent.unwrap_or(true);
-        self.listen(overrides);
     }
 
-    /// Adds the call's own observer.
+    /// Whether the call has yet to ask for its first attempt.
     #[inline]
-    pub(crate) fn listen(&mut self, _overrides: &Overrides) {
-        #[cfg(feature = "unstable")]
-        self.observer.clone_from(&_overrides.observer);
+    pub(crate) fn is_new(&self) -> bool {
+        self.call.attempts() == 0 && !self.held
     }
 
     /// [`Call::next`], observed.
@@ -76,7 +77,7 @@ impl<P: Borrow<Policy> + Clone, E> Progress<P, E> {
         clock: &mut impl FnMut() -> Time,
         waker: impl FnOnce() -> &'w Waker,
     ) -> Step<P> {
-        if self.call.attempts() == 0 && !self.held {
+        if self.is_new() {
             self.report(|| EventKind::Started);
         }
         let step = self.call.next(clock, waker);
@@ -90,56 +91,65 @@ impl<P: Borrow<Policy> + Clone, E> Progress<P, E> {
         step
     }
 
-    /// Ends the call with a success.
+    /// [`Call::finish`], observed. `rewind` runs once a retry is granted, and may find that it
+    /// cannot be sent after all.
     #[inline]
-    pub(crate) fn succeed(
+    pub(crate) fn finish<T>(
         &mut self,
         attempt: Attempt<P>,
-        status: Option<u16>,
+        judged: Judged<T, E>,
         clock: &mut impl FnMut() -> Time,
-    ) {
-        let verdict = Verdict::success();
-        let _done = self.call.finish(attempt, verdict, clock);
-        self.report(|| EventKind::AttemptEnded { verdict, status });
-        self.report(|| EventKind::Finished { stop: None });
+        rewind: impl FnOnce(&mut Judged<T, E>) -> bool,
+    ) -> Flow<T, E> {
+        match judged.result {
+            Some(Ok(value)) if judged.verdict.is_success() => {
+                let (verdict, status) = (Verdict::success(), judged.status);
+                let _done = self.call.finish(attempt, verdict, clock);
+                self.report(|| EventKind::AttemptEnded { verdict, status });
+                self.report(|| EventKind::Finished { stop: None });
+                ControlFlow::Break(Ok(value))
+            }
+            result => self.fail(attempt, Judged { result, ..judged }, clock(), rewind),
+        }
     }
 
-    /// Ends the call, or says when its wait ends. A value that is retried is dropped here: after
-    /// the decision, so that it can be returned instead, and before the wait.
-    ///
-    /// `rewind` runs once a retry is granted, and may find that it cannot be sent after all.
+    /// A value that is retried is dropped here: after the decision, so that it can be returned
+    /// instead, and before the wait.
     #[cold]
-    pub(crate) fn fail<T>(
+    fn fail<T>(
         &mut self,
         attempt: Attempt<P>,
-        failure: Failure<T, E>,
+        mut judged: Judged<T, E>,
         now: Time,
-        rewind: impl FnOnce() -> bool,
-    ) -> ControlFlow<Result<T, Error<E>>, Time> {
-        let Failure {
-            result,
-            mut verdict,
-            status,
-        } = failure;
+        rewind: impl FnOnce(&mut Judged<T, E>) -> bool,
+    ) -> Flow<T, E> {
+        let (mut verdict, status) = (judged.verdict, judged.status);
         verdict.repeatable &= self.repeatable;
         self.timed_out = verdict.is_timeout();
         let next = self.call.finish(attempt, verdict, &mut || now);
         self.report_trouble(EventKind::AttemptEnded { verdict, status });
-        let value = result.and_then(|result| result.map_err(|error| self.last = Some(error)).ok());
-        let reason = match next {
-            Next::Retry { at } if rewind() => {
+        let retry = match next {
+            Next::Retry { at } if rewind(&mut judged) => Ok(at),
+            Next::Retry { .. } => Err(StopReason::NotRepeatable),
+            Next::Stop(reason) => Err(reason),
+            // An error that the classifier calls a success is still the caller's error.
+            Next::Done => Err(StopReason::NotRetryable),
+        };
+        let value = judged
+            .result
+            .and_then(|result| result.map_err(|error| self.last = Some(error)).ok());
+        match retry {
+            Ok(at) => {
                 drop(value);
                 let wait = at.since(now);
                 self.report_trouble(EventKind::Waiting { wait });
-                return ControlFlow::Continue(at);
+                ControlFlow::Continue((at > now).then_some(at))
             }
-            Next::Retry { .. } => StopReason::NotRepeatable,
-            Next::Stop(reason) => reason,
-            // An error that the classifier calls a success is still the caller's error.
-            Next::Done => StopReason::NotRetryable,
-        };
-        self.stopped(reason);
-        ControlFlow::Break(value.ok_or_else(|| self.error(reason)))
+            Err(reason) => {
+                self.stopped(reason);
+                ControlFlow::Break(value.ok_or_else(|| self.error(reason)))
+            }
+        }
     }
 
     pub(crate) fn error(&mut self, reason: StopReason) -> Error<E> {
@@ -159,11 +169,9 @@ impl<P: Borrow<Policy> + Clone, E> Progress<P, E> {
 
     #[inline]
     fn report(&self, kind: impl FnOnce() -> EventKind) {
-        let observed = !self.call.handle().borrow().shared.observers.is_empty();
-        #[cfg(feature = "unstable")]
-        let observed = observed || self.observer.is_some();
-        if observed {
-            self.notify(kind());
+        let observers = &self.call.handle().borrow().shared.observers;
+        if !observers.is_empty() {
+            observers.notify(&self.event(kind()));
         }
     }
 
@@ -173,16 +181,6 @@ impl<P: Borrow<Policy> + Clone, E> Progress<P, E> {
         #[cfg(feature = "tracing")]
         crate::observe::log::emit(&self.event(kind));
         self.report(|| kind);
-    }
-
-    #[inline(never)]
-    fn notify(&self, kind: EventKind) {
-        let event = self.event(kind);
-        self.call.handle().borrow().shared.observers.notify(&event);
-        #[cfg(feature = "unstable")]
-        if let Some(observer) = &self.observer {
-            observer.notify(&event);
-        }
     }
 
     fn event(&self, kind: EventKind) -> Event<'_> {

@@ -2,7 +2,8 @@
 
 use http::Extensions;
 
-use crate::{Error, StopReason};
+use crate::driver::progress::Progress;
+use crate::{Error, Policy, StopReason};
 
 /// How many attempts a call made, and why it stopped.
 ///
@@ -48,9 +49,11 @@ impl Outcome {
 
     /// A success at the first attempt allocates nothing.
     #[inline]
-    pub(crate) fn attach(self, extensions: &mut Extensions) {
-        if self != Self::AT_ONCE {
-            extensions.insert(Extension(self));
+    pub(crate) fn attach<E>(progress: &Progress<&Policy, E>, extensions: &mut Extensions) {
+        let (attempts, stop) = (progress.call.attempts(), progress.stop);
+        let outcome = Self { attempts, stop };
+        if outcome != Self::AT_ONCE {
+            extensions.insert(Extension(outcome));
         }
     }
 }

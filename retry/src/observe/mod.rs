@@ -5,9 +5,9 @@ pub(crate) mod log;
 #[cfg(feature = "metrics-025")]
 mod metrics;
 
+use std::iter;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
-use std::{fmt, iter};
 
 use crate::{Policy, StopReason, Verdict};
 
@@ -101,12 +101,6 @@ impl Observer {
 
     pub(crate) fn notify(&self, event: &Event<'_>) {
         (self.0)(event);
-    }
-}
-
-impl fmt::Debug for Observer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Observer")
     }
 }
 

@@ -9,7 +9,7 @@ use http::Extensions;
 
 #[derive(Clone, Copy)]
 pub(super) struct Scope {
-    /// The address of the call's extensions, which every middleware in its chain shares.
+    /// The address of the attempt's extensions, which every middleware below it shares.
     call: usize,
     pub(super) redirected: bool,
 }

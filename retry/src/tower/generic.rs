@@ -5,15 +5,16 @@ use std::cell::Cell;
 use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 
 use pin_project_lite::pin_project;
 use tower_layer::Layer;
 use tower_service::Service;
 
 use super::ready::Handle;
-use crate::driver::lazy::Lazy;
-use crate::driver::progress::Failure;
+use crate::call::CallOptions;
+use crate::driver::progress::Judged;
+use crate::driver::retrying::{Adapter, Retrying};
 use crate::error::BoxError;
 use crate::{Error, Overrides, Policy, Verdict};
 
@@ -77,14 +78,6 @@ impl<R, T, E> RetryLayer<R, T, E> {
         self.overrides = Some(Arc::new(choose));
         self
     }
-
-    #[inline]
-    fn judge(&self, result: &Result<T, E>) -> Verdict {
-        match &self.classify {
-            Some(classify) => classify(result),
-            None => Verdict::of(result, |_| true),
-        }
-    }
 }
 
 impl<S, R, T, E> Layer<S> for RetryLayer<R, T, E> {
@@ -122,28 +115,17 @@ where
     #[inline]
     fn call(&mut self, request: R) -> Self::Future {
         let mut service = Handle::take_ready(&mut self.inner);
-        let (stage, attempt) = match CALLING.get() {
+        let role = if CALLING.get() {
             // Sent at once, so that a third layer sees the mark too.
-            true => (Stage::Nested, Some(service.call(request.clone()))),
-            false => (Stage::New, None),
+            let future = service.call(request.clone());
+            Role::Nested { future }
+        } else {
+            let call = Retrying::new(Shared(Arc::clone(&self.layer)), CallOptions::default());
+            Role::Outermost { call }
         };
-        RetryFuture {
-            call: Lazy::new(Shared(Arc::clone(&self.layer))),
-            service,
-            request,
-            stage,
-            attempt,
-        }
+        let sender = Sender { service, request };
+        RetryFuture { role, sender }
     }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Stage {
-    New,
-    Waiting,
-    Admitted,
-    /// A layer above does the retrying.
-    Nested,
 }
 
 thread_local! {
@@ -186,34 +168,20 @@ pin_project! {
         S: Service<R>,
     {
         #[pin]
-        call: Lazy<Shared<R, S::Response, S::Error>, BoxError>,
-        service: Handle<S>,
-        request: R,
-        stage: Stage,
-        #[pin]
-        attempt: Option<S::Future>,
+        role: Role<Shared<R, S::Response, S::Error>, S::Future>,
+        sender: Sender<S, R>,
     }
 }
 
-impl<S, R> RetryFuture<S, R>
-where
-    S: Service<R> + Clone,
-    R: Clone,
-{
-    #[inline]
-    fn poll_attempt(
-        self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Result<S::Response, S::Error>> {
-        let mut this = self.project();
-        if this.attempt.is_none() {
-            ready!(this.service.poll_ready(cx))?;
-            let _calling = Calling(CALLING.replace(true));
-            this.attempt
-                .set(Some(this.service.call(this.request.clone())));
-        }
-        let attempt = this.attempt.as_pin_mut();
-        attempt.map_or(Poll::Pending, |attempt| attempt.poll(cx))
+pin_project! {
+    #[project = RoleProj]
+    enum Role<P, F>
+    where
+        P: Borrow<Policy>,
+    {
+        Outermost { #[pin] call: Retrying<P, F, BoxError> },
+        // A layer above does the retrying.
+        Nested { #[pin] future: F },
     }
 }
 
@@ -225,55 +193,66 @@ where
     type Output = Result<S::Response, Error>;
 
     #[inline]
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        if self.stage == Stage::Nested {
-            return self.poll_attempt(cx).map_err(Error::delegated);
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        let mut call = match this.role.project() {
+            RoleProj::Outermost { call } => call,
+            RoleProj::Nested { future } => return future.poll(cx).map_err(Error::delegated),
+        };
+        let progress = call.as_mut().progress();
+        if let Some(choose) = &progress.call.handle().0.overrides
+            && progress.is_new()
+        {
+            progress.apply(&choose(&this.sender.request));
         }
-        loop {
-            let mut this = self.as_mut().project();
-            if *this.stage == Stage::New {
-                *this.stage = Stage::Waiting;
-                if let Some(choose) = &this.call.handle().0.overrides {
-                    let overrides = choose(this.request);
-                    this.call.as_mut().progress().apply(&overrides);
-                }
-            }
-            if *this.stage == Stage::Waiting {
-                let Poll::Ready(admitted) = this.call.poll_admit(cx) else {
-                    this.service.release();
-                    return Poll::Pending;
-                };
-                admitted.map_err(Error::boxed)?;
-                *this.stage = Stage::Admitted;
-            }
-            let polled = self.as_mut().poll_attempt(cx);
-            let mut this = self.as_mut().project();
-            let result = match polled {
-                Poll::Ready(result) => Some(result),
-                Poll::Pending => ready!(this.call.as_mut().poll_cutoff(cx).map(|()| None)),
-            };
-            // A service whose `poll_ready` failed is broken for good, and must not be asked again.
-            let broken = this.attempt.is_none() && result.is_some();
-            this.attempt.set(None);
-            *this.stage = Stage::Waiting;
+        let send = |sender: &mut Sender<S, R>, _| {
+            let _calling = Calling(CALLING.replace(true));
+            sender.service.call(sender.request.clone())
+        };
+        call.poll(this.sender, send, cx).map_err(Error::boxed)
+    }
+}
 
-            let layer = &this.call.handle().0;
-            let mut verdict = result
-                .as_ref()
-                .map_or(Verdict::timed_out(), |result| layer.judge(result));
-            let result: Option<Result<_, BoxError>> = match result {
-                Some(Ok(value)) if verdict.is_success() => {
-                    this.call.succeed(None);
-                    return Poll::Ready(Ok(value));
-                }
-                result => result.map(|result| result.map_err(Into::into)),
-            };
-            if let Some(Err(error)) = &result {
-                verdict.repeatable &= !broken && Error::find(&**error).is_none();
-            }
-            if let Some(result) = this.call.fail(Failure::new(result, verdict), || true) {
-                return Poll::Ready(result.map_err(Error::boxed));
-            }
+struct Sender<S, R> {
+    service: Handle<S>,
+    request: R,
+}
+
+impl<S, R, T, E> Adapter<Shared<R, T, E>, T, E> for Sender<S, R>
+where
+    S: Service<R, Error = E> + Clone,
+    E: Into<BoxError>,
+{
+    type Error = BoxError;
+
+    #[inline]
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), E>> {
+        self.service.poll_ready(cx)
+    }
+
+    fn release(&mut self) {
+        self.service.release();
+    }
+
+    #[inline]
+    fn judge(
+        &mut self,
+        layer: &Shared<R, T, E>,
+        result: Option<Result<T, E>>,
+    ) -> Judged<T, BoxError> {
+        let mut verdict = match (&result, &layer.0.classify) {
+            (Some(result), Some(classify)) => classify(result),
+            (Some(result), None) => Verdict::of(result, |_| true),
+            (None, _) => Verdict::timed_out(),
+        };
+        let result = result.map(|result| result.map_err(E::into));
+        if let Some(Err(error)) = &result {
+            verdict.repeatable &= !self.service.is_broken() && Error::find(&**error).is_none();
+        }
+        Judged {
+            result,
+            verdict,
+            status: None,
         }
     }
 }

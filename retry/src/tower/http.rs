@@ -1,28 +1,29 @@
 //! [`Retry`] as a tower layer.
 
+use std::fmt;
 use std::future::poll_fn;
 use std::marker::PhantomData;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
-use std::{fmt, io};
 
 use http::request::Parts;
 use http::uri::Authority;
-use http::{Extensions, HeaderMap, Request, Response, StatusCode};
+use http::{HeaderMap, Request, Response};
 use http_body::{Body, SizeHint};
 use tower_layer::Layer;
 use tower_service::Service;
 
 use super::ready::Handle;
-use super::{BufferedBody, ReplayBody};
+use crate::driver::progress::Judged;
+use crate::driver::retrying::{Adapter, Retrying};
 use crate::error::BoxError;
+use crate::http::buffered::BufferedBody;
 use crate::http::classify::{self, Head};
-use crate::http::exchange::{self, Exchange, Facts};
 use crate::http::fault::Fault;
-use crate::http::replay::Recording;
-use crate::http::{Reply, Retry};
+use crate::http::replay::{Recording, ReplayBody};
+use crate::http::{Outcome, Reply, Retry, exchange};
 use crate::{Error, Overrides, Verdict};
 
 pub(crate) const DEFAULT_REPLAY_LIMIT: usize = 1 << 20;
@@ -150,8 +151,6 @@ pub(crate) struct Sender<S, P> {
     nested: bool,
     /// When the call began, if the request carries a deadline.
     began: Option<tokio::time::Instant>,
-    /// Whether `poll_ready` has failed, after which a service must not be asked again.
-    broken: bool,
     protocol: PhantomData<P>,
 }
 
@@ -181,7 +180,6 @@ where
             began: P::deadline(&head.headers).map(|_| tokio::time::Instant::now()),
             head,
             nested,
-            broken: false,
             protocol: PhantomData,
         }
     }
@@ -193,35 +191,17 @@ where
         let retry = Arc::clone(&self.retry);
         let authority = self.head.uri.authority().map_or("", Authority::as_str);
         let policy = retry.policy_for(authority);
-        exchange::run(self, policy).await
-    }
-}
-
-impl<S, P, R> Exchange for Sender<S, P>
-where
-    P: Protocol,
-    S: Service<Request<P::Body>, Response = Response<R>> + Clone + Send,
-    S::Future: Send,
-    S::Error: Into<BoxError>,
-    R: Body<Error: Into<BoxError>> + Send,
-{
-    type Response = Response<BufferedBody<R>>;
-    type Error = BoxError;
-    type Failed = Error;
-
-    fn facts(&self) -> Facts<'_> {
-        Facts {
-            method: &self.head.method,
-            path: self.head.uri.path(),
-            deadline: P::deadline(&self.head.headers),
-            overrides: self.head.extensions.get(),
-        }
+        let route = (&self.head.method, self.head.uri.path());
+        let (deadline, overrides) = (P::deadline(&self.head.headers), self.head.extensions.get());
+        let options = exchange::options(&policy, route, deadline, overrides);
+        let mut call = pin!(Retrying::new(&*policy, options));
+        let ended = poll_fn(|cx| call.as_mut().poll(&mut self, Self::send, cx)).await;
+        let mut response = ended.map_err(Error::boxed)?;
+        Outcome::attach(&call.progress, response.extensions_mut());
+        Ok(response)
     }
 
-    async fn send(&mut self, attempt: u32) -> Result<Self::Response, BoxError> {
-        poll_fn(|cx| self.service.poll_ready(cx).map_err(Into::into))
-            .await
-            .inspect_err(|_| self.broken = true)?;
+    fn send(&mut self, attempt: u32) -> impl Future<Output = Answer<R>> + use<S, P, R> {
         let mut head = self.head.clone();
         if !self.nested {
             self.retry.number(&mut head.headers, attempt);
@@ -230,72 +210,79 @@ where
             P::shorten_deadline(&mut head.headers, began.elapsed());
         }
         let request = Request::from_parts(head, P::body(self.body.body()));
-        let response = self.service.call(request).await.map_err(Into::into)?;
-        let mut response = response.map(BufferedBody::new);
-        if let Some(limit) = self.retry.response_limit
-            && response.status().is_success()
-        {
-            response.body_mut().fill(limit).await.map_err(Into::into)?;
+        let (sending, limit) = (self.service.call(request), self.retry.response_limit);
+        async move {
+            let mut response = sending.await.map_err(Into::into)?.map(BufferedBody::new);
+            if let Some(limit) = limit
+                && response.status().is_success()
+            {
+                response.body_mut().fill(limit).await.map_err(Into::into)?;
+            }
+            Ok(response)
         }
-        Ok(response)
     }
+}
 
-    fn judge(&self, result: &Result<Self::Response, BoxError>) -> Verdict {
-        let (result, usual, unsent) = match result {
-            Ok(response) => {
-                let (status, headers) = (response.status(), response.headers());
-                let head = Head { status, headers };
-                (
-                    Ok(head),
-                    P::of_response(head, response.body().trailers()),
-                    false,
-                )
-            }
-            Err(error) => {
-                let fault = P::of_error(error);
-                (
-                    Err(&**error as _),
-                    classify::of_fault(fault),
-                    fault == Fault::Unsent,
-                )
-            }
-        };
-        let reply = Reply {
-            method: &self.head.method,
-            path: self.head.uri.path(),
-            result,
-        };
-        let never_ran = unsent && (P::NEVER_REDIRECTS || self.retry.retry_unsent);
-        let overrides = self.head.extensions.get::<Overrides>();
-        let idempotent = overrides
-            .and_then(|overrides| overrides.idempotent)
-            .unwrap_or_else(|| P::is_repeatable(&self.head, &reply, usual));
-        let mut verdict = self.retry.judge(&reply, usual);
-        verdict.repeatable &= !self.broken && (never_ran || idempotent);
-        verdict
-    }
+type Answer<R> = Result<Response<BufferedBody<R>>, BoxError>;
 
-    fn recording(&self) -> Option<&Recording> {
-        Some(&self.body)
+impl<H, S, P, R> Adapter<H, Response<BufferedBody<R>>, BoxError> for Sender<S, P>
+where
+    P: Protocol,
+    S: Service<Request<P::Body>, Error: Into<BoxError>> + Clone,
+    R: Body,
+{
+    type Error = BoxError;
+
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
+        self.service.poll_ready(cx).map_err(Into::into)
     }
 
     fn release(&mut self) {
         self.service.release();
     }
 
-    fn status(response: &Self::Response) -> StatusCode {
-        response.status()
+    fn judge(
+        &mut self,
+        _: &H,
+        result: Option<Answer<R>>,
+    ) -> Judged<Response<BufferedBody<R>>, BoxError> {
+        let result = result.unwrap_or_else(|| Err(exchange::cut_off().into()));
+        let (answer, usual, unsent) = match &result {
+            Ok(response) => {
+                let (status, headers) = (response.status(), response.headers());
+                let head = Head { status, headers };
+                let usual = P::of_response(head, response.body().trailers());
+                (Ok(head), usual, false)
+            }
+            Err(error) => {
+                let fault = P::of_error(error);
+                let unsent = fault == Fault::Unsent;
+                (Err(&**error as _), classify::of_fault(fault), unsent)
+            }
+        };
+        let reply = Reply {
+            method: &self.head.method,
+            path: self.head.uri.path(),
+            result: answer,
+        };
+        let mut verdict = self.retry.judge(&reply, usual);
+        if !verdict.is_success() || result.is_err() {
+            let never_ran = unsent && (P::NEVER_REDIRECTS || self.retry.retry_unsent);
+            let overrides = self.head.extensions.get::<Overrides>();
+            let idempotent = overrides
+                .and_then(|overrides| overrides.idempotent)
+                .unwrap_or_else(|| P::is_repeatable(&self.head, &reply, usual));
+            let able = !self.service.is_broken() && self.body.is_whole();
+            verdict.repeatable &= able && (never_ran || idempotent);
+        }
+        Judged {
+            status: reply.status().map(u16::from),
+            result: Some(result),
+            verdict,
+        }
     }
 
-    fn extensions(response: &mut Self::Response) -> &mut Extensions {
-        response.extensions_mut()
-    }
-
-    fn error(error: io::Error) -> BoxError {
-        error.into()
-    }
-
-    fn failed(error: Error<BoxError>) -> Error {
-        error.boxed()
+    fn rewind(&mut self, judged: &mut Judged<Response<BufferedBody<R>>, BoxError>) -> bool {
+        exchange::rewind(Some(&self.body), judged, BoxError::from)
     }
 }

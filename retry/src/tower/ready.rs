@@ -6,9 +6,16 @@ use tower_service::Service;
 
 pub(super) struct Handle<S> {
     service: S,
-    /// Whether `poll_ready` has been called since the last request, and may hold a reservation.
-    reserved: bool,
-    ready: bool,
+    state: Readiness,
+}
+
+#[derive(PartialEq)]
+enum Readiness {
+    /// Not asked since the last request, so it holds no reservation.
+    Idle,
+    Pending,
+    Ready,
+    Broken,
 }
 
 impl<S: Clone> Handle<S> {
@@ -18,8 +25,7 @@ impl<S: Clone> Handle<S> {
         let clone = service.clone();
         Self {
             service: std::mem::replace(service, clone),
-            reserved: true,
-            ready: true,
+            state: Readiness::Ready,
         }
     }
 
@@ -29,12 +35,17 @@ impl<S: Clone> Handle<S> {
     where
         S: Service<R>,
     {
-        if !self.ready {
-            self.reserved = true;
-            ready!(self.service.poll_ready(cx))?;
-            self.ready = true;
+        if self.state != Readiness::Ready {
+            self.state = Readiness::Pending;
+            ready!(self.service.poll_ready(cx)).inspect_err(|_| self.state = Readiness::Broken)?;
+            self.state = Readiness::Ready;
         }
         Poll::Ready(Ok(()))
+    }
+
+    /// Whether `poll_ready` has failed, after which a service must not be asked again.
+    pub(super) fn is_broken(&self) -> bool {
+        self.state == Readiness::Broken
     }
 
     #[inline]
@@ -42,15 +53,15 @@ impl<S: Clone> Handle<S> {
     where
         S: Service<R>,
     {
-        (self.reserved, self.ready) = (false, false);
+        self.state = Readiness::Idle;
         self.service.call(request)
     }
 
     /// Dropping a service is the only way to give back what `poll_ready` reserved.
     pub(super) fn release(&mut self) {
-        if self.reserved {
+        if self.state != Readiness::Idle {
             self.service = self.service.clone();
-            (self.reserved, self.ready) = (false, false);
+            self.state = Readiness::Idle;
         }
     }
 }

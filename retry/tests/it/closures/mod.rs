@@ -4,8 +4,10 @@ mod blocking;
 
 use std::future::{pending, ready};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::task::Poll;
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -15,7 +17,7 @@ use stormbreak::StopReason::{
 use stormbreak::tower::RetryLayer;
 use stormbreak::{Budget, Error, Mode, Overrides, Policy, StopReason, Verdict};
 use tokio::time::{Instant, sleep, timeout};
-use tower::{Layer, ServiceExt, service_fn};
+use tower::{Layer, Service, ServiceExt, service_fn};
 
 use crate::{Journal, ms, quick, secs};
 
@@ -338,36 +340,16 @@ async fn an_ok_that_is_judged_a_failure_is_retried_and_then_returned() {
     );
 }
 
-/// A call with no overrides, limits in time or observers takes a shorter path.
 #[tokio::test(start_paused = true)]
-async fn a_plain_call_keeps_the_same_accounts_as_any_other() {
-    for &mode in Mode::ALL {
-        let [plain, general] = [(); 2].map(|()| {
-            quick(3)
-                .mode(mode)
-                .backoff(stormbreak::BackoffKind::Immediate)
-                .build()
-                .unwrap()
-        });
-        for failures in [0, 1, 0, 5, 2, 0] {
-            let operation = || {
-                let mut number = 0;
-                move || {
-                    number += 1;
-                    ready((number > failures).then_some(number).ok_or(number))
-                }
-            };
-            let results = [
-                plain.retry(operation()).await,
-                general.retry(operation()).with(none()).await,
-            ];
-            let [left, right] =
-                results.map(|result| result.map_err(|error| (error.reason(), error.attempts())));
-            assert_eq!(
-                (left, plain.snapshot().budget),
-                (right, general.snapshot().budget),
-                "{mode}"
-            );
-        }
+async fn the_futures_are_send_and_sync_whatever_the_value() {
+    fn shared<F: Send + Sync>(future: F) -> F {
+        future
     }
+    // The future holds no value between polls, so one that is neither does not count.
+    let operation = || std::future::poll_fn(|_| Poll::Ready(Ok::<_, Failure>(Rc::new(7))));
+    let policy = Policy::default();
+    assert_eq!(*shared(policy.retry(operation)).await.unwrap(), 7);
+    let mut service = RetryLayer::new(policy).layer(service_fn(|()| operation()));
+    let call = service.ready().await.unwrap().call(());
+    assert_eq!(*shared(call).await.unwrap(), 7);
 }

@@ -3,9 +3,9 @@
 use std::io;
 
 use http::StatusCode;
-use stormbreak::StopReason::{AttemptsExhausted, NotRetryable};
+use stormbreak::StopReason::{AttemptsExhausted, GateFull, NotRetryable};
 use stormbreak::http::Retry;
-use stormbreak::{EventKind, Verdict};
+use stormbreak::{EventKind, Gate, Verdict};
 
 use super::client::Via;
 use super::server::{ClosedPort, Reply, Server, status};
@@ -16,6 +16,7 @@ through_each_adapter!(
     an_invalid_url_gets_one_attempt,
     a_timeout_is_known_as_one,
     the_original_error_is_the_source,
+    a_discarded_response_is_the_cause_if_its_retry_is_never_sent,
     a_classifier_changes_what_is_retried,
     the_attempt_number_is_sent_only_on_request,
 );
@@ -77,6 +78,18 @@ async fn the_original_error_is_the_source(via: Via) {
         answer.result.unwrap_err().to_string(),
         "gave up after 2 attempts: no attempts are left"
     );
+}
+
+async fn a_discarded_response_is_the_cause_if_its_retry_is_never_sent(via: Via) {
+    let server = Server::start([status(503)]);
+    let gate = Gate::adaptive().max_waiting(0);
+    let answer = via
+        .client(quick(99).cap(ms(1)).gate(gate))
+        .get(&server.url())
+        .await;
+    assert_eq!(answer.summary().2, Some(GateFull));
+    let cause = answer.cause::<io::Error>().unwrap().to_string();
+    assert_eq!(cause, "the last response was 503 Service Unavailable");
 }
 
 async fn a_classifier_changes_what_is_retried(via: Via) {

@@ -183,6 +183,40 @@ async fn a_failure_that_was_retried_below_is_not_retried_again() {
     assert_eq!(tokens.requests(), 3);
 }
 
+/// Counts its turns in the request's extensions, and never answers.
+struct Tally;
+
+#[async_trait::async_trait]
+impl Middleware for Tally {
+    async fn handle(
+        &self,
+        _: reqwest::Request,
+        extensions: &mut http::Extensions,
+        _: Next<'_>,
+    ) -> reqwest_middleware::Result<reqwest::Response> {
+        *extensions.get_mut::<u32>().unwrap() += 1;
+        std::future::pending().await
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn extensions_outlive_attempts_that_are_cut_off_or_dropped() {
+    let policy = quick(3).attempt_timeout(ms(100)).build().unwrap();
+    let client = ClientBuilder::new(builder().build().unwrap());
+    let client = client.with(Retry::new(policy)).with(Tally).build();
+    for (patience, turns) in [(ms(150), 2), (ms(900), 3)] {
+        let request = client.get(ClosedPort::new().url()).build().unwrap();
+        let mut extensions = http::Extensions::new();
+        extensions.insert(0u32);
+        let call = client.execute_with_extensions(request, &mut extensions);
+        assert_eq!(
+            tokio::time::timeout(patience, call).await.is_ok(),
+            turns == 3
+        );
+        assert_eq!(extensions.get::<u32>(), Some(&turns));
+    }
+}
+
 #[tokio::test]
 async fn reqwest_retry_can_take_our_backoff_alone() {
     let server = Server::start([status(503)]);
