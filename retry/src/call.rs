@@ -134,10 +134,7 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
                 deadline,
                 attempts: self.attempts,
             };
-            match shared
-                .gate
-                .admit(&mut self.ticket, &request, now(), || waker().clone())
-            {
+            match shared.gate.admit(&mut self.ticket, &request, now(), waker) {
                 Admission::Go => {}
                 Admission::Hold { until } => return Step::Hold { until },
                 Admission::Refuse(reason) => return self.stop(reason),

@@ -8,7 +8,7 @@ use std::sync::{Arc, RwLock};
 use std::time::Duration;
 
 use crate::budget::BudgetState;
-use crate::gate::GateState;
+use crate::gate::{GateState, Wakes};
 use crate::observe::{Observer, Observers};
 use crate::settings::Resolved;
 use crate::sync::{read, write};
@@ -60,11 +60,10 @@ pub struct Snapshot {
 }
 
 impl Policy {
-    pub(crate) fn from_resolved(settings: Resolved) -> Self {
-        let policy = Self {
-            shared: Arc::default(),
-        };
-        policy.apply(settings);
+    pub(crate) fn new(shared: Shared, settings: Resolved) -> Self {
+        let shared = Arc::new(shared);
+        let policy = Self { shared };
+        let _nobody_waits_yet = policy.apply(settings);
         policy
     }
 
@@ -83,7 +82,7 @@ impl Policy {
     /// # Ok::<(), stormbreak::SettingsError>(())
     /// ```
     pub fn update(&self, settings: &Settings) -> Result<(), SettingsError> {
-        Resolved::new(settings).map(|settings| self.apply(settings))
+        Resolved::new(settings).map(|settings| self.apply(settings).wake())
     }
 
     /// The settings in force, with every key filled in.
@@ -114,15 +113,14 @@ impl Policy {
         shared.destinations.get(name).unwrap_or_else(|| {
             // Held until the new state is in the map, so that no update can miss it.
             let settings = read(&shared.settings);
-            let fresh = Self {
-                shared: Arc::new(Shared {
-                    observers: Arc::clone(&shared.observers),
-                    destination: Some(name.into()),
-                    ..Shared::default()
-                }),
+            let fresh = Shared {
+                observers: Arc::clone(&shared.observers),
+                destination: Some(name.into()),
+                ..Shared::default()
             };
-            fresh.apply(*settings);
-            let kept = shared.destinations.insert(name, fresh);
+            let kept = shared
+                .destinations
+                .insert(name, Self::new(fresh, *settings));
             kept.unwrap_or(std::borrow::Cow::Borrowed(self))
         })
     }
@@ -143,7 +141,8 @@ impl Policy {
         *read(&self.shared.settings)
     }
 
-    fn apply(&self, settings: Resolved) {
+    /// Gives the held calls that the new settings release.
+    fn apply(&self, settings: Resolved) -> Wakes {
         let shared = &*self.shared;
         let limit = |limit: Option<Duration>| limit.map_or(NO_LIMIT, nanos);
         // Held throughout, so that racing updates cannot leave a mix of both.
@@ -154,17 +153,18 @@ impl Policy {
             .store(limit(settings.attempt_timeout), Relaxed);
         shared.deadline.store(limit(settings.deadline), Relaxed);
         shared.budget.configure(&settings.budget);
-        shared.gate.configure(&settings);
+        let mut released = shared.gate.configure(&settings);
         for destination in self.destinations() {
-            destination.apply(settings);
+            released.append(destination.apply(settings));
         }
+        released
     }
 }
 
 impl Default for Policy {
     /// `token-bucket` with 3 attempts, base 100 ms, cap 10 s and no timeouts.
     fn default() -> Self {
-        Self::from_resolved(Resolved::default())
+        Self::new(Shared::default(), Resolved::default())
     }
 }
 

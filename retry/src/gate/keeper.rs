@@ -3,7 +3,6 @@
 //! No task runs the gate. Whichever call touches it releases those that may go, and while the
 //! line waits for an instant, one call in it keeps the alarm.
 
-use std::task::Waker;
 use std::time::Duration;
 
 use super::baseline::EARLY_ATTEMPTS;
@@ -13,6 +12,7 @@ use super::outage::LAG;
 use super::pace::Pace;
 use super::rule::Adaptive;
 use super::spacing::PlannedRetry;
+use super::wakes::WakerHandle;
 use super::{
     Admission, Flight, GateRule, GateSnapshot, Pass, Request, Standing, Ticket, earlier, later,
     secs,
@@ -35,7 +35,7 @@ pub(super) struct Keeper {
     excused: u32,
     sent: u64,
     counts: GateSnapshot,
-    pub(super) to_wake: Vec<Waker>,
+    pub(super) to_wake: Vec<WakerHandle>,
 }
 
 impl Keeper {
@@ -54,36 +54,47 @@ impl Keeper {
         }
     }
 
+    /// The answer to a call that is not in the line, unless it would have to join.
     #[inline]
+    pub(super) fn answer_at_once(
+        &mut self,
+        ticket: &mut Ticket,
+        request: &Request,
+        now: Time,
+    ) -> Option<Admission> {
+        if let Some(pass) = self.pass_at_once(request, now) {
+            return Some(self.send(ticket, request, now, pass));
+        }
+        let full = self.line.len() >= self.rule.max_waiting as usize;
+        self.counts.refused += u64::from(full);
+        full.then_some(Admission::Refuse(StopReason::GateFull))
+    }
+
     pub(super) fn admit(
         &mut self,
         ticket: &mut Ticket,
         request: &Request,
         now: Time,
-        waker: impl FnOnce() -> Waker,
+        waker: WakerHandle,
     ) -> Admission {
         let (place, since) = match ticket.standing {
             Standing::Admitted(_) => return Admission::Go,
             Standing::Waiting { place, since } => {
                 if let Some(stored) = self.line.waker(place) {
-                    *stored = waker();
+                    *stored = waker;
                 }
                 (place, since)
             }
             Standing::Outside => {
-                if let Some(pass) = self.pass_at_once(request, now) {
-                    return self.send(ticket, request, now, pass);
-                }
-                if self.line.len() >= self.rule.max_waiting as usize {
-                    self.counts.refused += 1;
-                    return Admission::Refuse(StopReason::GateFull);
+                if let Some(admission) = self.answer_at_once(ticket, request, now) {
+                    return admission;
                 }
                 self.counts.held += 1;
                 let due = match request.deadline {
                     Time::NEVER => later(now, self.rule.max_wait.as_secs_f64() - ticket.waited),
                     deadline => deadline,
                 };
-                let place = self.line.join(due, request, waker());
+                let place = self.line.join(due, request, waker);
                 ticket.standing = Standing::Waiting { place, since: now };
                 (place, now)
             }
@@ -190,7 +201,7 @@ impl Keeper {
         }
     }
 
-    fn give_slot(&mut self, place: Place) -> Option<Waker> {
+    fn give_slot(&mut self, place: Place) -> Option<WakerHandle> {
         self.in_flight += 1;
         self.line.leave(place)
     }

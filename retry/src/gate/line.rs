@@ -1,9 +1,9 @@
 //! The calls that are waiting, in order of urgency.
 
 use std::collections::BTreeMap;
-use std::task::Waker;
 
 use super::Request;
+use super::wakes::WakerHandle;
 use crate::time::Time;
 
 /// How many of the newest calls are considered for a probe.
@@ -21,7 +21,7 @@ pub(super) struct Place {
 struct Waiter {
     attempts: u32,
     endpoint: u64,
-    waker: Waker,
+    waker: WakerHandle,
 }
 
 #[derive(Debug, Default)]
@@ -43,7 +43,7 @@ impl Line {
         self.waiters.contains_key(&place)
     }
 
-    pub(super) fn join(&mut self, due: Time, request: &Request, waker: Waker) -> Place {
+    pub(super) fn join(&mut self, due: Time, request: &Request, waker: WakerHandle) -> Place {
         self.arrivals += 1;
         let place = Place {
             due,
@@ -60,11 +60,11 @@ impl Line {
         place
     }
 
-    pub(super) fn leave(&mut self, place: Place) -> Option<Waker> {
+    pub(super) fn leave(&mut self, place: Place) -> Option<WakerHandle> {
         self.waiters.remove(&place).map(|waiter| waiter.waker)
     }
 
-    pub(super) fn waker(&mut self, place: Place) -> Option<&mut Waker> {
+    pub(super) fn waker(&mut self, place: Place) -> Option<&mut WakerHandle> {
         self.waiters.get_mut(&place).map(|waiter| &mut waiter.waker)
     }
 

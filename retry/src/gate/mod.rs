@@ -10,11 +10,12 @@ mod pace;
 mod rule;
 mod spacing;
 mod trial;
+mod wakes;
 mod window;
 
-use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
 use std::task::Waker;
 use std::time::Duration;
 
@@ -24,6 +25,7 @@ pub use rule::Gate;
 #[cfg_attr(not(feature = "unstable"), allow(unreachable_pub))]
 pub use rule::GateRule;
 pub(crate) use spacing::PlannedRetry;
+pub(crate) use wakes::Wakes;
 
 use crate::StopReason;
 use crate::settings::Resolved;
@@ -73,6 +75,8 @@ pub(crate) struct Ticket {
     standing: Standing,
     /// Seconds spent in the line by earlier attempts.
     waited: f64,
+    /// While the call is held. It is never touched under the lock.
+    waker: Option<Arc<Waker>>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -132,10 +136,13 @@ pub(crate) struct GateState {
 }
 
 impl GateState {
-    pub(crate) fn configure(&self, settings: &Resolved) {
-        self.with(|keeper| keeper.configure(settings));
+    /// Gives the calls that this releases, since the caller holds a lock of its own.
+    pub(crate) fn configure(&self, settings: &Resolved) -> Wakes {
+        let mut keeper = lock(&self.keeper);
+        keeper.configure(settings);
         self.on
             .store(matches!(settings.gate, GateRule::Adaptive(_)), Relaxed);
+        Wakes(std::mem::take(&mut keeper.to_wake))
     }
 
     #[inline]
@@ -143,14 +150,25 @@ impl GateState {
         self.on.load(Relaxed)
     }
 
-    pub(crate) fn admit(
+    pub(crate) fn admit<'w>(
         &self,
         ticket: &mut Ticket,
         request: &Request,
         now: Time,
-        waker: impl FnOnce() -> Waker,
+        waker: impl FnOnce() -> &'w Waker,
     ) -> Admission {
-        self.with(|keeper| keeper.admit(ticket, request, now, waker))
+        if !ticket.is_active()
+            && let Some(admission) = self.with(|keeper| keeper.answer_at_once(ticket, request, now))
+        {
+            return admission;
+        }
+        let waker = waker();
+        let known = ticket.waker.take().filter(|known| known.will_wake(waker));
+        let waker = known.unwrap_or_else(|| Arc::new(waker.clone()));
+        let handle = Arc::downgrade(&waker);
+        let admission = self.with(|keeper| keeper.admit(ticket, request, now, handle));
+        ticket.waker = matches!(admission, Admission::Hold { .. }).then_some(waker);
+        admission
     }
 
     pub(crate) fn attempt_ended(&self, flight: &Flight, verdict: Verdict, now: Time) {
@@ -174,15 +192,15 @@ impl GateState {
         lock(&self.keeper).snapshot()
     }
 
-    /// Runs `change` under the lock and wakes calls after it, since a waker may run any code.
+    /// Runs `change` under the lock, and wakes calls after it.
     #[inline]
     fn with<T>(&self, change: impl FnOnce(&mut Keeper) -> T) -> T {
         let mut keeper = lock(&self.keeper);
         let result = change(&mut keeper);
         if !keeper.to_wake.is_empty() {
-            let wakers = std::mem::take(&mut keeper.to_wake);
+            let wakes = Wakes(std::mem::take(&mut keeper.to_wake));
             drop(keeper);
-            wakers.into_iter().for_each(Waker::wake);
+            wakes.wake();
         }
         result
     }

@@ -153,6 +153,8 @@ impl Body for ReplayBody {
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
         let this = self.get_mut();
+        // Declared before the lock is taken, so that the waker it replaces is dropped after it.
+        let mut waker = this.tape.is_some().then(|| cx.waker().clone());
         let Some(mut tape) = this.tape.as_deref().map(lock) else {
             return Poll::Ready(None);
         };
@@ -167,11 +169,12 @@ impl Body for ReplayBody {
             };
             match source.as_mut().poll_frame(cx) {
                 Poll::Pending => {
-                    tape.reader = Some(cx.waker().clone());
+                    std::mem::swap(&mut tape.reader, &mut waker);
                     return Poll::Pending;
                 }
                 Poll::Ready(None) => {
-                    tape.source = None;
+                    let _ended = tape.source.take();
+                    drop(tape);
                     return Poll::Ready(None);
                 }
                 Poll::Ready(Some(Err(error))) => {

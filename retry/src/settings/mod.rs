@@ -199,6 +199,6 @@ impl Settings {
     ///
     /// If a key is out of range. Nothing is checked later, and nothing panics.
     pub fn build(&self) -> Result<Policy, SettingsError> {
-        Resolved::new(self).map(Policy::from_resolved)
+        Resolved::new(self).map(|settings| Policy::new(Default::default(), settings))
     }
 }

@@ -15,6 +15,7 @@ mod http;
 mod observability;
 mod settings;
 mod tower;
+mod wakers;
 
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
