@@ -1,7 +1,5 @@
 //! One attempt in flight, and what it holds of its policy.
 
-#![cfg_attr(not(feature = "unstable"), allow(unreachable_pub))]
-
 use std::borrow::Borrow;
 
 use crate::Policy;

@@ -1,7 +1,5 @@
 //! The one place that decides on retries. It does no I/O and reads no clock of its own.
 
-#![cfg_attr(not(feature = "unstable"), allow(unreachable_pub))]
-
 use std::borrow::Borrow;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
@@ -12,7 +10,7 @@ use crate::backoff::Waits;
 use crate::budget::Permit;
 use crate::gate::{Admission, PlannedRetry, Request, Ticket};
 use crate::policy::NO_LIMIT;
-use crate::settings::Resolved;
+use crate::settings::resolved::Resolved;
 use crate::time::{Time, nanos};
 use crate::verdict::Outcome;
 use crate::{Policy, StopReason, Verdict};

@@ -93,6 +93,8 @@
 //! - A budget belongs to one process. A hundred replicas have a hundred reserves.
 
 #![forbid(unsafe_code)]
+// The core is `pub` for the sake of `unstable`, which alone exports it.
+#![cfg_attr(not(feature = "unstable"), allow(unreachable_pub))]
 
 mod attempt;
 mod backoff;
@@ -110,7 +112,10 @@ mod policy;
 #[cfg(feature = "retry-policies-05")]
 mod retry_policies;
 mod settings;
+mod settings_error;
 mod share;
+#[cfg(feature = "serde")]
+mod spelling;
 mod stop;
 mod sync;
 mod time;
@@ -142,7 +147,8 @@ pub use mode::Mode;
 pub use observe::{Event, EventKind};
 pub use overrides::Overrides;
 pub use policy::{Policy, Snapshot};
-pub use settings::{Settings, SettingsError};
+pub use settings::Settings;
+pub use settings_error::SettingsError;
 pub use share::Share;
 pub use stop::StopReason;
 pub use verdict::Verdict;

@@ -9,11 +9,11 @@ use std::time::Duration;
 
 use crate::budget::BudgetState;
 use crate::gate::{GateState, Wakes};
-use crate::observe::{Observer, Observers};
-use crate::settings::Resolved;
+use crate::observe::Observers;
+use crate::settings::resolved::Resolved;
 use crate::sync::{read, write};
 use crate::time::nanos;
-use crate::{BudgetSnapshot, GateSnapshot, Settings, SettingsError};
+use crate::{BudgetSnapshot, Event, GateSnapshot, Settings, SettingsError};
 
 /// A limit in nanoseconds that is switched off.
 pub(crate) const NO_LIMIT: u64 = u64::MAX;
@@ -41,7 +41,7 @@ pub(crate) struct Shared {
     /// The host whose state this is, if it belongs to another policy.
     pub(crate) destination: Option<Box<str>>,
     #[cfg(feature = "__http")]
-    destinations: crate::destinations::Destinations,
+    destinations: crate::destinations::Destinations<Policy>,
 }
 
 /// A policy's state at one moment.
@@ -59,8 +59,19 @@ pub struct Snapshot {
     pub destinations: BTreeMap<String, Snapshot>,
 }
 
+impl Settings {
+    /// A policy with these settings and fresh state.
+    ///
+    /// # Errors
+    ///
+    /// If a key is out of range. Nothing is checked later, and nothing panics.
+    pub fn build(&self) -> Result<Policy, SettingsError> {
+        Resolved::new(self).map(|settings| Policy::new(Shared::default(), settings))
+    }
+}
+
 impl Policy {
-    pub(crate) fn new(shared: Shared, settings: Resolved) -> Self {
+    fn new(shared: Shared, settings: Resolved) -> Self {
         let shared = Arc::new(shared);
         let policy = Self { shared };
         let _nobody_waits_yet = policy.apply(settings);
@@ -106,6 +117,25 @@ impl Policy {
         }
     }
 
+    /// Calls `observer` with each step of every call through this policy and its clones, from now
+    /// on. Observers add up and cannot be removed, so do this once, at start-up.
+    ///
+    /// It runs on the calling task with no lock held, and should be quick.
+    ///
+    /// ```
+    /// use stormbreak::{EventKind, Policy};
+    ///
+    /// let policy = Policy::default();
+    /// policy.observe(|event| {
+    ///     if let EventKind::Waiting { wait, .. } = event.kind() {
+    ///         eprintln!("attempt {} failed; the next is in {wait:?}", event.attempt());
+    ///     }
+    /// });
+    /// ```
+    pub fn observe(&self, observer: impl Fn(&Event<'_>) + Send + Sync + 'static) {
+        self.shared.observers.push(Box::new(observer));
+    }
+
     /// The state kept for calls to `name`, under this policy's settings and observers.
     #[cfg(feature = "__http")]
     pub(crate) fn for_destination(&self, name: &str) -> std::borrow::Cow<'_, Self> {
@@ -118,15 +148,14 @@ impl Policy {
                 destination: Some(name.into()),
                 ..Shared::default()
             };
+            // A host with calls under way stays, or they would miss updates and it would get two
+            // budgets.
+            let is_idle = |host: &Self| Arc::strong_count(&host.shared) == 1;
             let kept = shared
                 .destinations
-                .insert(name, Self::new(fresh, *settings));
+                .insert(name, Self::new(fresh, *settings), is_idle);
             kept.unwrap_or(std::borrow::Cow::Borrowed(self))
         })
-    }
-
-    pub(crate) fn add_observer(&self, observer: Observer) {
-        self.shared.observers.push(observer);
     }
 
     fn destinations(&self) -> Vec<Self> {
@@ -153,7 +182,7 @@ impl Policy {
             .store(limit(settings.attempt_timeout), Relaxed);
         shared.deadline.store(limit(settings.deadline), Relaxed);
         shared.budget.configure(&settings.budget);
-        let mut released = shared.gate.configure(&settings);
+        let mut released = shared.gate.configure(settings.gate, &settings.timing());
         for destination in self.destinations() {
             released.append(destination.apply(settings));
         }
@@ -171,5 +200,36 @@ impl Default for Policy {
 impl fmt::Debug for Policy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Policy").field(&self.resolved()).finish()
+    }
+}
+
+#[cfg(all(test, feature = "__http"))]
+mod tests {
+    use super::*;
+    use crate::destinations::CAPACITY;
+
+    #[test]
+    fn a_crawl_evicts_idle_hosts_and_keeps_busy_and_recent_ones() {
+        let policy = Policy::default();
+        policy.for_destination("first");
+        let _busy = policy.for_destination("busy");
+        let recent = Arc::downgrade(&policy.for_destination("recent").shared);
+        for host in 0..CAPACITY + 50 {
+            policy.for_destination(&host.to_string());
+            policy.for_destination("recent");
+        }
+        let kept = policy.snapshot().destinations;
+        assert_eq!(kept.len(), CAPACITY);
+        assert!(kept.contains_key("busy") && !kept.contains_key("0"));
+        assert!(recent.upgrade().is_some());
+    }
+
+    #[test]
+    fn with_every_host_busy_a_new_one_uses_the_policys_own_state() {
+        let policy = Policy::default();
+        let hosts = (0..CAPACITY).map(|host| policy.for_destination(&host.to_string()));
+        let _busy: Vec<_> = hosts.collect();
+        let extra = policy.for_destination("extra");
+        assert!(Arc::ptr_eq(&extra.shared, &policy.shared));
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use retry_policies::{RetryDecision, RetryPolicy};
 
 use crate::backoff::Waits;
-use crate::settings::Resolved;
+use crate::settings::resolved::Resolved;
 use crate::{BackoffKind, Policy};
 
 /// A policy's backoff, attempt limit and deadline alone, as a [`RetryPolicy`].

@@ -1,7 +1,5 @@
 //! The core's notion of time, which a driver or a simulator hands to it.
 
-#![cfg_attr(not(feature = "unstable"), allow(unreachable_pub))]
-
 use std::ops::Add;
 use std::time::Duration;
 
@@ -52,4 +50,20 @@ impl Add<Duration> for Time {
 #[inline]
 pub(crate) fn nanos(duration: Duration) -> u64 {
     u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX)
+}
+
+/// Seconds from `earlier` to `now`.
+#[inline]
+pub(crate) fn secs(earlier: Time, now: Time) -> f64 {
+    now.as_nanos().saturating_sub(earlier.as_nanos()) as f64 * 1e-9
+}
+
+/// `seconds` after `time`.
+pub(crate) fn later(time: Time, seconds: f64) -> Time {
+    time.plus_nanos((seconds * 1e9) as u64)
+}
+
+/// `seconds` before `time`.
+pub(crate) fn earlier(time: Time, seconds: f64) -> Time {
+    Time::from_nanos(time.as_nanos().saturating_sub((seconds * 1e9) as u64))
 }

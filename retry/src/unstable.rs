@@ -4,8 +4,8 @@ pub use crate::attempt::Attempt;
 pub use crate::budget::BudgetRule;
 pub use crate::call::{Call, CallOptions, Next, Step};
 pub use crate::gate::GateRule;
-pub use crate::settings::{Resolved, duration};
-pub use crate::share::text as share;
+pub use crate::settings::resolved::Resolved;
+pub use crate::spelling::{duration, share};
 pub use crate::time::Time;
 use crate::{Policy, Settings, SettingsError};
 

@@ -9,10 +9,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU64};
 
 use ledger::Ledger;
-pub use rule::Budget;
-#[cfg_attr(not(feature = "unstable"), allow(unreachable_pub))]
-pub use rule::BudgetRule;
 pub(crate) use rule::defaults;
+pub use rule::{Budget, BudgetRule};
 use slots::Slots;
 use tokens::{TOKEN, Tokens, millionths};
 

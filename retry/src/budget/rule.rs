@@ -1,7 +1,5 @@
 //! A budget's settings.
 
-#![cfg_attr(not(feature = "unstable"), allow(unreachable_pub))]
-
 use std::time::Duration;
 
 use crate::{SettingsError, Share};
@@ -152,7 +150,10 @@ pub enum BudgetRule {
         /// Retries earned by 100 calls.
         #[cfg_attr(
             feature = "serde",
-            serde(default = "defaults::percent", with = "crate::share::text::percent")
+            serde(
+                default = "defaults::percent",
+                with = "crate::spelling::share::percent"
+            )
         )]
         #[cfg_attr(feature = "unstable", schemars(with = "f64", extend("type" = ["number", "string"])))]
         percent: f64,
@@ -162,7 +163,7 @@ pub enum BudgetRule {
         /// How long what a call earned lasts.
         #[cfg_attr(
             feature = "serde",
-            serde(default = "defaults::ttl", with = "crate::settings::duration")
+            serde(default = "defaults::ttl", with = "crate::spelling::duration")
         )]
         #[cfg_attr(feature = "unstable", schemars(with = "String"))]
         ttl: Duration,
@@ -173,7 +174,10 @@ pub enum BudgetRule {
         /// Retries allowed for 100 attempts in flight.
         #[cfg_attr(
             feature = "serde",
-            serde(default = "defaults::percent", with = "crate::share::text::percent")
+            serde(
+                default = "defaults::percent",
+                with = "crate::spelling::share::percent"
+            )
         )]
         #[cfg_attr(feature = "unstable", schemars(with = "f64", extend("type" = ["number", "string"])))]
         percent: f64,

@@ -7,20 +7,37 @@ use std::time::Duration;
 
 use super::baseline::EARLY_ATTEMPTS;
 use super::endpoints::Endpoints;
-use super::line::{Line, Place};
+use super::line::Line;
 use super::outage::LAG;
-use super::pace::Pace;
-use super::rule::Adaptive;
+use super::pace::{Pace, Timing};
+use super::rule::{Adaptive, GateRule};
 use super::spacing::PlannedRetry;
+use super::ticket::{Admission, Flight, Pass, Place, Request, Standing, Ticket};
 use super::wakes::WakerHandle;
-use super::{
-    Admission, Flight, GateRule, GateSnapshot, Pass, Request, Standing, Ticket, earlier, later,
-    secs,
-};
-use crate::settings::Resolved;
-use crate::time::Time;
+use crate::time::{Time, earlier, later, secs};
 use crate::verdict::Outcome;
 use crate::{StopReason, Verdict};
+
+/// A gate's state at one moment.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct GateSnapshot {
+    /// Attempts that the gate let through and that have not ended.
+    pub in_flight: u32,
+    /// The most attempts that it now allows in flight, if it limits them.
+    pub limit: Option<u32>,
+    /// Whether it takes the destination to be down, and lets only probes through.
+    pub closed: bool,
+    /// Calls that are waiting.
+    pub waiting: u32,
+    /// Attempts held since the policy was built, or that would have been if it were enforced.
+    pub held: u64,
+    /// Calls refused because the line was full, or that would have been.
+    pub refused: u64,
+    /// Held calls given up because they could no longer finish in time.
+    pub shed: u64,
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Keeper {
@@ -39,15 +56,15 @@ pub(super) struct Keeper {
 }
 
 impl Keeper {
-    pub(super) fn configure(&mut self, settings: &Resolved) {
-        self.rule = match settings.gate {
+    pub(super) fn configure(&mut self, rule: GateRule, timing: &Timing) {
+        self.rule = match rule {
             GateRule::Adaptive(rule) => rule,
             GateRule::None {} => Adaptive {
                 enforce: false,
                 ..self.rule
             },
         };
-        self.pace.configure(settings, self.rule.max_wait);
+        self.pace.configure(timing, self.rule.max_wait);
         while let Some(place) = self.line.newest().filter(|_| !self.rule.enforce) {
             let waker = self.give_slot(place);
             self.to_wake.extend(waker);

@@ -2,20 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::Request;
+use super::ticket::{Place, Request};
 use super::wakes::WakerHandle;
 use crate::time::Time;
 
 /// How many of the newest calls are considered for a probe.
 const PROBE_CANDIDATES: usize = 256;
-
-/// A place in the line.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Place {
-    /// When the call must have ended.
-    pub(super) due: Time,
-    arrival: u64,
-}
 
 #[derive(Debug)]
 struct Waiter {

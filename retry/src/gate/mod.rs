@@ -1,4 +1,17 @@
 //! The gate: whether an attempt is sent now, later or never.
+//!
+//! Each attempt that ends teaches the `pace` two things. Its `outage` detector closes the gate
+//! after an unusually long run of errors, lets probes through, and reopens it gradually. Its
+//! `window` is a concurrency limit, set by Little's law when latency climbs from the `baseline`
+//! toward the timeout, and raised if a `trial` finds that latency does not depend on load.
+//! `endpoints` keeps one broken route from counting against the whole host.
+//!
+//! The `keeper` admits an attempt when both allow it, and otherwise puts its call in a bounded
+//! `line`, ordered by deadline, until it gets a slot or can no longer finish in time. A call's
+//! side of that is its `ticket`. Apart from all this, `spacing` fits retries to the deadline.
+//!
+//! One mutex guards the state, and no waker is touched under it: see `wakes`. Every slot belongs
+//! to one [`Ticket`] or [`Flight`], whose owner gives it back when dropped.
 
 mod average;
 mod baseline;
@@ -8,7 +21,9 @@ mod line;
 mod outage;
 mod pace;
 mod rule;
+mod sample;
 mod spacing;
+mod ticket;
 mod trial;
 mod wakes;
 mod window;
@@ -19,115 +34,18 @@ use std::sync::{Arc, Mutex};
 use std::task::Waker;
 use std::time::Duration;
 
+pub use keeper::GateSnapshot;
 use keeper::Keeper;
-use line::Place;
-pub use rule::Gate;
-#[cfg_attr(not(feature = "unstable"), allow(unreachable_pub))]
-pub use rule::GateRule;
+pub(crate) use pace::Timing;
+pub use rule::{Gate, GateRule};
 pub(crate) use spacing::PlannedRetry;
+use ticket::Standing;
+pub(crate) use ticket::{Admission, Flight, Request, Ticket};
 pub(crate) use wakes::Wakes;
 
-use crate::StopReason;
-use crate::settings::Resolved;
 use crate::sync::lock;
 use crate::time::Time;
 use crate::verdict::Verdict;
-
-/// A gate's state at one moment.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize))]
-#[non_exhaustive]
-pub struct GateSnapshot {
-    /// Attempts that the gate let through and that have not ended.
-    pub in_flight: u32,
-    /// The most attempts that it now allows in flight, if it limits them.
-    pub limit: Option<u32>,
-    /// Whether it takes the destination to be down, and lets only probes through.
-    pub closed: bool,
-    /// Calls that are waiting.
-    pub waiting: u32,
-    /// Attempts held since the policy was built, or that would have been if it were enforced.
-    pub held: u64,
-    /// Calls refused because the line was full, or that would have been.
-    pub refused: u64,
-    /// Held calls given up because they could no longer finish in time.
-    pub shed: u64,
-}
-
-/// The gate's answer to a call that wants to send an attempt.
-#[derive(Clone, Copy)]
-pub(crate) enum Admission {
-    Go,
-    Hold { until: Time },
-    Refuse(StopReason),
-}
-
-/// What the gate needs to know about the attempt that is asking.
-pub(crate) struct Request {
-    pub(crate) endpoint: u64,
-    pub(crate) deadline: Time,
-    pub(crate) attempts: u32,
-}
-
-/// One call's standing with the gate.
-#[derive(Debug, Default)]
-pub(crate) struct Ticket {
-    standing: Standing,
-    /// Seconds spent in the line by earlier attempts.
-    waited: f64,
-    /// While the call is held. It is never touched under the lock.
-    waker: Option<Arc<Waker>>,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-enum Standing {
-    #[default]
-    Outside,
-    /// In the line, or taken from it with a slot that the call has yet to learn of.
-    Waiting { place: Place, since: Time },
-    /// Let through, with a flight that the attempt has yet to take over.
-    Admitted(Flight),
-}
-
-/// One attempt that the gate let through. The gate must hear how it ends.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Flight {
-    sent: Time,
-    deadline: Time,
-    endpoint: u64,
-    /// Attempts in flight when it was sent, or the share of the time that it stands for.
-    load: f32,
-    early: bool,
-    pass: Pass,
-}
-
-/// On what grounds an attempt was let through.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Pass {
-    Admitted,
-    /// An enforced gate would have held it.
-    Excused,
-    /// Its endpoint is broken, so it takes no slot and says nothing of the host.
-    Apart,
-}
-
-impl Ticket {
-    /// Whether the call has a place or a slot, so that the gate must hear if it leaves.
-    #[inline]
-    pub(crate) fn is_active(&self) -> bool {
-        !matches!(self.standing, Standing::Outside)
-    }
-
-    /// The flight that the gate has just granted, if it has.
-    #[inline]
-    pub(crate) fn take_flight(&mut self) -> Option<Flight> {
-        let Standing::Admitted(flight) = self.standing else {
-            return None;
-        };
-        self.standing = Standing::Outside;
-        Some(flight)
-    }
-}
 
 #[derive(Debug, Default)]
 pub(crate) struct GateState {
@@ -137,11 +55,11 @@ pub(crate) struct GateState {
 
 impl GateState {
     /// Gives the calls that this releases, since the caller holds a lock of its own.
-    pub(crate) fn configure(&self, settings: &Resolved) -> Wakes {
+    pub(crate) fn configure(&self, rule: GateRule, timing: &Timing) -> Wakes {
         let mut keeper = lock(&self.keeper);
-        keeper.configure(settings);
+        keeper.configure(rule, timing);
         self.on
-            .store(matches!(settings.gate, GateRule::Adaptive(_)), Relaxed);
+            .store(matches!(rule, GateRule::Adaptive(_)), Relaxed);
         Wakes(std::mem::take(&mut keeper.to_wake))
     }
 
@@ -204,18 +122,4 @@ impl GateState {
         }
         result
     }
-}
-
-/// Seconds from `earlier` to `now`.
-#[inline]
-fn secs(earlier: Time, now: Time) -> f64 {
-    now.as_nanos().saturating_sub(earlier.as_nanos()) as f64 * 1e-9
-}
-
-fn later(time: Time, seconds: f64) -> Time {
-    time.plus_nanos((seconds * 1e9) as u64)
-}
-
-fn earlier(time: Time, seconds: f64) -> Time {
-    Time::from_nanos(time.as_nanos().saturating_sub((seconds * 1e9) as u64))
 }

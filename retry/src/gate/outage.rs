@@ -1,8 +1,7 @@
 //! Notices that a destination is down, paces the probes, and paces the release.
 
 use super::average::blend;
-use super::{earlier, later, secs};
-use crate::time::Time;
+use crate::time::{Time, earlier, later, secs};
 
 /// Chance gives a run of errors this many times the usual length about once in 3,000 runs.
 const TELLING: f64 = 8.0;

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use super::average::blend;
 use super::outage::Outage;
+use super::sample::Sample;
 use super::spacing::PlannedRetry;
-use super::window::{Sample, Window};
-use super::{Flight, later, secs};
+use super::ticket::Flight;
+use super::window::Window;
 use crate::Verdict;
-use crate::settings::Resolved;
-use crate::time::Time;
+use crate::time::{Time, later, secs};
 use crate::verdict::Outcome;
 
 /// An error in less than this share of the lowest mean latency says nothing of the queue.
@@ -22,6 +22,13 @@ const LONGEST_REST: f64 = 0.8;
 const CROWD: f64 = 16.0;
 /// A full window lets one more through after this many timeouts, in case its attempts have hung.
 const STUCK: f64 = 1.5;
+
+/// The policy's settings of the same names, which the pace scales itself by.
+pub(crate) struct Timing {
+    pub(crate) attempt_timeout: Option<Duration>,
+    pub(crate) deadline: Option<Duration>,
+    pub(crate) base: Duration,
+}
 
 /// Times are in seconds.
 #[derive(Debug, Default)]
@@ -43,11 +50,11 @@ pub(super) struct Pace {
 }
 
 impl Pace {
-    pub(super) fn configure(&mut self, settings: &Resolved, max_wait: Duration) {
-        self.attempt_timeout = settings.attempt_timeout.map(|limit| limit.as_secs_f64());
-        self.deadline = settings.deadline.map(|limit| limit.as_secs_f64());
+    pub(super) fn configure(&mut self, timing: &Timing, max_wait: Duration) {
+        self.attempt_timeout = timing.attempt_timeout.map(|limit| limit.as_secs_f64());
+        self.deadline = timing.deadline.map(|limit| limit.as_secs_f64());
         self.patience = self.deadline.unwrap_or(max_wait.as_secs_f64());
-        self.base = settings.base.as_secs_f64();
+        self.base = timing.base.as_secs_f64();
     }
 
     /// How long an attempt may take before it is wasted.

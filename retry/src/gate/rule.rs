@@ -1,7 +1,5 @@
 //! A gate's settings.
 
-#![cfg_attr(not(feature = "unstable"), allow(unreachable_pub))]
-
 use std::time::Duration;
 
 use crate::SettingsError;
@@ -98,7 +96,7 @@ pub struct Adaptive {
     /// The most calls that may wait at once.
     pub max_waiting: u32,
     /// How long in all a call with no deadline may be held.
-    #[cfg_attr(feature = "serde", serde(with = "crate::settings::duration"))]
+    #[cfg_attr(feature = "serde", serde(with = "crate::spelling::duration"))]
     #[cfg_attr(feature = "unstable", schemars(with = "String"))]
     pub max_wait: Duration,
 }

@@ -1,6 +1,6 @@
 //! Tells a queue from a destination that is simply slower: only a queue responds to load.
 
-use super::window::Sample;
+use super::sample::Sample;
 
 /// The fewest answers in a batch.
 const BATCH_ANSWERS: f64 = 6.0;

@@ -6,6 +6,7 @@
 
 use super::average::blend;
 use super::baseline::Baseline;
+use super::sample::Sample;
 use super::trial::Trial;
 
 /// The target latency lies this share of the way from the usual latency to the timeout.
@@ -19,18 +20,6 @@ const LOWEST_LIMIT: f64 = 0.05;
 const GROWTH: (f64, f64) = (1.3, 4.0);
 /// Half round trips with nobody waiting after which the limit is lifted.
 const CALM: f64 = 4.0;
-
-/// How one attempt went. Times are in seconds.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Sample {
-    /// At most the timeout.
-    pub(super) latency: f64,
-    /// Attempts in flight when it was sent, itself included.
-    pub(super) load: f64,
-    pub(super) answered: bool,
-    /// Whether it was among the first attempts ever sent.
-    pub(super) early: bool,
-}
 
 #[derive(Debug, Default)]
 pub(super) struct Window {

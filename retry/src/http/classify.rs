@@ -7,11 +7,12 @@ use std::time::SystemTime;
 use http::{HeaderMap, Method, StatusCode};
 
 use super::fault::Fault;
-use super::{Retry, retry_after};
+use super::retry_after;
 use crate::Verdict;
 use crate::verdict::Outcome;
 
-/// What came of one attempt: the head of a response, or an error. See [`Retry::classify`].
+/// What came of one attempt: the head of a response, or an error. See
+/// [`Retry::classify`](super::Retry::classify).
 #[derive(Clone, Copy)]
 pub struct Reply<'a> {
     pub(crate) method: &'a Method,
@@ -63,25 +64,7 @@ impl fmt::Debug for Reply<'_> {
     }
 }
 
-impl Retry {
-    /// The user's verdict, or else `usual`. Either way, no sooner than the server asked.
-    #[inline]
-    pub(crate) fn judge(&self, reply: &Reply<'_>, usual: Verdict) -> Verdict {
-        let chosen = self.classifier.as_ref().and_then(|judge| judge(reply));
-        let verdict = chosen.unwrap_or(usual);
-        if matches!(verdict.outcome, Outcome::Success | Outcome::Permanent) {
-            return verdict;
-        }
-        match reply.result {
-            Ok(head) => with_retry_after(verdict, head.headers),
-            // Some layer below has retried already, and retries must not multiply.
-            Err(error) if crate::Error::find(error).is_some() => verdict.not_repeatable(),
-            Err(_) => verdict,
-        }
-    }
-}
-
-fn with_retry_after(mut verdict: Verdict, headers: &HeaderMap) -> Verdict {
+pub(super) fn with_retry_after(mut verdict: Verdict, headers: &HeaderMap) -> Verdict {
     let asked = retry_after::parse(headers, SystemTime::now).filter(|wait| !wait.is_zero());
     if asked.is_some() {
         verdict.outcome = Outcome::Throttled;

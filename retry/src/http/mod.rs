@@ -151,6 +151,22 @@ impl Retry {
         }
     }
 
+    /// The user's verdict, or else `usual`. Either way, no sooner than the server asked.
+    #[inline]
+    pub(crate) fn judge(&self, reply: &Reply<'_>, usual: Verdict) -> Verdict {
+        let chosen = self.classifier.as_ref().and_then(|judge| judge(reply));
+        let verdict = chosen.unwrap_or(usual);
+        if verdict.outcome.shows_health() {
+            return verdict;
+        }
+        match reply.result {
+            Ok(head) => classify::with_retry_after(verdict, head.headers),
+            // Some layer below has retried already, and retries must not multiply.
+            Err(error) if crate::Error::find(error).is_some() => verdict.not_repeatable(),
+            Err(_) => verdict,
+        }
+    }
+
     pub(crate) fn number(&self, headers: &mut http::HeaderMap, attempt: u32) {
         if let Some(name) = &self.attempt_header {
             // A map too full for one more header goes without it.

@@ -6,12 +6,12 @@ pub(crate) mod log;
 mod metrics;
 
 use std::iter;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 use std::time::Duration;
 
-use crate::{Policy, StopReason, Verdict};
+use crate::{StopReason, Verdict};
 
-/// Something that happened to a call. See [`Policy::observe`].
+/// Something that happened to a call. See [`Policy::observe`](crate::Policy::observe).
 ///
 /// It holds no header, path, query string or error text, so all of it is safe to log.
 #[derive(Clone, Copy, Debug)]
@@ -70,39 +70,7 @@ pub enum EventKind {
     },
 }
 
-impl Policy {
-    /// Calls `observer` with each step of every call through this policy and its clones, from now
-    /// on. Observers add up and cannot be removed, so do this once, at start-up.
-    ///
-    /// It runs on the calling task with no lock held, and should be quick.
-    ///
-    /// ```
-    /// use stormbreak::{EventKind, Policy};
-    ///
-    /// let policy = Policy::default();
-    /// policy.observe(|event| {
-    ///     if let EventKind::Waiting { wait, .. } = event.kind() {
-    ///         eprintln!("attempt {} failed; the next is in {wait:?}", event.attempt());
-    ///     }
-    /// });
-    /// ```
-    pub fn observe(&self, observer: impl Fn(&Event<'_>) + Send + Sync + 'static) {
-        self.add_observer(Observer::new(observer));
-    }
-}
-
-#[derive(Clone)]
-pub(crate) struct Observer(Arc<dyn Fn(&Event<'_>) + Send + Sync>);
-
-impl Observer {
-    pub(crate) fn new(observer: impl Fn(&Event<'_>) + Send + Sync + 'static) -> Self {
-        Self(Arc::new(observer))
-    }
-
-    pub(crate) fn notify(&self, event: &Event<'_>) {
-        (self.0)(event);
-    }
-}
+type Observer = Box<dyn Fn(&Event<'_>) + Send + Sync>;
 
 /// A list that only grows, so that calls read it without a lock.
 #[derive(Default)]
@@ -116,19 +84,14 @@ impl Observers {
 
     pub(crate) fn notify(&self, event: &Event<'_>) {
         for node in iter::successors(self.0.get(), |node| node.1.0.get()) {
-            node.0.notify(event);
+            (node.0)(event);
         }
     }
 
     pub(crate) fn push(&self, observer: Observer) {
-        let mut pending = Some(observer);
-        let mut tail = self;
-        while let Some(observer) = pending.clone() {
-            let node = tail.0.get_or_init(|| {
-                pending = None;
-                Box::new((observer, Self::default()))
-            });
-            tail = &node.1;
+        let (mut tail, mut node) = (self, Box::new((observer, Self::default())));
+        while let Err(refused) = tail.0.set(node) {
+            (tail, node) = (&tail.0.wait().1, refused);
         }
     }
 }

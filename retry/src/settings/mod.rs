@@ -1,18 +1,12 @@
 //! What a user writes to describe a policy.
 
-#[cfg(feature = "serde")]
-#[cfg_attr(not(feature = "unstable"), allow(unreachable_pub))]
-pub mod duration;
-mod error;
-mod resolved;
+pub(crate) mod resolved;
 
 use std::time::Duration;
 
-pub use error::SettingsError;
-#[cfg_attr(not(feature = "unstable"), allow(unreachable_pub))]
-pub use resolved::Resolved;
-
-use crate::{BackoffKind, Budget, Gate, Mode, Policy};
+#[cfg(feature = "serde")]
+use crate::spelling::duration;
+use crate::{BackoffKind, Budget, Gate, Mode};
 
 /// A description of a policy, in which every key is optional.
 ///
@@ -191,14 +185,5 @@ impl Settings {
             budget: later.budget.clone().or_else(|| parts.budget.clone()),
             gate: later.gate.clone().or_else(|| parts.gate.clone()),
         }
-    }
-
-    /// A policy with these settings and fresh state.
-    ///
-    /// # Errors
-    ///
-    /// If a key is out of range. Nothing is checked later, and nothing panics.
-    pub fn build(&self) -> Result<Policy, SettingsError> {
-        Resolved::new(self).map(|settings| Policy::new(Default::default(), settings))
     }
 }

@@ -1,10 +1,10 @@
 //! How durations are spelled in files: always with a unit.
 
-use std::fmt;
 use std::time::Duration;
 
-use serde::de::{Error, Visitor};
 use serde::{Deserializer, Serializer};
+
+use super::scalar::Scalar;
 
 /// Reads `250us`, `50ms`, `1.5s` or `2m`. The error shows the right spelling.
 pub fn parse(text: &str) -> Result<Duration, String> {
@@ -30,46 +30,17 @@ pub fn format(duration: Duration) -> String {
     }
 }
 
-/// Reads a duration, or with `may_be_off` also `none` or null.
-struct DurationVisitor {
-    may_be_off: bool,
-}
-
-impl Visitor<'_> for DurationVisitor {
-    type Value = Option<Duration>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a duration with a unit, such as 50ms or 1.5s")
-    }
-
-    fn visit_str<E: Error>(self, text: &str) -> Result<Self::Value, E> {
-        if self.may_be_off && text.eq_ignore_ascii_case("none") {
-            return Ok(None);
-        }
-        parse(text).map(Some).map_err(E::custom)
-    }
-
-    fn visit_u64<E: Error>(self, number: u64) -> Result<Self::Value, E> {
-        self.visit_str(&number.to_string())
-    }
-
-    fn visit_i64<E: Error>(self, number: i64) -> Result<Self::Value, E> {
-        self.visit_str(&number.to_string())
-    }
-
-    fn visit_f64<E: Error>(self, number: f64) -> Result<Self::Value, E> {
-        self.visit_str(&number.to_string())
-    }
-
-    fn visit_unit<E: Error>(self) -> Result<Self::Value, E> {
-        self.visit_str("none")
+fn visitor<T>(parse: fn(&str) -> Result<T, String>) -> Scalar<T> {
+    Scalar {
+        expecting: "a duration with a unit, such as 50ms or 1.5s",
+        null: Some("none"),
+        parse,
     }
 }
 
 /// For `#[serde(with)]`.
 pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-    let duration = deserializer.deserialize_any(DurationVisitor { may_be_off: false })?;
-    Ok(duration.unwrap_or_default())
+    deserializer.deserialize_any(visitor(parse))
 }
 
 /// For `#[serde(with)]`.
@@ -97,15 +68,18 @@ pub mod optional {
 
 /// A limit that may be absent, or switched off with `none`, which formats without null can spell.
 pub mod limit {
-    use super::{Deserializer, Duration, DurationVisitor, Serializer};
+    use super::{Deserializer, Duration, Serializer, parse, visitor};
 
     type Limit = Option<Option<Duration>>;
 
     /// Reads a duration, or `none` or null for no limit.
     pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Limit, D::Error> {
-        input
-            .deserialize_any(DurationVisitor { may_be_off: true })
-            .map(Some)
+        let limit = visitor(|text| {
+            (!text.eq_ignore_ascii_case("none"))
+                .then(|| parse(text))
+                .transpose()
+        });
+        input.deserialize_any(limit).map(Some)
     }
 
     /// Writes a duration, or `none`.
