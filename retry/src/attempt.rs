@@ -43,7 +43,7 @@ impl<P: Borrow<Policy>> Drop for Attempt<P> {
         let shared = &*policy.borrow().shared;
         shared.budget.release(&mut self.permit);
         if let Some(flight) = self.flight {
-            shared.gate.cancel(&flight);
+            shared.gate.cancel(flight);
         }
     }
 }

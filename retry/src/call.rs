@@ -73,6 +73,8 @@ pub struct Call<P: Borrow<Policy>> {
     attempts: u32,
     deadline: Option<Time>,
     waits: Waits,
+    /// The tokens that the last retry cost, which a success refunds.
+    paid: Option<u64>,
     permit: Permit,
     ticket: Ticket,
 }
@@ -87,6 +89,7 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
             attempts: 0,
             deadline: None,
             waits: Waits::new(options.seed),
+            paid: None,
             permit: Permit::default(),
             ticket: Ticket::default(),
         }
@@ -127,11 +130,7 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
             )
         });
         if shared.gate.is_on() || self.ticket.is_active() {
-            let request = Request {
-                endpoint: self.options.endpoint.unwrap_or_default(),
-                deadline,
-                attempts: self.attempts,
-            };
+            let request = self.request();
             match shared.gate.admit(&mut self.ticket, &request, now(), waker) {
                 Admission::Go => {}
                 Admission::Hold { until } => return Step::Hold { until },
@@ -161,10 +160,23 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
     }
 
     /// Reports how one of this call's attempts ended.
+    #[cfg(feature = "unstable")]
     #[inline]
     pub fn finish(
         &mut self,
         mut attempt: Attempt<P>,
+        verdict: Verdict,
+        clock: &mut impl FnMut() -> Time,
+    ) -> Next {
+        self.settle(&mut attempt, verdict, clock)
+    }
+
+    /// Finishes an attempt where it lies, and leaves it holding nothing. Moving one out of a pinned
+    /// future would cost more than the rest of a successful call.
+    #[inline]
+    pub(crate) fn settle(
+        &mut self,
+        attempt: &mut Attempt<P>,
         verdict: Verdict,
         clock: &mut impl FnMut() -> Time,
     ) -> Next {
@@ -174,17 +186,28 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         if let Some(flight) = attempt.flight {
             let now = now();
             attempt.flight = None;
-            shared.gate.attempt_ended(&flight, verdict, now);
+            shared
+                .gate
+                .attempt_ended(flight, &self.request(), verdict, now);
         }
         match verdict.outcome {
             Outcome::Success => {
-                shared.budget.succeeded(&attempt.permit);
+                shared.budget.succeeded(self.paid);
                 Next::Done
             }
             Outcome::Permanent => Next::Stop(StopReason::NotRetryable),
             _ => self
                 .plan_retry(verdict, now())
                 .map_or_else(Next::Stop, |at| Next::Retry { at }),
+        }
+    }
+
+    #[inline]
+    fn request(&self) -> Request {
+        Request {
+            endpoint: self.options.endpoint.unwrap_or_default(),
+            deadline: self.deadline.unwrap_or(Time::NEVER),
+            attempts: self.attempts,
         }
     }
 
@@ -210,6 +233,7 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         if !budget.try_retry(
             &settings.budget,
             &mut self.permit,
+            &mut self.paid,
             verdict.outcome,
             open,
             || now,

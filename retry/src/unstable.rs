@@ -26,9 +26,9 @@ pub fn deposit_and_withdraw(policy: Policy) -> impl Fn() -> bool {
         let mut now = || crate::driver::clock::time_of(std::time::Instant::now());
         let (budget, mut permit) = (&policy.shared.budget, crate::budget::Permit::default());
         budget.attempt_started(&mut permit, true, &mut now);
-        budget.succeeded(&permit);
+        budget.succeeded(None);
         let failure = crate::verdict::Outcome::Transient;
-        let granted = budget.try_retry(&rule, &mut permit, failure, true, now);
+        let granted = budget.try_retry(&rule, &mut permit, &mut None, failure, true, now);
         budget.release(&mut permit);
         granted
     }

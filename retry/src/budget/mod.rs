@@ -46,7 +46,6 @@ pub struct BudgetSnapshot {
 pub(crate) struct Permit {
     in_flight: bool,
     retry_slot: bool,
-    last_cost: Option<u64>,
 }
 
 impl Permit {
@@ -119,9 +118,10 @@ impl BudgetState {
         }
     }
 
+    /// `paid` is what the call's last retry cost a token bucket.
     #[inline]
-    pub(crate) fn succeeded(&self, permit: &Permit) {
-        match (self.kind.load(Relaxed), permit.last_cost) {
+    pub(crate) fn succeeded(&self, paid: Option<u64>) {
+        match (self.kind.load(Relaxed), paid) {
             (TOKEN_BUCKET, Some(refund)) => self.tokens.earn(refund),
             (TOKEN_BUCKET | GRPC_THROTTLE, _) => self.tokens.earn_reward(),
             _ => {}
@@ -139,6 +139,7 @@ impl BudgetState {
         &self,
         rule: &BudgetRule,
         permit: &mut Permit,
+        paid: &mut Option<u64>,
         outcome: Outcome,
         open: bool,
         now: impl FnOnce() -> Time,
@@ -159,8 +160,8 @@ impl BudgetState {
                 } else {
                     retry_cost
                 });
-                permit.last_cost = self.tokens.try_spend(cost).then_some(cost);
-                permit.last_cost.is_some()
+                *paid = self.tokens.try_spend(cost).then_some(cost);
+                paid.is_some()
             }
             BudgetRule::Ratio { .. } => self.ledger.try_spend(now()),
             BudgetRule::Concurrency {

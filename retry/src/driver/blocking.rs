@@ -9,7 +9,7 @@ use std::thread::{self, Thread};
 use std::time::Instant;
 
 use super::clock::time_of;
-use super::progress::{Judged, Progress};
+use super::progress::{Failure, Progress};
 use crate::call::{CallOptions, Step};
 use crate::{Error, Overrides, Policy, Verdict};
 
@@ -93,7 +93,7 @@ where
         progress.apply(&self.overrides);
         let unpark = LazyCell::new(|| Waker::from(Arc::new(Unpark(thread::current()))));
         loop {
-            let attempt = match progress.next(&mut now, || &*unpark) {
+            let mut attempt = match progress.next(&mut now, || &*unpark) {
                 Step::Send(attempt) => attempt,
                 Step::Hold { until } => {
                     thread::park_timeout(until.since(now()));
@@ -101,11 +101,24 @@ where
                 }
                 Step::Stop(reason) => return Err(progress.error(reason)),
             };
-            let judged = Judged::by(&mut self.classify, Some((self.operation)()));
-            match progress.finish(attempt, judged, &mut now, |_| true) {
+            progress.sending();
+            let result = (self.operation)();
+            let (verdict, status) = ((self.classify)(&result), None);
+            let result = match result {
+                Ok(value) if verdict.is_success() => {
+                    progress.succeed(&mut attempt, status, &mut now);
+                    return Ok(value);
+                }
+                result => Some(result),
+            };
+            let failure = Failure {
+                result,
+                verdict,
+                status,
+            };
+            match progress.fail(&mut attempt, failure, now(), |_| true) {
                 ControlFlow::Break(result) => return result,
-                ControlFlow::Continue(Some(until)) => thread::sleep(until.since(now())),
-                ControlFlow::Continue(None) => {}
+                ControlFlow::Continue(until) => thread::sleep(until.since(now())),
             }
         }
     }

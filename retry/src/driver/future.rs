@@ -6,7 +6,6 @@ use std::task::{Context, Poll};
 
 use pin_project_lite::pin_project;
 
-use super::progress::Judged;
 use super::retrying::{Adapter, Retrying};
 use crate::call::CallOptions;
 use crate::{Error, Overrides, Policy, Verdict};
@@ -116,8 +115,12 @@ impl<P, T, E, C: FnMut(&Result<T, E>) -> Verdict> Adapter<P, T, E> for C {
     type Error = E;
 
     #[inline]
-    fn judge(&mut self, _: &P, result: Option<Result<T, E>>) -> Judged<T, E> {
-        Judged::by(self, result)
+    fn judge(&mut self, _: &P, result: &mut Option<Result<T, E>>) -> (Verdict, Option<u16>) {
+        (result.as_ref().map_or(Verdict::timed_out(), self), None)
+    }
+
+    fn keep(&self, error: E, _: &mut Verdict) -> E {
+        error
     }
 }
 

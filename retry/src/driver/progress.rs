@@ -9,31 +9,13 @@ use crate::call::{Call, CallOptions, Next, Step};
 use crate::time::Time;
 use crate::{Error, Event, EventKind, Overrides, Policy, StopReason, Verdict};
 
-/// How an attempt ended.
-pub(crate) struct Judged<T, E> {
+/// An attempt that did not end in a successful value.
+pub(crate) struct Failure<T, E> {
     /// `None` if it was cut off.
     pub(crate) result: Option<Result<T, E>>,
     pub(crate) verdict: Verdict,
-    /// The HTTP status, for the observers.
     pub(crate) status: Option<u16>,
 }
-
-impl<T, E> Judged<T, E> {
-    #[inline]
-    pub(crate) fn by(
-        classify: impl FnOnce(&Result<T, E>) -> Verdict,
-        result: Option<Result<T, E>>,
-    ) -> Self {
-        Self {
-            verdict: result.as_ref().map_or(Verdict::timed_out(), classify),
-            result,
-            status: None,
-        }
-    }
-}
-
-/// The call's result, or else when its backoff ends, if it has one.
-type Flow<T, E> = ControlFlow<Result<T, Error<E>>, Option<Time>>;
 
 pub(crate) struct Progress<P: Borrow<Policy>, E> {
     pub(crate) call: Call<P>,
@@ -80,62 +62,68 @@ impl<P: Borrow<Policy> + Clone, E> Progress<P, E> {
         if self.is_new() {
             self.report(|| EventKind::Started);
         }
-        let step = self.call.next(clock, waker);
-        match step {
-            Step::Send(_) => self.report(|| EventKind::AttemptStarted),
-            Step::Hold { .. } if self.held => {}
-            Step::Hold { .. } => self.report_trouble(EventKind::Held),
-            Step::Stop(reason) => self.stopped(reason),
-        }
-        self.held = matches!(step, Step::Hold { .. });
-        step
-    }
-
-    /// [`Call::finish`], observed. `rewind` runs once a retry is granted, and may find that it
-    /// cannot be sent after all.
-    #[inline]
-    pub(crate) fn finish<T>(
-        &mut self,
-        attempt: Attempt<P>,
-        judged: Judged<T, E>,
-        clock: &mut impl FnMut() -> Time,
-        rewind: impl FnOnce(&mut Judged<T, E>) -> bool,
-    ) -> Flow<T, E> {
-        match judged.result {
-            Some(Ok(value)) if judged.verdict.is_success() => {
-                let (verdict, status) = (Verdict::success(), judged.status);
-                let _done = self.call.finish(attempt, verdict, clock);
-                self.report(|| EventKind::AttemptEnded { verdict, status });
-                self.report(|| EventKind::Finished { stop: None });
-                ControlFlow::Break(Ok(value))
+        let was_held = std::mem::take(&mut self.held);
+        match self.call.next(clock, waker) {
+            Step::Send(attempt) => Step::Send(attempt),
+            Step::Hold { until } => {
+                self.held = true;
+                if !was_held {
+                    self.report_trouble(EventKind::Held);
+                }
+                Step::Hold { until }
             }
-            result => self.fail(attempt, Judged { result, ..judged }, clock(), rewind),
+            Step::Stop(reason) => {
+                self.stopped(reason);
+                Step::Stop(reason)
+            }
         }
     }
 
-    /// A value that is retried is dropped here: after the decision, so that it can be returned
-    /// instead, and before the wait.
-    #[cold]
-    fn fail<T>(
+    /// Reports the attempt that [`next`](Self::next) gave, once the driver has put it in place.
+    #[inline]
+    pub(crate) fn sending(&self) {
+        self.report(|| EventKind::AttemptStarted);
+    }
+
+    /// Ends the call with a success.
+    #[inline]
+    pub(crate) fn succeed(
         &mut self,
-        attempt: Attempt<P>,
-        mut judged: Judged<T, E>,
+        attempt: &mut Attempt<P>,
+        status: Option<u16>,
+        clock: &mut impl FnMut() -> Time,
+    ) {
+        let verdict = Verdict::success();
+        let _done = self.call.settle(attempt, verdict, clock);
+        self.report(|| EventKind::AttemptEnded { verdict, status });
+        self.report(|| EventKind::Finished { stop: None });
+    }
+
+    /// Ends the call, or says when its wait ends. A value that is retried is dropped here: after
+    /// the decision, so that it can be returned instead, and before the wait.
+    ///
+    /// `rewind` runs once a retry is granted, and may find that it cannot be sent after all.
+    #[cold]
+    pub(crate) fn fail<T>(
+        &mut self,
+        attempt: &mut Attempt<P>,
+        mut failure: Failure<T, E>,
         now: Time,
-        rewind: impl FnOnce(&mut Judged<T, E>) -> bool,
-    ) -> Flow<T, E> {
-        let (mut verdict, status) = (judged.verdict, judged.status);
+        rewind: impl FnOnce(&mut Failure<T, E>) -> bool,
+    ) -> ControlFlow<Result<T, Error<E>>, Time> {
+        let (mut verdict, status) = (failure.verdict, failure.status);
         verdict.repeatable &= self.repeatable;
         self.timed_out = verdict.is_timeout();
-        let next = self.call.finish(attempt, verdict, &mut || now);
+        let next = self.call.settle(attempt, verdict, &mut || now);
         self.report_trouble(EventKind::AttemptEnded { verdict, status });
         let retry = match next {
-            Next::Retry { at } if rewind(&mut judged) => Ok(at),
+            Next::Retry { at } if rewind(&mut failure) => Ok(at),
             Next::Retry { .. } => Err(StopReason::NotRepeatable),
             Next::Stop(reason) => Err(reason),
             // An error that the classifier calls a success is still the caller's error.
             Next::Done => Err(StopReason::NotRetryable),
         };
-        let value = judged
+        let value = failure
             .result
             .and_then(|result| result.map_err(|error| self.last = Some(error)).ok());
         match retry {
@@ -143,7 +131,7 @@ impl<P: Borrow<Policy> + Clone, E> Progress<P, E> {
                 drop(value);
                 let wait = at.since(now);
                 self.report_trouble(EventKind::Waiting { wait });
-                ControlFlow::Continue((at > now).then_some(at))
+                ControlFlow::Continue(at)
             }
             Err(reason) => {
                 self.stopped(reason);

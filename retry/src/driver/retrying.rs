@@ -9,11 +9,10 @@ use pin_project_lite::pin_project;
 use tokio::time::Sleep;
 
 use super::clock::{sleep_until, tokio_now};
-use super::progress::{Judged, Progress};
+use super::progress::{Failure, Progress};
 use crate::attempt::Attempt;
 use crate::call::{CallOptions, Step};
-use crate::time::Time;
-use crate::{Error, Policy};
+use crate::{Error, Policy, Verdict};
 
 /// What a protocol knows and the loop does not, for attempts that give `Result<T, E>`.
 pub(crate) trait Adapter<P, T, E> {
@@ -29,11 +28,15 @@ pub(crate) trait Adapter<P, T, E> {
     /// Gives back whatever was reserved for an attempt, since the call is going to wait.
     fn release(&mut self) {}
 
-    /// An attempt that was cut off has no `result`. `handle` is what the call was made with.
-    fn judge(&mut self, handle: &P, result: Option<Result<T, E>>) -> Judged<T, Self::Error>;
+    /// Gives the verdict and the HTTP status, if any. An attempt that was cut off has no `result`,
+    /// unless this puts an error in its place. `handle` is what the call was made with.
+    fn judge(&mut self, handle: &P, result: &mut Option<Result<T, E>>) -> (Verdict, Option<u16>);
+
+    /// Converts an error that has been judged, and has the last word on repeating its attempt.
+    fn keep(&self, error: E, verdict: &mut Verdict) -> Self::Error;
 
     /// Prepares for a retry that was granted, and says whether it can be sent after all.
-    fn rewind(&mut self, _: &mut Judged<T, Self::Error>) -> bool {
+    fn rewind(&mut self, _: &mut Failure<T, Self::Error>) -> bool {
         true
     }
 }
@@ -45,32 +48,23 @@ pin_project! {
         P: Borrow<Policy>,
     {
         pub(crate) progress: Progress<P, E>,
+        state: State<P>,
+        // These two lie outside the state, so that a change of state moves and drops neither.
         #[pin]
-        state: State<P, F>,
+        future: Option<F>,
+        #[pin]
+        timer: Option<Sleep>,
     }
 }
 
-pin_project! {
-    #[project = StateProj]
-    #[project_replace = StateOwned]
-    enum State<P, F>
-    where
-        P: Borrow<Policy>,
-    {
-        // About to ask for an attempt.
-        Asking,
-        // In the gate's line, until the gate wakes the task or the timer fires.
-        Held { #[pin] timer: Sleep },
-        // There is a future once the adapter is ready, and a timer once the attempt has to wait.
-        Sending {
-            attempt: Attempt<P>,
-            #[pin]
-            future: Option<F>,
-            #[pin]
-            timer: Option<Sleep>,
-        },
-        BackingOff { #[pin] timer: Sleep },
-    }
+enum State<P: Borrow<Policy>> {
+    /// Asking for an attempt. While the gate holds the call, the timer says when to ask again.
+    Asking,
+    /// The future is made once the adapter is ready, and the cutoff's timer once the attempt has to
+    /// wait, so one that ends at its first poll pays for none.
+    Sending(Attempt<P>),
+    /// Waiting for the timer.
+    BackingOff,
 }
 
 impl<P: Borrow<Policy> + Clone, F, E> Retrying<P, F, E> {
@@ -79,6 +73,8 @@ impl<P: Borrow<Policy> + Clone, F, E> Retrying<P, F, E> {
         Self {
             progress: Progress::new(policy, options),
             state: State::Asking,
+            future: None,
+            timer: None,
         }
     }
 
@@ -102,85 +98,86 @@ impl<P: Borrow<Policy> + Clone, F, E> Retrying<P, F, E> {
         F: Future<Output = Result<T, X>>,
     {
         let this = self.project();
-        let (progress, mut state) = (this.progress, this.state);
+        let (progress, state) = (this.progress, this.state);
+        let (mut future, mut timer) = (this.future, this.timer);
         loop {
-            match state.as_mut().project() {
-                StateProj::Asking | StateProj::Held { .. } => {
+            let attempt = match state {
+                State::BackingOff => {
+                    ready!(poll_some(timer.as_mut(), cx));
+                    *state = State::Asking;
+                    continue;
+                }
+                State::Asking => {
                     match progress.next(&mut tokio_now, || cx.waker()) {
-                        Step::Send(attempt) => state.set(State::Sending {
-                            attempt,
-                            future: None,
-                            timer: None,
-                        }),
+                        Step::Send(attempt) => *state = State::Sending(attempt),
                         Step::Hold { until } => {
                             adapter.release();
-                            state.set(State::Held {
-                                timer: sleep_until(until),
-                            });
-                            if let StateProj::Held { timer } = state.project() {
-                                ready!(timer.poll(cx));
-                            }
+                            timer.set(Some(sleep_until(until)));
+                            ready!(poll_some(timer, cx));
                             return yield_now(cx);
                         }
                         Step::Stop(reason) => return Poll::Ready(Err(progress.error(reason))),
                     }
+                    if timer.is_some() {
+                        timer.set(None);
+                    }
+                    progress.sending();
+                    continue;
                 }
-                StateProj::Sending {
-                    attempt,
-                    mut future,
-                    timer,
-                } => {
-                    let mut poll_attempt = || {
-                        if future.is_none() {
-                            ready!(adapter.poll_ready(cx))?;
-                            future.set(Some(send(adapter, attempt.number())));
-                        }
-                        poll_some(future.as_mut(), cx)
-                    };
-                    let result = match poll_attempt() {
-                        Poll::Ready(result) => Some(result),
-                        Poll::Pending => {
-                            ready!(poll_cutoff(attempt.cutoff(), timer, cx).map(|()| None))
-                        }
-                    };
-                    let StateOwned::Sending { attempt, .. } =
-                        state.as_mut().project_replace(State::Asking)
-                    else {
-                        unreachable!("the state was matched just above");
-                    };
-                    let judged = adapter.judge(progress.call.handle(), result);
-                    let rewind = |judged: &mut _| adapter.rewind(judged);
-                    let backoff = match progress.finish(attempt, judged, &mut tokio_now, rewind) {
-                        ControlFlow::Break(result) => return Poll::Ready(result),
-                        ControlFlow::Continue(backoff) => backoff,
-                    };
-                    adapter.release();
-                    let Some(until) = backoff else {
-                        return yield_now(cx);
-                    };
-                    state.set(State::BackingOff {
-                        timer: sleep_until(until),
-                    });
+                State::Sending(attempt) => attempt,
+            };
+
+            let mut poll_attempt = || {
+                if future.is_none() {
+                    ready!(adapter.poll_ready(cx))?;
+                    future.set(Some(send(adapter, attempt.number())));
                 }
-                StateProj::BackingOff { timer } => {
-                    ready!(timer.poll(cx));
-                    state.set(State::Asking);
+                poll_some(future.as_mut(), cx)
+            };
+            let mut result = match poll_attempt() {
+                Poll::Ready(result) => Some(result),
+                Poll::Pending => {
+                    if timer.is_none() {
+                        timer.set(attempt.cutoff().map(sleep_until));
+                    }
+                    ready!(poll_some(timer.as_mut(), cx));
+                    None
                 }
+            };
+            future.set(None);
+
+            let (mut verdict, status) = adapter.judge(progress.call.handle(), &mut result);
+            let result = match result {
+                Some(Ok(value)) if verdict.is_success() => {
+                    progress.succeed(attempt, status, &mut tokio_now);
+                    return Poll::Ready(Ok(value));
+                }
+                result => {
+                    result.map(|result| result.map_err(|error| adapter.keep(error, &mut verdict)))
+                }
+            };
+            let (failure, now) = (
+                Failure {
+                    result,
+                    verdict,
+                    status,
+                },
+                tokio_now(),
+            );
+            let until =
+                match progress.fail(attempt, failure, now, |failure| adapter.rewind(failure)) {
+                    ControlFlow::Break(result) => return Poll::Ready(result),
+                    ControlFlow::Continue(until) => until,
+                };
+            adapter.release();
+            if until <= now {
+                *state = State::Asking;
+                return yield_now(cx);
             }
+            *state = State::BackingOff;
+            timer.set(Some(sleep_until(until)));
         }
     }
-}
-
-/// Makes the timer only now, so that an attempt which ends at its first poll pays for none.
-fn poll_cutoff(
-    cutoff: Option<Time>,
-    mut timer: Pin<&mut Option<Sleep>>,
-    cx: &mut Context<'_>,
-) -> Poll<()> {
-    if timer.is_none() {
-        timer.set(cutoff.map(sleep_until));
-    }
-    poll_some(timer, cx)
 }
 
 #[inline]

@@ -80,7 +80,7 @@ impl Keeper {
         now: Time,
     ) -> Option<Admission> {
         if let Some(pass) = self.pass_at_once(request, now) {
-            return Some(self.send(ticket, request, now, pass));
+            return Some(self.send(ticket, now, pass));
         }
         let full = self.line.len() >= self.rule.max_waiting as usize;
         self.counts.refused += u64::from(full);
@@ -121,7 +121,7 @@ impl Keeper {
         match admission {
             Admission::Go => {
                 ticket.waited += secs(since, now);
-                return self.send(ticket, request, now, Pass::Admitted);
+                return self.send(ticket, now, Pass::Admitted);
             }
             Admission::Refuse(_) => ticket.standing = Standing::Outside,
             Admission::Hold { .. } => {}
@@ -186,7 +186,7 @@ impl Keeper {
     }
 
     #[inline]
-    fn send(&mut self, ticket: &mut Ticket, request: &Request, now: Time, pass: Pass) -> Admission {
+    fn send(&mut self, ticket: &mut Ticket, now: Time, pass: Pass) -> Admission {
         self.sent += 1;
         let load = match self.pace.limit() {
             Some(limit) if self.in_flight <= 1 => limit.min(1.0) as f32,
@@ -194,8 +194,6 @@ impl Keeper {
         };
         ticket.standing = Standing::Admitted(Flight {
             sent: now,
-            deadline: request.deadline,
-            endpoint: request.endpoint,
             load,
             early: self.sent <= EARLY_ATTEMPTS,
             pass,
@@ -239,21 +237,28 @@ impl Keeper {
     }
 
     #[inline]
-    pub(super) fn attempt_ended(&mut self, flight: &Flight, verdict: Verdict, now: Time) {
-        self.vacate(Standing::Admitted(*flight));
+    pub(super) fn attempt_ended(
+        &mut self,
+        flight: Flight,
+        request: &Request,
+        verdict: Verdict,
+        now: Time,
+    ) {
+        self.vacate(Standing::Admitted(flight));
         if verdict.outcome.shows_health() {
-            self.endpoints.worked(flight.endpoint);
-        } else if self.endpoints.failed(flight.endpoint) && verdict.outcome != Outcome::Transient {
+            self.endpoints.worked(request.endpoint);
+        } else if self.endpoints.failed(request.endpoint) && verdict.outcome != Outcome::Transient {
             self.pace.forget_congestion();
         } else if let Some(place) = self
             .line
-            .find(|other| other != flight.endpoint && self.endpoints.is_bystander(other))
+            .find(|other| other != request.endpoint && self.endpoints.is_bystander(other))
         {
             let waker = self.give_slot(place);
             self.to_wake.extend(waker);
         }
-        if !self.endpoints.is_broken(flight.endpoint) {
-            self.pace.learn(flight, verdict, now, self.line.len());
+        if !self.endpoints.is_broken(request.endpoint) {
+            self.pace
+                .learn(&flight, request.deadline, verdict, now, self.line.len());
         }
         if !self.line.is_empty() {
             self.release(now, None);

@@ -68,6 +68,7 @@ impl GateState {
         self.on.load(Relaxed)
     }
 
+    #[inline]
     pub(crate) fn admit<'w>(
         &self,
         ticket: &mut Ticket,
@@ -89,12 +90,18 @@ impl GateState {
         admission
     }
 
-    pub(crate) fn attempt_ended(&self, flight: &Flight, verdict: Verdict, now: Time) {
-        self.with(|keeper| keeper.attempt_ended(flight, verdict, now));
+    pub(crate) fn attempt_ended(
+        &self,
+        flight: Flight,
+        request: &Request,
+        verdict: Verdict,
+        now: Time,
+    ) {
+        self.with(|keeper| keeper.attempt_ended(flight, request, verdict, now));
     }
 
-    pub(crate) fn cancel(&self, flight: &Flight) {
-        self.with(|keeper| keeper.abandon(Standing::Admitted(*flight)));
+    pub(crate) fn cancel(&self, flight: Flight) {
+        self.with(|keeper| keeper.abandon(Standing::Admitted(flight)));
     }
 
     pub(crate) fn abandon(&self, ticket: &mut Ticket) {

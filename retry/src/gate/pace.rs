@@ -118,14 +118,21 @@ impl Pace {
     }
 
     #[inline]
-    pub(super) fn learn(&mut self, flight: &Flight, verdict: Verdict, now: Time, waiting: usize) {
+    pub(super) fn learn(
+        &mut self,
+        flight: &Flight,
+        deadline: Time,
+        verdict: Verdict,
+        now: Time,
+        waiting: usize,
+    ) {
         let outcome = match (verdict.outcome, verdict.retry_after) {
             (Outcome::Transient, Some(wait)) if !wait.is_zero() => Outcome::Throttled,
             (outcome, _) => outcome,
         };
         let latency = secs(flight.sent, now);
         self.count(outcome, now);
-        self.notice_timeout(outcome, latency, now < flight.deadline);
+        self.notice_timeout(outcome, latency, now < deadline);
         let sample = self.sample(flight, outcome, latency);
         if let Some(sample) = &sample {
             self.window.observe(sample, self.timeout(), waiting > 0);

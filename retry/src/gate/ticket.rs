@@ -14,7 +14,7 @@ pub(crate) enum Admission {
     Refuse(StopReason),
 }
 
-/// What the gate needs to know about the attempt that is asking.
+/// What the gate needs to know about a call.
 pub(crate) struct Request {
     pub(crate) endpoint: u64,
     pub(crate) deadline: Time,
@@ -53,8 +53,6 @@ pub(super) struct Place {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Flight {
     pub(super) sent: Time,
-    pub(super) deadline: Time,
-    pub(super) endpoint: u64,
     /// Attempts in flight when it was sent, or the share of the time that it stands for.
     pub(super) load: f32,
     pub(super) early: bool,

@@ -8,7 +8,7 @@ use http::{Method, StatusCode};
 use super::endpoint;
 use super::replay::Recording;
 use crate::call::CallOptions;
-use crate::driver::progress::Judged;
+use crate::driver::progress::Failure;
 use crate::{Overrides, Policy};
 
 /// What sets a request's call apart. `deadline` is one that the protocol carries, and of that and
@@ -40,13 +40,13 @@ pub(crate) fn cut_off() -> io::Error {
 /// The response makes way for an error, which is the cause if the retry is never let through.
 pub(crate) fn rewind<T, E>(
     stream: Option<&Recording>,
-    judged: &mut Judged<T, E>,
+    failure: &mut Failure<T, E>,
     error: impl FnOnce(io::Error) -> E,
 ) -> bool {
     let rewound = stream.is_none_or(Recording::rewind);
-    if rewound && let Some(Ok(status)) = judged.status.map(StatusCode::from_u16) {
+    if rewound && let Some(Ok(status)) = failure.status.map(StatusCode::from_u16) {
         let discarded = io::Error::other(format!("the last response was {status}"));
-        judged.result = Some(Err(error(discarded)));
+        failure.result = Some(Err(error(discarded)));
     }
     rewound
 }

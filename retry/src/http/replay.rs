@@ -17,6 +17,7 @@ use crate::error::BoxError;
 type Source = Pin<Box<dyn Body<Data = Bytes, Error = BoxError> + Send>>;
 
 /// The call's hold on a request body. Empty bodies, the common case, keep no state.
+#[derive(Clone)]
 pub(crate) struct Recording(Option<Arc<Mutex<Tape>>>);
 
 struct Tape {

@@ -10,14 +10,14 @@ use reqwest_middleware::{Error, Middleware, Next, Result};
 
 use super::scope::Scope;
 use super::{BodyFactory, errors};
-use crate::Overrides;
-use crate::driver::progress::Judged;
+use crate::driver::progress::Failure;
 use crate::driver::retrying::{Adapter, Retrying};
 use crate::http::buffered::BufferedBody;
 use crate::http::classify::{self, Head};
 use crate::http::replay::Recording;
 use crate::http::{Outcome, Reply, Retry, exchange};
 use crate::sync::lock;
+use crate::{Overrides, Verdict};
 
 type Handling<'a> = Pin<Box<dyn Future<Output = Result<Response>> + Send + 'a>>;
 
@@ -33,20 +33,21 @@ impl Middleware for Retry {
             return next.run(request, extensions);
         }
         let policy = self.policy_for(request.url().authority());
-        let stream = Stream::take(&mut request, extensions, self);
+        let route = (request.method(), request.url().path());
+        let options = exchange::options(&policy, route, None, extensions.get());
+        let sender = Mutex::new(Sender {
+            retry: self,
+            stream: Stream::take(&mut request, extensions, self),
+            request,
+            extensions,
+            next,
+            redirected: false,
+        });
         Box::pin(async move {
-            let route = (request.method(), request.url().path());
-            let options = exchange::options(&policy, route, None, extensions.get());
-            let extensions = Mutex::new(extensions);
-            let mut sender = Sender {
-                retry: self,
-                request: &mut request,
-                stream,
-                extensions: &extensions,
-                next: &next,
-            };
             let mut call = pin!(Retrying::new(&*policy, options));
-            let ended = poll_fn(|cx| call.as_mut().poll(&mut sender, Sender::send, cx)).await;
+            let sender = &sender;
+            let send = |_: &mut _, number| send(sender, number);
+            let ended = poll_fn(|cx| call.as_mut().poll(&mut { sender }, send, cx)).await;
             let mut response = ended.map_err(errors::finish)?;
             Outcome::attach(&call.progress, response.extensions_mut());
             Ok(response)
@@ -54,32 +55,71 @@ impl Middleware for Retry {
     }
 }
 
-struct Sender<'a, 'e> {
+/// The retry loop and the attempt's future both need this, so they share it through a mutex.
+struct Sender<'a> {
     retry: &'a Retry,
     /// What the next attempt will send.
-    request: &'a mut Request,
+    request: Request,
     stream: Option<Stream>,
-    extensions: &'a Mutex<&'e mut Extensions>,
-    next: &'a Next<'a>,
+    extensions: &'a mut Extensions,
+    next: Next<'a>,
+    /// Whether the last attempt followed a redirect.
+    redirected: bool,
 }
 
-/// The call's extensions, which an attempt owns until it ends or is dropped.
-///
-/// The future of the middleware below borrows them, and the retry loop could not keep both.
-struct Loan<'a, 'e> {
+/// The call's extensions, which the middleware below borrows until an attempt ends or is dropped.
+struct Loan<'a, 's> {
     extensions: Extensions,
-    lender: &'a Mutex<&'e mut Extensions>,
+    scope: Scope,
+    sender: &'a Mutex<Sender<'s>>,
 }
 
 impl Drop for Loan<'_, '_> {
     #[inline]
     fn drop(&mut self) {
-        std::mem::swap(*lock(self.lender), &mut self.extensions);
+        if !self.extensions.is_empty() || self.scope.redirected {
+            let mut sender = lock(self.sender);
+            std::mem::swap(sender.extensions, &mut self.extensions);
+            sender.redirected = self.scope.redirected;
+        }
     }
 }
 
-/// An attempt's result. An error says whether it came after a redirect.
-type Answer = std::result::Result<Response, (Error, bool)>;
+async fn send(sender: &Mutex<Sender<'_>>, attempt: u32) -> Result<Response> {
+    let mut loan = Loan {
+        extensions: Extensions::new(),
+        scope: Scope::default(),
+        sender,
+    };
+    let Loan {
+        extensions, scope, ..
+    } = &mut loan;
+    *scope = Scope::new(extensions);
+    let (mut sending, limit) = {
+        let mut sender = lock(sender);
+        sender.redirected = false;
+        std::mem::swap(sender.extensions, extensions);
+        let (retry, next) = (sender.retry, sender.next.clone());
+        let mut request = sender.take_request();
+        retry.number(request.headers_mut(), attempt);
+        match &sender.stream {
+            Some(Stream::Recorded(tape)) => *request.body_mut() = Some(Body::wrap(tape.body())),
+            Some(Stream::Made(factory)) => *request.body_mut() = Some((factory.0)()),
+            None => {}
+        }
+        drop(sender);
+        (
+            scope.enter(move || next.run(request, extensions)),
+            retry.response_limit,
+        )
+    };
+    let sending = poll_fn(move |cx| scope.enter(|| sending.as_mut().poll(cx)));
+    match limit {
+        None => sending.await,
+        // Boxed, so that calls which do not buffer do not carry its state.
+        Some(limit) => Box::pin(buffer(sending, limit)).await,
+    }
+}
 
 /// Where a body that cannot be cloned comes from.
 enum Stream {
@@ -101,7 +141,7 @@ impl Stream {
     }
 }
 
-impl<'a, 'e> Sender<'a, 'e> {
+impl Sender<'_> {
     /// The request to send now. Its like stays for a retry.
     #[inline]
     fn take_request(&mut self) -> Request {
@@ -110,7 +150,7 @@ impl<'a, 'e> Sender<'a, 'e> {
             return copy;
         }
         let copy = Request::new(self.request.method().clone(), self.request.url().clone());
-        let request = std::mem::replace(self.request, copy);
+        let request = std::mem::replace(&mut self.request, copy);
         self.request.headers_mut().clone_from(request.headers());
         *self.request.version_mut() = request.version();
         if let Some(&timeout) = request.timeout() {
@@ -119,36 +159,9 @@ impl<'a, 'e> Sender<'a, 'e> {
         request
     }
 
-    #[inline]
-    fn send(&mut self, attempt: u32) -> impl Future<Output = Answer> + use<'a, 'e> {
-        let mut request = self.take_request();
-        self.retry.number(request.headers_mut(), attempt);
-        match &self.stream {
-            Some(Stream::Recorded(tape)) => *request.body_mut() = Some(Body::wrap(tape.body())),
-            Some(Stream::Made(factory)) => *request.body_mut() = Some((factory.0)()),
-            None => {}
-        }
-        let (retry, next, lender) = (self.retry, self.next, self.extensions);
-        async move {
-            let extensions = std::mem::take(*lock(lender));
-            let mut loan = Loan { extensions, lender };
-            let extensions = &mut loan.extensions;
-            let mut scope = Scope::new(extensions);
-            let mut sending = scope.enter(move || next.clone().run(request, extensions));
-            let sending = poll_fn(|cx| scope.enter(|| sending.as_mut().poll(cx)));
-            let result = match retry.response_limit {
-                None => sending.await,
-                // Boxed, so that calls which do not buffer do not carry its state.
-                Some(limit) => Box::pin(buffer(sending, limit)).await,
-            };
-            result.map_err(|error| (error, scope.redirected))
-        }
-    }
-
     fn is_idempotent(&self) -> bool {
-        let chosen = lock(self.extensions)
-            .get::<Overrides>()
-            .and_then(|overrides| overrides.idempotent);
+        let overrides = self.extensions.get::<Overrides>();
+        let chosen = overrides.and_then(|overrides| overrides.idempotent);
         chosen.unwrap_or_else(|| {
             classify::is_idempotent(self.request.method(), self.request.headers())
         })
@@ -162,47 +175,46 @@ impl<'a, 'e> Sender<'a, 'e> {
     }
 }
 
-impl<P> Adapter<P, Response, (Error, bool)> for Sender<'_, '_> {
+impl<P> Adapter<P, Response, Error> for &Mutex<Sender<'_>> {
     type Error = Error;
 
     #[inline]
-    fn judge(&mut self, _: &P, result: Option<Answer>) -> Judged<Response, Error> {
-        let result = result.unwrap_or_else(|| Err((Error::middleware(exchange::cut_off()), false)));
-        let (answer, usual, never_ran) = match &result {
+    fn judge(&mut self, _: &P, result: &mut Option<Result<Response>>) -> (Verdict, Option<u16>) {
+        let result = &*result.get_or_insert_with(|| Err(Error::middleware(exchange::cut_off())));
+        let (answer, usual, unsent) = match result {
             Ok(response) => {
                 let (status, headers) = (response.status(), response.headers());
                 let usual = classify::of_status(status);
                 (Ok(Head { status, headers }), usual, false)
             }
-            Err((error, redirected)) => {
+            Err(error) => {
                 let (fault, unsent) = errors::diagnose(error);
-                let never_ran = unsent && self.retry.retry_unsent && !redirected;
-                (
-                    Err(errors::inner(error)),
-                    classify::of_fault(fault),
-                    never_ran,
-                )
+                (Err(errors::inner(error)), classify::of_fault(fault), unsent)
             }
         };
+        let sender = lock(self);
         let reply = Reply {
-            method: self.request.method(),
-            path: self.request.url().path(),
+            method: sender.request.method(),
+            path: sender.request.url().path(),
             result: answer,
         };
-        let mut verdict = self.retry.judge(&reply, usual);
+        let mut verdict = sender.retry.judge(&reply, usual);
         if !verdict.is_success() || result.is_err() {
-            verdict.repeatable &= (verdict.is_success() || never_ran || self.is_idempotent())
-                && self.recording().is_none_or(Recording::is_whole);
+            let never_ran = unsent && sender.retry.retry_unsent && !sender.redirected;
+            verdict.repeatable &= (verdict.is_success() || never_ran || sender.is_idempotent())
+                && sender.recording().is_none_or(Recording::is_whole);
         }
-        Judged {
-            status: reply.status().map(u16::from),
-            result: Some(result.map_err(|(error, _)| error)),
-            verdict,
-        }
+        (verdict, reply.status().map(u16::from))
     }
 
-    fn rewind(&mut self, judged: &mut Judged<Response, Error>) -> bool {
-        exchange::rewind(self.recording(), judged, Error::middleware)
+    fn keep(&self, error: Error, _: &mut Verdict) -> Error {
+        error
+    }
+
+    fn rewind(&mut self, failure: &mut Failure<Response, Error>) -> bool {
+        // Rewinding wakes the last attempt's reader, so it must not happen under the lock.
+        let recording = lock(self).recording().cloned();
+        exchange::rewind(recording.as_ref(), failure, Error::middleware)
     }
 }
 

@@ -7,7 +7,7 @@ use std::cell::Cell;
 
 use http::Extensions;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Scope {
     /// The address of the attempt's extensions, which every middleware below it shares.
     call: usize,

@@ -13,7 +13,6 @@ use tower_service::Service;
 
 use super::ready::Handle;
 use crate::call::CallOptions;
-use crate::driver::progress::Judged;
 use crate::driver::retrying::{Adapter, Retrying};
 use crate::error::BoxError;
 use crate::{Error, Overrides, Policy, Verdict};
@@ -238,22 +237,20 @@ where
     fn judge(
         &mut self,
         layer: &Shared<R, T, E>,
-        result: Option<Result<T, E>>,
-    ) -> Judged<T, BoxError> {
-        let mut verdict = match (&result, &layer.0.classify) {
+        result: &mut Option<Result<T, E>>,
+    ) -> (Verdict, Option<u16>) {
+        let verdict = match (result, &layer.0.classify) {
             (Some(result), Some(classify)) => classify(result),
             (Some(result), None) => Verdict::of(result, |_| true),
             (None, _) => Verdict::timed_out(),
         };
-        let result = result.map(|result| result.map_err(E::into));
-        if let Some(Err(error)) = &result {
-            verdict.repeatable &= !self.service.is_broken() && Error::find(&**error).is_none();
-        }
-        Judged {
-            result,
-            verdict,
-            status: None,
-        }
+        (verdict, None)
+    }
+
+    fn keep(&self, error: E, verdict: &mut Verdict) -> BoxError {
+        let error = error.into();
+        verdict.repeatable &= !self.service.is_broken() && Error::find(&*error).is_none();
+        error
     }
 }
 

@@ -16,7 +16,7 @@ use tower_layer::Layer;
 use tower_service::Service;
 
 use super::ready::Handle;
-use crate::driver::progress::Judged;
+use crate::driver::progress::Failure;
 use crate::driver::retrying::{Adapter, Retrying};
 use crate::error::BoxError;
 use crate::http::buffered::BufferedBody;
@@ -241,13 +241,9 @@ where
         self.service.release();
     }
 
-    fn judge(
-        &mut self,
-        _: &H,
-        result: Option<Answer<R>>,
-    ) -> Judged<Response<BufferedBody<R>>, BoxError> {
-        let result = result.unwrap_or_else(|| Err(exchange::cut_off().into()));
-        let (answer, usual, unsent) = match &result {
+    fn judge(&mut self, _: &H, result: &mut Option<Answer<R>>) -> (Verdict, Option<u16>) {
+        let result = &*result.get_or_insert_with(|| Err(exchange::cut_off().into()));
+        let (answer, usual, unsent) = match result {
             Ok(response) => {
                 let (status, headers) = (response.status(), response.headers());
                 let head = Head { status, headers };
@@ -275,14 +271,14 @@ where
             let able = !self.service.is_broken() && self.body.is_whole();
             verdict.repeatable &= able && (never_ran || idempotent);
         }
-        Judged {
-            status: reply.status().map(u16::from),
-            result: Some(result),
-            verdict,
-        }
+        (verdict, reply.status().map(u16::from))
     }
 
-    fn rewind(&mut self, judged: &mut Judged<Response<BufferedBody<R>>, BoxError>) -> bool {
-        exchange::rewind(Some(&self.body), judged, BoxError::from)
+    fn keep(&self, error: BoxError, _: &mut Verdict) -> BoxError {
+        error
+    }
+
+    fn rewind(&mut self, failure: &mut Failure<Response<BufferedBody<R>>, BoxError>) -> bool {
+        exchange::rewind(Some(&self.body), failure, BoxError::from)
     }
 }
