@@ -45,13 +45,9 @@ pub(crate) struct Schedule {
 }
 
 impl Schedule {
-    pub(crate) fn longest_wait(&self, retry: u32) -> Duration {
-        Duration::from_nanos(self.top(retry))
-    }
-
     /// The longest wait before retry number `retry`, in nanoseconds.
     #[inline]
-    fn top(&self, retry: u32) -> u64 {
+    pub(crate) fn top(&self, retry: u32) -> u64 {
         let exponent = i32::try_from(retry.saturating_sub(1)).unwrap_or(i32::MAX);
         // The cast saturates, and turns the NaN of 0 × ∞ into 0.
         let grown = (nanos(self.base) as f64 * self.factor.powi(exponent)) as u64;

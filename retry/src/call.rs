@@ -216,7 +216,7 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         let mut settings = self.policy.borrow().resolved();
         settings.max_attempts = self.options.max_attempts.unwrap_or(settings.max_attempts);
         let open = self.policy.borrow().shared.budget.failed(&settings.budget);
-        let time_left = self.deadline.unwrap_or(Time::NEVER).since(now);
+        let time_left = self.request().deadline.since(now);
         if time_left.is_zero() {
             return Err(StopReason::Deadline);
         }
@@ -254,7 +254,7 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         if gate.is_on() {
             wait = gate.retry_wait(&PlannedRetry {
                 wait,
-                top: settings.schedule().longest_wait(self.attempts),
+                top: Duration::from_nanos(settings.schedule().top(self.attempts)),
                 cap: settings.cap,
                 attempts_left: settings.max_attempts - self.attempts,
                 time_left,

@@ -152,23 +152,19 @@ impl<P: Borrow<Policy> + Clone, F, E> Retrying<P, F, E> {
                     progress.succeed(attempt, status, &mut tokio_now);
                     return Poll::Ready(Ok(value));
                 }
-                result => {
-                    result.map(|result| result.map_err(|error| adapter.keep(error, &mut verdict)))
-                }
+                result => result,
             };
-            let (failure, now) = (
-                Failure {
-                    result,
-                    verdict,
-                    status,
-                },
-                tokio_now(),
-            );
-            let until =
-                match progress.fail(attempt, failure, now, |failure| adapter.rewind(failure)) {
-                    ControlFlow::Break(result) => return Poll::Ready(result),
-                    ControlFlow::Continue(until) => until,
-                };
+            let keep = |error| adapter.keep(error, &mut verdict);
+            let failure = Failure {
+                result: result.map(|result| result.map_err(keep)),
+                verdict,
+                status,
+            };
+            let now = tokio_now();
+            let until = match progress.fail(attempt, failure, now, |last| adapter.rewind(last)) {
+                ControlFlow::Break(result) => return Poll::Ready(result),
+                ControlFlow::Continue(until) => until,
+            };
             adapter.release();
             if until <= now {
                 *state = State::Asking;

@@ -11,6 +11,7 @@ use std::task::{Context, Poll, Waker};
 use bytes::{Buf, Bytes};
 use http::HeaderMap;
 use http_body::{Body, Frame, SizeHint};
+use http_body_util::BodyExt;
 
 use crate::error::BoxError;
 
@@ -50,7 +51,7 @@ impl Recording {
             } else {
                 limit
             }),
-            source: Some(Box::pin(Erased { body })),
+            source: Some(Box::pin(body.map_frame(into_bytes).map_err(Into::into))),
             size,
             chunks: Vec::new(),
             trailers: None,
@@ -232,34 +233,6 @@ impl fmt::Debug for ReplayBody {
     }
 }
 
-pin_project_lite::pin_project! {
-    /// Any body, as bytes and boxed errors.
-    struct Erased<B> {
-        #[pin]
-        body: B,
-    }
-}
-
-impl<B: Body<Error: Into<BoxError>>> Body for Erased<B> {
-    type Data = Bytes;
-    type Error = BoxError;
-
-    fn poll_frame(
-        self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
-        self.project()
-            .body
-            .poll_frame(cx)
-            .map_ok(into_bytes)
-            .map_err(Into::into)
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.body.is_end_stream()
-    }
-}
-
 /// Copies nothing when the data is `Bytes` already.
 pub(super) fn into_bytes(frame: Frame<impl Buf>) -> Frame<Bytes> {
     frame.map_data(|mut data| data.copy_to_bytes(data.remaining()))
@@ -268,7 +241,7 @@ pub(super) fn into_bytes(frame: Frame<impl Buf>) -> Frame<Bytes> {
 #[cfg(test)]
 mod tests {
     use futures_util::stream;
-    use http_body_util::{BodyExt, StreamBody};
+    use http_body_util::StreamBody;
 
     use super::*;
 

@@ -14,6 +14,9 @@ use crate::secs;
 #[tokio::test(start_paused = true)]
 async fn a_healthy_call_allocates_nothing() {
     let work = || Ok::<_, std::fmt::Error>(());
+    let before = counter::so_far();
+    drop(std::hint::black_box(Box::new(7)));
+    assert_eq!(counter::so_far(), before + 1, "the counter is not counting");
     for &mode in Mode::ALL {
         let policy = Settings::new()
             .mode(mode)

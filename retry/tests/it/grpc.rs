@@ -344,10 +344,13 @@ async fn a_dropped_call_leaks_no_permit() {
         .mode(stormbreak::Mode::IstioBudget)
         .build()
         .unwrap();
+    let held = || {
+        let budget = policy.snapshot().budget;
+        (budget.in_flight, budget.active_retries)
+    };
     tokio::select! {
         result = say(backend.client(policy.clone()), hello(Overrides::new())) => panic!("{result:?}"),
-        () = until(|| backend.requests() == 2) => {}
+        () = until(|| backend.requests() == 2 && held() == (1, 1)) => {}
     }
-    let budget = policy.snapshot().budget;
-    assert_eq!((budget.in_flight, budget.active_retries), (0, 0));
+    assert_eq!(held(), (0, 0));
 }

@@ -15,7 +15,7 @@ use stormbreak::StopReason::{
     AttemptsExhausted, Deadline, NotRepeatable, NotRetryable, RetryAfterTooLong,
 };
 use stormbreak::tower::RetryLayer;
-use stormbreak::{Budget, Error, Mode, Overrides, Policy, StopReason, Verdict};
+use stormbreak::{Budget, Error, Gate, Mode, Overrides, Policy, StopReason, Verdict};
 use tokio::time::{Instant, sleep, timeout};
 use tower::{Layer, Service, ServiceExt, service_fn};
 
@@ -312,10 +312,12 @@ fn panics_on_retry(number: u32) -> Verdict {
 }
 
 async fn a_panic_leaks_nothing(via: Via) {
-    let policy = quick(3).mode(Mode::IstioBudget).build().unwrap();
+    let settings = quick(3).mode(Mode::IstioBudget).gate(Gate::adaptive());
+    let policy = settings.build().unwrap();
     let call = via.call(&policy, none(), |number| Some(panics_on_retry(number)));
     assert!(AssertUnwindSafe(call).catch_unwind().await.is_err());
     assert_eq!(permits(&policy), (0, 0));
+    assert_eq!(policy.snapshot().gate.in_flight, 0);
     assert_eq!(
         via.failing(&policy, none(), Verdict::transient()).await,
         (3, AttemptsExhausted)
