@@ -22,6 +22,8 @@ pub struct Attempt<P: Borrow<Policy>> {
     pub(crate) lender: Option<P>,
 }
 
+// The blocking driver needs neither.
+#[cfg_attr(not(feature = "tokio"), allow(dead_code))]
 impl<P: Borrow<Policy>> Attempt<P> {
     /// Which of its call's attempts this is, counted from 1.
     #[inline]
