@@ -10,6 +10,7 @@ mod timestamp;
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 pub use self::timestamp::{Timestamp, micros};
 use crate::event::Outcome;
@@ -104,6 +105,7 @@ pub fn encode<B: Body>(out: &mut Vec<u8>, at: Timestamp, body: &B) -> serde_json
 
 /// A scenario's load starts in one lane, at the timestamp. Lanes start at different moments, and
 /// each lane's times count from its own. Both agents' logs hold this line.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Run {
     /// The lane that starts.
@@ -111,7 +113,6 @@ pub struct Run {
     /// The scenario's name.
     pub scenario: String,
     /// The scenario's description.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub about: Option<String>,
     /// The seed of the run.
     pub seed: u64,
@@ -143,25 +144,20 @@ pub struct Budget {
 
 /// A fault window or a load spike, which begins at the timestamp. One that is scheduled is written
 /// ahead of time. In a scenario's run, both agents' logs hold this line.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Disturbance {
     /// The lane that it applies to. Absent: every lane.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lane: Option<String>,
     /// When it ends. Absent: at the next [`DisturbanceEnd`], or else with the log.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub to: Option<Timestamp>,
     /// The share of requests that fail.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure_rate: Option<f64>,
     /// What service times are multiplied by.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub slowdown: Option<f64>,
     /// What a client's rate is multiplied by.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub times: Option<f64>,
     /// The client whose rate is multiplied.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub client: Option<String>,
 }
 
@@ -179,19 +175,17 @@ pub struct Hop {
 }
 
 /// agent_b is done with a request. The timestamp is the request's arrival.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Request<'a> {
     /// The lane that the request named, or [`DEFAULT_LANE`].
     #[serde(borrow)]
     pub lane: Cow<'a, str>,
     /// Absent on a client's own hop.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hop: Option<Box<Hop>>,
     /// The call's id, if the request carried one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub call: Option<Cow<'a, str>>,
     /// The attempt's number, from 1, if the request carried one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub attempt: Option<u32>,
     /// How many requests were waiting in the lane when this one arrived.
     pub queue_depth: u32,
@@ -219,13 +213,13 @@ pub enum RequestOutcome {
 }
 
 /// An attempt ended at agent_a, at the timestamp.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Attempt<'a> {
     /// The lane.
     #[serde(borrow)]
     pub lane: Cow<'a, str>,
     /// Absent on a client's own hop.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hop: Option<Box<Hop>>,
     /// The client that made the call.
     #[serde(borrow)]
@@ -240,7 +234,6 @@ pub struct Attempt<'a> {
     /// How it ended.
     pub outcome: AttemptOutcome,
     /// The answer's HTTP status, if there was an answer.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub status: Option<u16>,
 }
 
@@ -276,13 +269,13 @@ impl From<AttemptOutcome> for Outcome {
 }
 
 /// A wait between two attempts of a call began at the timestamp.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Wait<'a> {
     /// The lane.
     #[serde(borrow)]
     pub lane: Cow<'a, str>,
     /// Absent on a client's own hop.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hop: Option<Box<Hop>>,
     /// The call's id.
     #[serde(borrow)]
@@ -294,13 +287,13 @@ pub struct Wait<'a> {
 }
 
 /// A call ended at agent_a, at the timestamp.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Call<'a> {
     /// The lane.
     #[serde(borrow)]
     pub lane: Cow<'a, str>,
     /// Absent on a client's own hop.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hop: Option<Box<Hop>>,
     /// The client that made the call.
     #[serde(borrow)]
@@ -315,7 +308,6 @@ pub struct Call<'a> {
     /// How it ended.
     pub outcome: CallOutcome,
     /// Why a call that failed was not retried further.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stop: Option<Cow<'a, str>>,
 }
 

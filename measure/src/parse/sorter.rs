@@ -4,12 +4,12 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 use std::fs::File;
-use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 
 use super::traffic::Record;
 
-/// 32 MB of records, which is about 200 MB of log.
+/// 28 MB of records, which is about 200 MB of log.
 const BATCH: usize = 1 << 20;
 /// Records read back from a batch at a time.
 const READ_AHEAD: usize = 1024;
@@ -52,12 +52,10 @@ impl Sorter {
             Some(file) => file,
             none => none.insert(tempfile::tempfile()?),
         };
-        let mut writer = BufWriter::with_capacity(1 << 16, file);
-        for record in self.batch.drain(..) {
-            writer.write_all(&record.to_bytes())?;
-        }
+        file.write_all(bytemuck::cast_slice(&self.batch))?;
+        self.batch.clear();
         self.spilled_batches += 1;
-        writer.flush()
+        Ok(())
     }
 
     /// Hands over every record, by lane and then by time.
@@ -99,11 +97,13 @@ impl Cursor {
     fn next(&mut self, file: &mut File) -> io::Result<Option<Record>> {
         if self.ahead.is_empty() && !self.unread.is_empty() {
             let count = (self.unread.end - self.unread.start).min(READ_AHEAD as u64);
-            let mut bytes = vec![0; count as usize * Record::BYTES];
-            file.seek(SeekFrom::Start(self.unread.start * Record::BYTES as u64))?;
-            file.read_exact(&mut bytes)?;
+            self.ahead.resize(count as usize, Record::default());
+            file.seek(SeekFrom::Start(
+                self.unread.start * size_of::<Record>() as u64,
+            ))?;
+            file.read_exact(bytemuck::cast_slice_mut(&mut self.ahead))?;
             self.unread.start += count;
-            (self.ahead).extend(bytes.as_chunks().0.iter().rev().map(Record::from_bytes));
+            self.ahead.reverse();
         }
         Ok(self.ahead.pop())
     }
@@ -118,7 +118,7 @@ mod tests {
         let mut records: Vec<Record> = (0..10_000u32)
             .map(|index| {
                 let noise = index.wrapping_mul(2_654_435_761).to_le_bytes();
-                Record::from_bytes(&std::array::from_fn(|at| noise[at % 4] ^ at as u8))
+                bytemuck::cast::<[u8; 28], _>(std::array::from_fn(|at| noise[at % 4] ^ at as u8))
             })
             .collect();
         let mut sorter = Sorter {

@@ -1,5 +1,6 @@
 //! A traffic line, boiled down to what the measures need.
 
+use bytemuck::{Pod, Zeroable};
 use stormbreak::StopReason;
 
 use crate::event::{Event, Outcome, Sink, UNNUMBERED};
@@ -17,8 +18,9 @@ const OUTCOMES: [Outcome; 4] = [
 ];
 const NO_STOP: u8 = u8::MAX;
 
-/// Records sort by lane, and then by time.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+/// Records sort by lane, and then by time. A large log's go to a file as they are, so none has padding.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
+#[repr(C, packed)]
 pub(super) struct Record {
     pub(super) lane: u8,
     /// When the request, attempt, wait or call began, in microseconds since the Unix epoch.
@@ -47,8 +49,6 @@ pub(super) struct Stage<'a> {
 }
 
 impl Record {
-    pub(super) const BYTES: usize = 28;
-
     pub(super) fn request(at: Timestamp, request: &Request<'_>) -> Self {
         let outcome = match request.outcome {
             _ if request.abandoned => Outcome::Timeout,
@@ -159,33 +159,6 @@ impl Record {
                 succeeded: outcome == Outcome::Success,
                 stop: StopReason::ALL.get(usize::from(self.stop)).copied(),
             }),
-        }
-    }
-
-    pub(super) fn to_bytes(self) -> [u8; Self::BYTES] {
-        let mut bytes = [0; Self::BYTES];
-        bytes[..4].copy_from_slice(&[self.lane, self.kind, self.outcome, self.stop]);
-        bytes[4..12].copy_from_slice(&self.start.to_ne_bytes());
-        bytes[12..20].copy_from_slice(&self.length_us.to_ne_bytes());
-        bytes[20..24].copy_from_slice(&self.attempt.to_ne_bytes());
-        bytes[24..].copy_from_slice(&self.detail.to_ne_bytes());
-        bytes
-    }
-
-    pub(super) fn from_bytes(bytes: &[u8; Self::BYTES]) -> Self {
-        fn at<const N: usize>(bytes: &[u8], offset: usize) -> [u8; N] {
-            std::array::from_fn(|index| bytes[offset + index])
-        }
-        let [lane, kind, outcome, stop] = at(bytes, 0);
-        Self {
-            lane,
-            start: i64::from_ne_bytes(at(bytes, 4)),
-            length_us: u64::from_ne_bytes(at(bytes, 12)),
-            kind,
-            outcome,
-            stop,
-            attempt: u32::from_ne_bytes(at(bytes, 20)),
-            detail: u32::from_ne_bytes(at(bytes, 24)),
         }
     }
 }

@@ -3,6 +3,8 @@
 //!
 //! A line is a list linked through the slots, so an abandoned request leaves it in constant time.
 
+use slab::Slab;
+
 use crate::bounds;
 use crate::model::{BackendSpec, Order};
 use crate::time::Nanos;
@@ -46,7 +48,7 @@ pub(super) struct Request<T> {
 
 #[derive(Debug)]
 struct Slot<T> {
-    request: Option<Request<T>>,
+    request: Request<T>,
     serial: u32,
     line: Option<Line>,
     ahead: u32,
@@ -64,8 +66,7 @@ pub(super) struct Workers<T> {
     workers: usize,
     queue_limit: usize,
     order: Order,
-    slots: Vec<Slot<T>>,
-    vacant: Vec<u32>,
+    slots: Slab<Slot<T>>,
     lines: [Ends; 2],
     waiting: usize,
     next_serial: u32,
@@ -82,8 +83,7 @@ impl<T> Workers<T> {
             workers: limit(spec.workers),
             queue_limit: limit(spec.queue),
             order: spec.order,
-            slots: Vec::new(),
-            vacant: Vec::new(),
+            slots: Slab::new(),
             lines: [empty; 2],
             waiting: 0,
             next_serial: 0,
@@ -95,11 +95,11 @@ impl<T> Workers<T> {
     }
 
     pub(super) fn in_service(&self) -> usize {
-        self.slots.len() - self.vacant.len() - self.waiting
+        self.slots.len() - self.waiting
     }
 
     pub(super) fn is_at_bound(&self) -> bool {
-        self.waiting + self.in_service() >= bounds::IN_FLIGHT
+        self.slots.len() >= bounds::IN_FLIGHT
     }
 
     /// Takes in a request and says whether it starts at once, or hands `job` back for lack of room.
@@ -114,7 +114,16 @@ impl<T> Workers<T> {
         if (!starts && self.waiting >= self.queue_limit) || self.is_at_bound() {
             return Err(job);
         }
-        let ticket = self.insert(Request { job, arrived: now });
+        let serial = self.next_serial;
+        self.next_serial = serial.wrapping_add(1);
+        let slot = self.slots.insert(Slot {
+            request: Request { job, arrived: now },
+            serial,
+            line: None,
+            ahead: NOWHERE,
+            behind: NOWHERE,
+        });
+        let ticket = Ticket::new(serial, slot as u32);
         if !starts {
             let yields = is_retry && self.order == Order::FreshFirst;
             self.join_line(ticket, if yields { Line::Second } else { Line::First });
@@ -122,32 +131,10 @@ impl<T> Workers<T> {
         Ok((ticket, starts))
     }
 
-    /// The request counts as in service until it joins a line.
-    #[inline]
-    fn insert(&mut self, request: Request<T>) -> Ticket {
-        let serial = self.next_serial;
-        self.next_serial = serial.wrapping_add(1);
-        let filled = Slot {
-            request: Some(request),
-            serial,
-            line: None,
-            ahead: NOWHERE,
-            behind: NOWHERE,
-        };
-        let slot = if let Some(slot) = self.vacant.pop() {
-            self.slots[slot as usize] = filled;
-            slot
-        } else {
-            self.slots.push(filled);
-            (self.slots.len() - 1) as u32
-        };
-        Ticket::new(serial, slot)
-    }
-
     #[inline]
     pub(super) fn holds(&self, ticket: Ticket) -> bool {
         let slot = self.slots.get(ticket.slot() as usize);
-        slot.is_some_and(|slot| slot.serial == ticket.serial() && slot.request.is_some())
+        slot.is_some_and(|slot| slot.serial == ticket.serial())
     }
 
     /// Lets a request go, from its worker or from its line.
@@ -157,8 +144,7 @@ impl<T> Workers<T> {
             return None;
         }
         self.leave_line(ticket.slot());
-        self.vacant.push(ticket.slot());
-        self.slots[ticket.slot() as usize].request.take()
+        Some(self.slots.remove(ticket.slot() as usize).request)
     }
 
     #[inline]
@@ -187,8 +173,7 @@ impl<T> Workers<T> {
         };
         self.leave_line(slot);
         let called = &self.slots[slot as usize];
-        let serial = called.serial;
-        Some((Ticket::new(serial, slot), called.request.as_ref()?.arrived))
+        Some((Ticket::new(called.serial, slot), called.request.arrived))
     }
 
     #[inline]

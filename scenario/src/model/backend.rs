@@ -4,20 +4,20 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use super::{ServiceTime, spelling};
 
 /// The service that is called.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[serde(expecting = "keys such as `workers` and `service_time`")]
 pub struct BackendSpec {
     /// Requests served at once. Unlimited if absent.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]
     pub workers: Option<u32>,
     /// Requests that may wait, not counting those in service. Unlimited if absent.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub queue: Option<u32>,
     /// How long one request occupies a worker.
     pub service_time: ServiceTime,
@@ -52,31 +52,26 @@ impl BackendSpec {
 }
 
 /// The backend keys that one mode changes, to try a remedy on the server.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[serde(expecting = "keys such as `queue` and `order`")]
 pub struct BackendOverrides {
     /// Requests served at once. Null lifts the limit.
-    #[serde(deserialize_with = "spelling::present")]
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "serde_with::rust::double_option::deserialize")]
     pub workers: Option<Option<u32>>,
     /// Requests that may wait. Null lifts the limit.
-    #[serde(deserialize_with = "spelling::present")]
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "serde_with::rust::double_option::deserialize")]
     pub queue: Option<Option<u32>>,
     /// How long one request occupies a worker.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub service_time: Option<ServiceTime>,
     /// The share of requests that fail outside fault windows.
     #[serde(deserialize_with = "spelling::optional_share")]
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<spelling::ShareText>")]
     pub failure_rate: Option<f64>,
     /// What becomes of a request whose caller has given up.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub abandoned: Option<Abandoned>,
     /// Which waiting request is served next.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub order: Option<Order>,
 }
 
@@ -105,6 +100,7 @@ pub enum Order {
 }
 
 /// A window in which the backend fails or slows down.
+#[skip_serializing_none]
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[serde(expecting = "a fault such as {from: 10s, to: 20s, slowdown: 4}")]
@@ -120,11 +116,9 @@ pub struct Fault {
     pub to: Duration,
     /// Replaces the backend's failure rate for service that ends in the window.
     #[serde(default, deserialize_with = "spelling::optional_share")]
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<spelling::ShareText>")]
     pub failure_rate: Option<f64>,
     /// Multiplies the time of service that starts in the window.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub slowdown: Option<f64>,
 }
 

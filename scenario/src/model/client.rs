@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use super::spelling;
 
 /// One kind of caller. It has either a `rate` or `bursts`.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[serde(expecting = "a client such as {name: web, rate: 200}")]
@@ -17,21 +19,18 @@ pub struct Client {
     #[serde(default, deserialize_with = "spelling::text")]
     pub name: String,
     /// Calls a second, at random (Poisson) instants, whether or not earlier calls have ended.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rate: Option<f64>,
     /// Windows in which the rate is multiplied.
     #[serde(default, deserialize_with = "spelling::or_default")]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub spikes: Vec<Spike>,
     /// Groups of calls that start together.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bursts: Option<Bursts>,
     /// Separate processes, each with its own policy state. Each call picks one at random.
     #[serde(default = "spelling::one")]
     #[schemars(range(min = 1))]
     pub instances: u32,
     /// The mode that this client uses, whichever is being compared.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mode: Option<String>,
 }
 
@@ -77,6 +76,7 @@ pub struct Spike {
 }
 
 /// Groups of calls that start together, the first at time 0.
+#[skip_serializing_none]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[serde(expecting = "bursts such as {count: 50, size: 10, every: 100ms}")]
@@ -90,7 +90,6 @@ pub struct Bursts {
     pub size: u32,
     /// The time from one burst to the next. Needed if there are several.
     #[serde(default, with = "spelling::duration::optional")]
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<spelling::DurationText>")]
     pub every: Option<Duration>,
 }

@@ -6,6 +6,7 @@ use rand::RngExt;
 use rand_distr::{Exp1, StandardNormal};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use super::spelling::DurationText;
 use crate::random::Generator;
@@ -90,6 +91,7 @@ enum Kind {
 }
 
 // Flat rather than a tagged enum, which serde buffers, losing the line of a bad value.
+#[skip_serializing_none]
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[serde(expecting = "a distribution such as {kind: constant, value: 5ms}")]
@@ -102,19 +104,14 @@ enum Kind {
 struct Written {
     kind: Kind,
     /// For `constant`: the time of every request.
-    #[serde(skip_serializing_if = "Option::is_none")]
     value: Option<DurationText>,
     /// For `exponential`: the mean time.
-    #[serde(skip_serializing_if = "Option::is_none")]
     mean: Option<DurationText>,
     /// For `lognormal`: the median time.
-    #[serde(skip_serializing_if = "Option::is_none")]
     median: Option<DurationText>,
     /// For `lognormal`: the standard deviation of the time's logarithm.
-    #[serde(skip_serializing_if = "Option::is_none")]
     sigma: Option<f64>,
     /// For `lognormal`, in place of `sigma`: the 99th percentile.
-    #[serde(skip_serializing_if = "Option::is_none")]
     p99: Option<DurationText>,
 }
 

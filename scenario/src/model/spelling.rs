@@ -24,15 +24,6 @@ where
     Ok(Option::deserialize(source)?.unwrap_or_default())
 }
 
-/// Tells a key set to null from a key left out.
-pub(super) fn present<'de, D, T>(source: D) -> Result<Option<T>, D::Error>
-where
-    D: Deserializer<'de>,
-    T: Deserialize<'de>,
-{
-    T::deserialize(source).map(Some)
-}
-
 /// Any scalar as text, because YAML reads `name: 2024` as a number.
 pub(super) fn text<'de, D: Deserializer<'de>>(source: D) -> Result<String, D::Error> {
     match Value::deserialize(source)? {

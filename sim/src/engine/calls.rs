@@ -2,6 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
+use slab::Slab;
 use stormbreak::Policy;
 use stormbreak::unstable::{Attempt, Call};
 use stormbreak_scenario::{Nanos, Ticket};
@@ -50,34 +51,30 @@ pub(super) struct InFlight {
 
 #[derive(Debug, Default)]
 pub(super) struct Calls {
-    slots: Vec<Option<InFlight>>,
+    slots: Slab<InFlight>,
     /// Apart from `slots`, so that checking a handle touches little memory.
     phase_numbers: Vec<u32>,
-    vacant: Vec<u32>,
 }
 
 impl Calls {
     #[inline]
     pub(super) fn len(&self) -> usize {
-        self.slots.len() - self.vacant.len()
+        self.slots.len()
     }
 
     #[inline]
     pub(super) fn insert(&mut self, call: InFlight) -> u32 {
-        let slot = self.vacant.pop().unwrap_or_else(|| {
-            self.slots.push(None);
+        let slot = self.slots.insert(call);
+        if slot == self.phase_numbers.len() {
             self.phase_numbers.push(0);
-            (self.slots.len() - 1) as u32
-        });
-        self.slots[slot as usize] = Some(call);
-        slot
+        }
+        slot as u32
     }
 
     #[inline]
     pub(super) fn remove(&mut self, slot: u32) {
         self.next_phase(slot);
-        self.slots[slot as usize] = None;
-        self.vacant.push(slot);
+        self.slots.remove(slot as usize);
     }
 
     /// Makes every earlier handle of `slot` stale, and gives the new one.
@@ -95,25 +92,23 @@ impl Calls {
     }
 
     pub(super) fn is_held(&self, slot: u32) -> bool {
-        let call = self.slots[slot as usize].as_ref();
+        let call = self.slots.get(slot as usize);
         call.is_some_and(|call| matches!(call.phase, Phase::Held))
     }
 }
-
-const VACANT: &str = "a slot is used only through a current handle";
 
 impl Index<u32> for Calls {
     type Output = InFlight;
 
     #[inline]
     fn index(&self, slot: u32) -> &InFlight {
-        self.slots[slot as usize].as_ref().expect(VACANT)
+        &self.slots[slot as usize]
     }
 }
 
 impl IndexMut<u32> for Calls {
     #[inline]
     fn index_mut(&mut self, slot: u32) -> &mut InFlight {
-        self.slots[slot as usize].as_mut().expect(VACANT)
+        &mut self.slots[slot as usize]
     }
 }
