@@ -59,29 +59,8 @@ Examples:
 Writes stability.json and plane.png to DIR/stability/model/."
 )]
 struct ModelArgs {
-    /// Requests served a round
-    #[arg(long, value_name = "S", default_value_t = Parameters::default().capacity)]
-    capacity: f64,
-
-    /// Fresh requests that arrive a round
-    #[arg(long, value_name = "A", default_value_t = Parameters::default().arrivals)]
-    arrivals: f64,
-
-    /// Rounds that a request waits before it is sent again
-    #[arg(long, value_name = "T", default_value_t = Parameters::default().timeout)]
-    timeout: f64,
-
-    /// Send at most this many retries a round
-    #[arg(long, value_name = "B")]
-    retry_budget: Option<f64>,
-
-    /// Serve fresh requests before duplicates
-    #[arg(long)]
-    fresh_first: bool,
-
-    /// Hold at most this many requests in each queue
-    #[arg(long, value_name = "M")]
-    queue_cap: Option<f64>,
+    #[command(flatten)]
+    parameters: Parameters,
 
     /// Follow a shock that leaves F fresh requests and D duplicates queued [default: just past
     /// the tipping point]
@@ -105,15 +84,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
 }
 
 fn run_model(args: &ModelArgs) -> anyhow::Result<()> {
-    let parameters = Parameters {
-        capacity: args.capacity,
-        arrivals: args.arrivals,
-        timeout: args.timeout,
-        retry_budget: args.retry_budget,
-        fresh_first: args.fresh_first,
-        queue_cap: args.queue_cap,
-    };
-    let system = System::new(parameters).map_err(bad_input)?;
+    let system = System::new(args.parameters).map_err(bad_input)?;
     let folder = open_folder(&args.out.join("stability").join("model"))?;
     let analysis = Analysis::of(&system, args.from);
     let answer = Answer {

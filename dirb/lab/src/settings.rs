@@ -10,24 +10,51 @@ use stormbreak_dirb::{ActionSpace, Windows};
 
 use crate::reward::Reward;
 
-/// All that decides a training run's result. Each field is the flag of the same name.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+/// All that decides a training run's result.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, clap::Args)]
 #[serde(deny_unknown_fields)]
-#[allow(missing_docs)]
 pub struct TrainSettings {
+    /// The seed of the weights, the incidents and the exploration
+    #[arg(long, value_name = "N", default_value_t = TrainSettings::default().seed)]
     pub seed: u64,
+    /// From `--steps`, which can also lengthen a run that is resumed.
+    #[arg(skip)]
     pub steps: u64,
+    /// What the model sets: istio, bucket, bucket-steps or bucket-earn
+    #[arg(long, value_name = "NAME", default_value_t = TrainSettings::default().space)]
     pub space: ActionSpace,
+    /// What it is rewarded for: calls or published
+    #[arg(long, value_name = "NAME", default_value_t = TrainSettings::default().reward)]
     pub reward: Reward,
+    /// From `--decision`, `--observation` and `--delta`.
+    #[arg(skip)]
     pub windows: Windows,
+    /// Simulations played side by side in each round
+    #[arg(long, value_name = "N", default_value_t = TrainSettings::default().environments)]
     pub environments: usize,
+    /// Decisions in each of them
+    #[arg(long, value_name = "N", default_value_t = TrainSettings::default().rollout)]
     pub rollout: usize,
+    /// Decisions in one gradient step
+    #[arg(long, value_name = "N", default_value_t = TrainSettings::default().batch)]
     pub batch: usize,
+    /// Passes over each round's decisions
+    #[arg(long, value_name = "N", default_value_t = TrainSettings::default().epochs)]
     pub epochs: usize,
+    /// Units in each of the two hidden layers
+    #[arg(long, value_name = "N", default_value_t = TrainSettings::default().hidden)]
     pub hidden: usize,
+    /// The optimiser's step size
+    #[arg(long, value_name = "X", default_value_t = TrainSettings::default().learning_rate)]
     pub learning_rate: f64,
+    /// The weight of the bonus for exploring
+    #[arg(long, value_name = "X", default_value_t = TrainSettings::default().entropy)]
     pub entropy: f64,
+    /// What a reward keeps of its worth for each step that it lies ahead
+    #[arg(long, value_name = "X", default_value_t = TrainSettings::default().gamma)]
     pub gamma: f64,
+    /// Lower the learning rate and the entropy bonus to zero over the run
+    #[arg(long)]
     pub anneal: bool,
 }
 

@@ -70,7 +70,7 @@ impl Contracts {
     /// λ(L): the most whole retries in a round with `queued` fresh requests waiting.
     fn most_retries(&self, queued: f64) -> f64 {
         let late = (queued - self.quiet_below()).max(0.0) / self.0.timeout;
-        whole(late.min(self.0.retry_budget.unwrap_or(f64::INFINITY)))
+        whole(late.min(self.0.budget()))
     }
 
     /// The family from an empty queue to well past the single promise's reach.

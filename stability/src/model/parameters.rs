@@ -7,19 +7,25 @@ pub(super) const LARGEST: f64 = 1e6;
 const SMALLEST: f64 = 1e-3;
 
 /// The model's parameters. Time is in rounds and work in requests.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::Args)]
 pub struct Parameters {
-    /// Requests served a round.
+    /// Requests served a round
+    #[arg(long, value_name = "S", default_value_t = Parameters::default().capacity)]
     pub capacity: f64,
-    /// Fresh requests that arrive a round.
+    /// Fresh requests that arrive a round
+    #[arg(long, value_name = "A", default_value_t = Parameters::default().arrivals)]
     pub arrivals: f64,
-    /// Rounds that a request waits before it is sent again.
+    /// Rounds that a request waits before it is sent again
+    #[arg(long, value_name = "T", default_value_t = Parameters::default().timeout)]
     pub timeout: f64,
-    /// The most retries a round.
+    /// Send at most this many retries a round
+    #[arg(long, value_name = "B")]
     pub retry_budget: Option<f64>,
-    /// Whether duplicates get only the service that fresh requests leave.
+    /// Serve fresh requests before duplicates
+    #[arg(long)]
     pub fresh_first: bool,
-    /// The most that each queue holds.
+    /// Hold at most this many requests in each queue
+    #[arg(long, value_name = "M")]
     pub queue_cap: Option<f64>,
 }
 
@@ -72,6 +78,11 @@ impl Parameters {
     /// The fresh requests that the server gets through in one timeout. Only those beyond are retried.
     pub(super) fn served_in_time(&self) -> f64 {
         self.capacity * self.timeout
+    }
+
+    /// The most retries a round.
+    pub(super) fn budget(&self) -> f64 {
+        self.retry_budget.unwrap_or(f64::INFINITY)
     }
 
     /// The same load with no remedy applied.

@@ -5,24 +5,12 @@ use super::state::{Slopes, State, same};
 
 /// Sends again whatever has waited longer than the timeout, up to a budget.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Retrier {
-    served_in_time: f64,
-    timeout: f64,
-    budget: f64,
-}
+pub(super) struct Retrier(pub(super) Parameters);
 
 impl Retrier {
-    pub(super) fn new(parameters: &Parameters) -> Self {
-        Self {
-            served_in_time: parameters.served_in_time(),
-            timeout: parameters.timeout,
-            budget: parameters.retry_budget.unwrap_or(f64::INFINITY),
-        }
-    }
-
     /// Retries sent in a round that starts with `fresh` requests queued.
     pub(super) fn retries(&self, fresh: f64) -> f64 {
-        self.overdue(fresh).min(self.budget)
+        self.overdue(fresh).min(self.0.budget())
     }
 
     /// What this component adds to next round's queues.
@@ -32,10 +20,10 @@ impl Retrier {
 
     /// The slopes of [`Self::output`].
     pub(super) fn slopes(&self, state: State) -> Slopes {
-        let overdue = self.overdue(state.fresh);
-        let spent = overdue >= self.budget || self.budget.is_finite() && same(overdue, self.budget);
+        let (overdue, budget) = (self.overdue(state.fresh), self.0.budget());
+        let spent = overdue >= budget || budget.is_finite() && same(overdue, budget);
         let slope = if overdue > 0.0 && !spent {
-            1.0 / self.timeout
+            1.0 / self.0.timeout
         } else {
             0.0
         };
@@ -43,6 +31,6 @@ impl Retrier {
     }
 
     fn overdue(&self, fresh: f64) -> f64 {
-        ((fresh - self.served_in_time) / self.timeout).max(0.0)
+        ((fresh - self.0.served_in_time()) / self.0.timeout).max(0.0)
     }
 }

@@ -49,8 +49,8 @@ impl System {
     pub(super) fn assemble(parameters: Parameters) -> Self {
         Self {
             parameters,
-            retrier: Retrier::new(&parameters),
-            server: Server::new(&parameters),
+            retrier: Retrier(parameters),
+            server: Server(parameters),
         }
     }
 

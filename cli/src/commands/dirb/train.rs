@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use stormbreak::unstable::duration;
-use stormbreak_dirb::{ActionSpace, Windows};
-use stormbreak_dirb_lab::{Reward, TrainSettings};
+use stormbreak_dirb::Windows;
+use stormbreak_dirb_lab::TrainSettings;
 
 use crate::exit::bad_input;
 
@@ -21,7 +21,8 @@ pub(super) struct Args {
     out: PathBuf,
 
     /// Carry on the run in this folder, with the settings that it has
-    #[arg(long, value_name = "DIR", conflicts_with_all = ["out", "Choices"])]
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["out", "TrainSettings"])]
+    #[arg(conflicts_with_all = ["decision", "observation", "delta"])]
     resume: Option<PathBuf>,
 
     /// Decisions to learn from in all, rounded up to whole rounds [default: 1000000]
@@ -29,22 +30,7 @@ pub(super) struct Args {
     steps: Option<u64>,
 
     #[command(flatten)]
-    choices: Choices,
-}
-
-#[derive(Debug, clap::Args)]
-struct Choices {
-    /// The seed of the weights, the incidents and the exploration
-    #[arg(long, value_name = "N", default_value_t = usual().seed)]
-    seed: u64,
-
-    /// What the model sets: istio, bucket, bucket-steps or bucket-earn
-    #[arg(long, value_name = "NAME", default_value_t = usual().space)]
-    space: ActionSpace,
-
-    /// What it is rewarded for: calls or published
-    #[arg(long, value_name = "NAME", default_value_t = usual().reward)]
-    reward: Reward,
+    chosen: TrainSettings,
 
     /// The time between decisions [default: 5s]
     #[arg(long, value_name = "TIME", value_parser = duration::parse)]
@@ -57,70 +43,19 @@ struct Choices {
     /// The length of the two spans that a trend compares [default: 5s]
     #[arg(long, value_name = "TIME", value_parser = duration::parse)]
     delta: Option<Duration>,
-
-    /// Simulations played side by side in each round
-    #[arg(long, value_name = "N", default_value_t = usual().environments)]
-    environments: usize,
-
-    /// Decisions in each of them
-    #[arg(long, value_name = "N", default_value_t = usual().rollout)]
-    rollout: usize,
-
-    /// Decisions in one gradient step
-    #[arg(long, value_name = "N", default_value_t = usual().batch)]
-    batch: usize,
-
-    /// Passes over each round's decisions
-    #[arg(long, value_name = "N", default_value_t = usual().epochs)]
-    epochs: usize,
-
-    /// Units in each of the two hidden layers
-    #[arg(long, value_name = "N", default_value_t = usual().hidden)]
-    hidden: usize,
-
-    /// The optimiser's step size
-    #[arg(long, value_name = "X", default_value_t = usual().learning_rate)]
-    learning_rate: f64,
-
-    /// The weight of the bonus for exploring
-    #[arg(long, value_name = "X", default_value_t = usual().entropy)]
-    entropy: f64,
-
-    /// What a reward keeps of its worth for each step that it lies ahead
-    #[arg(long, value_name = "X", default_value_t = usual().gamma)]
-    gamma: f64,
-
-    /// Lower the learning rate and the entropy bonus to zero over the run
-    #[arg(long)]
-    anneal: bool,
-}
-
-fn usual() -> TrainSettings {
-    TrainSettings::default()
 }
 
 impl Args {
     fn settings(&self) -> anyhow::Result<TrainSettings> {
-        let (chosen, usual) = (&self.choices, usual());
+        let usual = TrainSettings::default();
         Ok(TrainSettings {
-            seed: chosen.seed,
             steps: self.steps.unwrap_or(usual.steps),
-            space: chosen.space,
-            reward: chosen.reward,
             windows: Windows::new(
-                chosen.decision.unwrap_or(usual.windows.decision()),
-                chosen.observation.unwrap_or(usual.windows.observation()),
-                chosen.delta.unwrap_or(usual.windows.delta()),
+                self.decision.unwrap_or(usual.windows.decision()),
+                self.observation.unwrap_or(usual.windows.observation()),
+                self.delta.unwrap_or(usual.windows.delta()),
             )?,
-            environments: chosen.environments,
-            rollout: chosen.rollout,
-            batch: chosen.batch,
-            epochs: chosen.epochs,
-            hidden: chosen.hidden,
-            learning_rate: chosen.learning_rate,
-            entropy: chosen.entropy,
-            gamma: chosen.gamma,
-            anneal: chosen.anneal,
+            ..self.chosen.clone()
         })
     }
 }
