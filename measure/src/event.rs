@@ -111,17 +111,6 @@ impl Sink for Vec<Event> {
     }
 }
 
-impl<S: Sink + ?Sized> Sink for &mut S {
-    #[inline]
-    fn record(&mut self, event: Event) {
-        (**self).record(event);
-    }
-
-    fn budget_set(&mut self, at: u64, budget: Knobs) {
-        (**self).budget_set(at, budget);
-    }
-}
-
 /// Gives each event to both.
 impl<A: Sink, B: Sink> Sink for (A, B) {
     #[inline]

@@ -141,12 +141,7 @@ impl Draw {
             seconds(start * timeout),
             seconds((start + self.scaled(2.0, 20.0)) * timeout),
         );
-        let slow = |to, by| Fault {
-            from,
-            to,
-            failure_rate: None,
-            slowdown: Some(by),
-        };
+        let slow = |to, by| Fault::slow(from, to, by);
         let lasting = scenario.faults.iter().any(|fault| fault.to > from);
         match self.0.random_range(0..12) {
             0 | 1 if scenario.clients[0].rate.is_some() => {

@@ -136,6 +136,9 @@ mod tests {
     #[test]
     fn every_draw_is_a_valid_scenario() {
         let mut random = Generator::seed_from_u64(1);
-        (0..500).for_each(|_| draw(&mut random).validate().unwrap());
+        for _ in 0..500 {
+            let text = serde_json::to_string(&draw(&mut random)).unwrap();
+            stormbreak_scenario::parse(&text, "random", &[]).unwrap();
+        }
     }
 }

@@ -65,7 +65,10 @@ impl Recorder {
 
     /// Gives the lane's figures under `name`. Their `policy` is left for the caller to fill.
     pub fn finish(self, name: &str) -> Measured {
-        let mut summary = ModeSummary::unknown(name);
+        let mut summary = ModeSummary {
+            name: name.to_owned(),
+            ..ModeSummary::default()
+        };
         let arrivals = &self.arrivals;
         if self.calls.any() || arrivals.all == 0 {
             self.calls.fill(&mut summary);

@@ -119,7 +119,7 @@ mod tests {
             success_rate: Some(success_rate),
             recovered,
             recovery_s,
-            ..ModeSummary::unknown("mine")
+            ..ModeSummary::default()
         }
     }
 

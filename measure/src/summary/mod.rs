@@ -162,16 +162,6 @@ impl Summary {
     }
 }
 
-impl ModeSummary {
-    /// A mode of which nothing is known but its name.
-    pub fn unknown(name: &str) -> Self {
-        Self {
-            name: name.to_owned(),
-            ..Self::default()
-        }
-    }
-}
-
 /// Writes 500 rather than 500.0, so that typed readers can take a single run's counts as integers.
 struct Count(f64);
 

@@ -7,7 +7,8 @@ use stormbreak_measure::{Disturbance, DisturbanceKind, Frame};
 use stormbreak_report::words::{lessons, verdict};
 
 fn mode(name: &str, figures: Value) -> ModeSummary {
-    let mut mode = json!(ModeSummary::unknown(name));
+    let mut mode = json!(ModeSummary::default());
+    mode["name"] = name.into();
     (mode.as_object_mut().unwrap()).extend(figures.as_object().unwrap().clone());
     serde_json::from_value(mode).unwrap()
 }

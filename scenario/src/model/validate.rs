@@ -8,7 +8,7 @@ use stormbreak::unstable::duration::format;
 
 use super::{BackendSpec, Bursts, Client, Fault, Scenario, ServiceTime};
 use crate::bounds;
-use crate::error::{Flaw, InputError};
+use crate::error::Flaw;
 use crate::key_path::KeyPath;
 use crate::modes::canonical;
 
@@ -25,12 +25,6 @@ macro_rules! require {
 }
 
 impl Scenario {
-    /// Checks a scenario that was built or changed in code. Loading one has done so already.
-    pub fn validate(&self) -> Result<(), InputError> {
-        self.first_flaw()
-            .map_err(|flaw| InputError::at(&self.name, &flaw.at, &flaw.message))
-    }
-
     pub(crate) fn first_flaw(&self) -> Checked {
         let root = KeyPath::default();
         check_name(&self.name, &root.key("name"))?;

@@ -152,7 +152,7 @@ proptest! {
         scenario in scenario(),
         seed in any::<u64>(),
     ) {
-        scenario.validate()?;
+        stormbreak_scenario::parse(&serde_json::to_string(&scenario)?, "random", &[])?;
         for mode in modes() {
             check_conservation(&scenario, &mode, seed)?;
         }

@@ -6,7 +6,7 @@ use anyhow::{anyhow, bail};
 use stormbreak_dirb_lab::control::{Agent, Control, Round, istio_patch};
 use stormbreak_scenario::NamedMode;
 
-use super::ModelArg;
+use super::args::ModelArg;
 use crate::console;
 use crate::exit::bad_input;
 

@@ -6,8 +6,6 @@ mod eval;
 mod explain;
 mod train;
 
-use self::args::ModelArg;
-
 /// Train, judge and run DIRB, a learned controller that retunes an Istio retry budget
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
