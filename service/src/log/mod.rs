@@ -1,24 +1,26 @@
 //! The agents' JSON Lines log.
 
 mod clock;
-mod warnings;
+mod subscriber;
 mod writer;
 
-use std::cell::RefCell;
 use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
 use stormbreak_measure::line::{self, Timestamp};
 use tokio::time::Instant;
+use tracing::Dispatch;
 
 use clock::Clock;
 pub use writer::LostLines;
 use writer::Writer;
 
-/// One agent's log. One process may run many agents, each with its own. Clones share it.
+/// One agent's log. It has a subscriber of its own, since one process may run many agents. Clones
+/// share it.
 #[derive(Clone, Debug)]
 pub struct Log {
+    dispatch: Dispatch,
     writer: Arc<Writer>,
     clock: &'static Clock,
     warns_on_stderr: bool,
@@ -42,14 +44,15 @@ impl Log {
     /// If its thread cannot be started.
     pub fn stdout() -> io::Result<Self> {
         let log = Self::new(io::stdout(), || Clock::get().follow_the_wall(), true)?;
-        let notes = log.clone();
-        warnings::forward(move |message| notes.write(notes.now(), &line::Note { message }));
+        let _ = tracing::dispatcher::set_global_default(log.dispatch.clone());
         Ok(log)
     }
 
     fn new(sink: impl Write + Send + 'static, tick: fn(), stderr: bool) -> io::Result<Self> {
+        let writer = Writer::spawn(sink, tick)?;
         Ok(Self {
-            writer: Writer::spawn(sink, tick)?,
+            dispatch: subscriber::dispatch(writer.clone()),
+            writer,
             clock: Clock::get(),
             warns_on_stderr: stderr,
         })
@@ -57,14 +60,7 @@ impl Log {
 
     /// Writes one line about the moment `at`.
     pub fn write<B: line::Body>(&self, at: Timestamp, body: &B) {
-        thread_local! {
-            static LINE: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
-        }
-        LINE.with_borrow_mut(|line| {
-            line.clear();
-            line::encode(line, at, body).expect("a line's types all have a JSON form");
-            self.writer.push(line);
-        });
+        subscriber::emit(&self.dispatch, at, body);
     }
 
     /// Writes a note, and in a process that stands alone tells its user too.
