@@ -78,7 +78,6 @@ impl Trace {
         if let Some(ended) = progress.ended {
             let line = line::Wait {
                 lane: Cow::Borrowed(self.lane.name()),
-                hop: None,
                 call: Cow::Borrowed(&self.id),
                 attempt: progress.attempts,
                 wait_us: micros(started - ended),
@@ -183,7 +182,6 @@ impl Drop for Attempt<'_> {
 
         let line = line::Attempt {
             lane: Cow::Borrowed(lane.name()),
-            hop: None,
             client: Cow::Borrowed(lane.client_of(*hop)),
             call: Cow::Borrowed(&self.trace.id),
             attempt: self.number,

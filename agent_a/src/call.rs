@@ -133,7 +133,6 @@ impl Lane {
         self.meters.in_flight.decrement(1);
         let line = line::Call {
             lane: Cow::Borrowed(self.name()),
-            hop: None,
             client: Cow::Borrowed(self.client_of(spec.hop)),
             call: Cow::Borrowed(&trace.id),
             start: caller.log.timestamp(spec.scheduled),

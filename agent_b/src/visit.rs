@@ -89,7 +89,6 @@ impl Drop for Visit {
         }
         let line = line::Request {
             lane: Cow::Borrowed(&register.lane),
-            hop: None,
             call: self.label.call.as_deref().map(Cow::Borrowed),
             attempt: self.label.attempt,
             queue_depth: u32::try_from(self.queue_depth).unwrap_or(u32::MAX),

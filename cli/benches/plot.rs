@@ -127,7 +127,6 @@ impl Log {
                 now,
                 &Request {
                     lane: lane.into(),
-                    hop: None,
                     call: Some(id.into()),
                     attempt: Some(attempt),
                     queue_depth: (noise % 20) as u32,
@@ -142,7 +141,6 @@ impl Log {
                 now,
                 &Attempt {
                     lane: lane.into(),
-                    hop: None,
                     client,
                     call,
                     attempt,
@@ -156,7 +154,6 @@ impl Log {
                     now,
                     &Wait {
                         lane: lane.into(),
-                        hop: None,
                         call: id.into(),
                         attempt,
                         wait_us,
@@ -169,7 +166,6 @@ impl Log {
             now,
             &Call {
                 lane: lane.into(),
-                hop: None,
                 client: "web".into(),
                 call: id.into(),
                 start,

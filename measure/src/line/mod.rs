@@ -33,14 +33,12 @@ pub struct Header {
 pub trait Body: Serialize {
     /// The `event` of such a line.
     const KIND: Kind;
-
-    /// The oldest version that can say what this line does. A reader of version 1 would pass over
-    /// a `hop` and count the line as a client's, so it must be made to refuse it.
-    fn version(&self) -> u32;
+    /// The oldest version of the format that has such a line.
+    const VERSION: u32 = 1;
 }
 
 macro_rules! kinds {
-    ($($kind:ident => $body:ty $([$hop:ident])?,)*) => {
+    ($($kind:ident => $body:ty,)*) => {
         /// The values of `event`.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
         #[serde(rename_all = "snake_case")]
@@ -56,11 +54,6 @@ macro_rules! kinds {
 
         $(impl Body for $body {
             const KIND: Kind = Kind::$kind;
-
-            fn version(&self) -> u32 {
-                $(if self.$hop.is_some() { return 2; })?
-                1
-            }
         })*
     };
 }
@@ -71,10 +64,10 @@ kinds! {
     Budget => Budget,
     Disturbance => Disturbance,
     DisturbanceEnd => DisturbanceEnd,
-    Request => Request<'_> [hop],
-    Attempt => Attempt<'_> [hop],
-    Wait => Wait<'_> [hop],
-    Call => Call<'_> [hop],
+    Request => Request<'_>,
+    Attempt => Attempt<'_>,
+    Wait => Wait<'_>,
+    Call => Call<'_>,
     Listening => Listening,
     Note => Note,
 }
@@ -86,7 +79,7 @@ kinds! {
 /// If a body cannot be written as JSON, which none of this module's does.
 pub fn encode<B: Body>(out: &mut Vec<u8>, at: Timestamp, body: &B) -> serde_json::Result<()> {
     let header = Header {
-        version: body.version(),
+        version: B::VERSION,
         timestamp: at,
         event: B::KIND,
     };
@@ -165,13 +158,20 @@ pub struct Disturbance {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DisturbanceEnd {}
 
-/// One service calling another.
+/// A line about a hop between two services. Any other is about a client's own hop.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Hop {
-    /// The service that calls.
-    pub from: String,
-    /// The service that is called.
-    pub to: String,
+pub struct OnHop<B> {
+    /// The service that calls, and the one that is called.
+    pub hop: [String; 2],
+    /// The rest of the line.
+    #[serde(flatten)]
+    pub body: B,
+}
+
+/// A reader of version 1 would pass over `hop` and count the line as a client's, so it must refuse.
+impl<B: Body> Body for OnHop<B> {
+    const KIND: Kind = B::KIND;
+    const VERSION: u32 = 2;
 }
 
 /// agent_b is done with a request. The timestamp is the request's arrival.
@@ -181,8 +181,6 @@ pub struct Request<'a> {
     /// The lane that the request named, or [`DEFAULT_LANE`].
     #[serde(borrow)]
     pub lane: Cow<'a, str>,
-    /// Absent on a client's own hop.
-    pub hop: Option<Box<Hop>>,
     /// The call's id, if the request carried one.
     pub call: Option<Cow<'a, str>>,
     /// The attempt's number, from 1, if the request carried one.
@@ -219,8 +217,6 @@ pub struct Attempt<'a> {
     /// The lane.
     #[serde(borrow)]
     pub lane: Cow<'a, str>,
-    /// Absent on a client's own hop.
-    pub hop: Option<Box<Hop>>,
     /// The client that made the call.
     #[serde(borrow)]
     pub client: Cow<'a, str>,
@@ -269,14 +265,11 @@ impl From<AttemptOutcome> for Outcome {
 }
 
 /// A wait between two attempts of a call began at the timestamp.
-#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Wait<'a> {
     /// The lane.
     #[serde(borrow)]
     pub lane: Cow<'a, str>,
-    /// Absent on a client's own hop.
-    pub hop: Option<Box<Hop>>,
     /// The call's id.
     #[serde(borrow)]
     pub call: Cow<'a, str>,
@@ -293,8 +286,6 @@ pub struct Call<'a> {
     /// The lane.
     #[serde(borrow)]
     pub lane: Cow<'a, str>,
-    /// Absent on a client's own hop.
-    pub hop: Option<Box<Hop>>,
     /// The client that made the call.
     #[serde(borrow)]
     pub client: Cow<'a, str>,

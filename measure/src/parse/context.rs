@@ -9,11 +9,13 @@ use stormbreak_scenario::bounds::CLIENTS;
 use super::decode::Line;
 use super::error::{DISTURBANCES, LANES, NAME_BYTES};
 use super::traffic::Record;
-use crate::line::{Attempt, Call, CallOutcome, Disturbance, Request, Run, Timestamp, Wait};
+use crate::line::{CallOutcome, Disturbance, Run, Timestamp};
 use crate::{BUDGET_CHANGES, DisturbanceKind, Knobs};
 
 /// Notes beyond this many are left to the log itself.
 const NOTES: usize = 20;
+const INNER_HOPS: &str =
+    "The figures are of the clients' own calls, and leave out hops between services.";
 
 /// All times here are microseconds since the Unix epoch.
 #[derive(Debug, Default)]
@@ -82,11 +84,6 @@ impl Context {
     /// Takes a line in, and gives its record if it is traffic. The error names a limit.
     pub(super) fn take(&mut self, at: Timestamp, line: Line<'_>) -> Result<Option<Record>, String> {
         let (number, mut record) = match line {
-            // The figures describe the clients' own hops.
-            Line::Request(Request { hop: Some(_), .. })
-            | Line::Attempt(Attempt { hop: Some(_), .. })
-            | Line::Wait(Wait { hop: Some(_), .. })
-            | Line::Call(Call { hop: Some(_), .. }) => return Ok(None),
             Line::Request(request) => {
                 let (number, lane) = self.lane(&request.lane)?;
                 lane.requests += 1;
@@ -162,13 +159,12 @@ impl Context {
                 }
             }
             Line::DisturbanceEnd => drop(self.disturbance_ends.insert(at)),
-            Line::Note(note) => {
-                self.notes.insert(note.message);
-                if self.notes.len() > NOTES {
-                    self.notes.pop_last();
-                }
-            }
+            Line::Note(note) => drop(self.notes.insert(note.message)),
+            Line::OnHop => drop(self.notes.insert(INNER_HOPS.to_owned())),
             _ => {}
+        }
+        if self.notes.len() > NOTES {
+            self.notes.pop_last();
         }
         if self.disturbances.len().max(self.disturbance_ends.len()) > DISTURBANCES {
             return Err(format!(

@@ -6,7 +6,8 @@ use serde::de::{IgnoredAny, IntoDeserializer};
 use stormbreak_scenario::version::{LOG, VersionError};
 
 use crate::line::{
-    Attempt, Budget, Call, Disturbance, Header, Kind, Note, Policy, Request, Run, Timestamp, Wait,
+    Attempt, Budget, Call, Disturbance, Header, Kind, Note, OnHop, Policy, Request, Run, Timestamp,
+    Wait,
 };
 
 const ESCAPE: char = '\x1b';
@@ -33,6 +34,8 @@ pub(super) enum Line<'a> {
     Disturbance(Disturbance),
     DisturbanceEnd,
     Note(Note),
+    /// Of a hop between services.
+    OnHop,
     /// One of ours that no figure depends on.
     Other,
 }
@@ -101,6 +104,11 @@ fn decode_body(header: Header, text: &str) -> Option<(Decoded<'_>, &str)> {
         // Nothing writes version 0, but it has always been read.
         _ if let Err(error) = LOG.check(header.version.max(1).into()) => {
             return Some((Decoded::Newer(error), ""));
+        }
+        _ if header.version >= 2
+            && let Some(found) = body(text, |_: OnHop<IgnoredAny>| Line::OnHop) =>
+        {
+            Some(found)
         }
         Kind::Request => body(text, Line::Request),
         Kind::Attempt => body(text, Line::Attempt),

@@ -40,9 +40,9 @@ fn an_event_from_a_later_release_is_not_an_error() {
 #[test]
 fn a_line_that_names_a_hop_is_of_version_2() {
     let line = concat!(
-        r#"{"version":2,"timestamp":"2026-03-01T12:00:00.000000Z","event":"wait","lane":"none","#,
-        r#""hop":{"from":"orders","to":"payments"},"call":"c","attempt":1,"wait_us":5}"#
+        r#"{"version":2,"timestamp":"2026-03-01T12:00:00.000000Z","event":"wait","#,
+        r#""hop":["orders","payments"],"lane":"none","call":"c","attempt":1,"wait_us":5}"#
     );
     let header = serde_json::from_str(line).unwrap();
-    assert_eq!(rewritten::<line::Wait>(line, header), line);
+    assert_eq!(rewritten::<line::OnHop<line::Wait>>(line, header), line);
 }

@@ -120,13 +120,23 @@ fn warns_of_logs_that_do_not_belong_together() {
 }
 
 #[test]
-fn hops_between_services_stay_out_of_the_clients_figures() {
-    let mut lines = both();
-    let hop = r#"{"version":2,"hop":{"from":"orders","to":"payments"}"#;
-    lines.extend(
-        both()
-            .iter()
-            .map(|line| line.replace(r#"{"version":1"#, hop)),
-    );
-    assert_eq!(only_mode(&lines), only_mode(&both()));
+fn a_hop_between_services_is_left_out_with_a_warning_but_means_nothing_in_version_1() {
+    let with = |fields: &str| -> Vec<String> {
+        let lines = both().into_iter();
+        lines
+            .map(|line| line.replace(r#""version":1"#, fields))
+            .collect()
+    };
+    let inner = with(r#""version":2,"hop":["orders","payments"]"#);
+    let results = parse(&[both(), inner].concat()).unwrap().results;
+    assert_eq!(results.summary.modes, [only_mode(&both())]);
+    assert!(results.warnings[0].contains("leave out hops"));
+
+    for fields in [
+        r#""version":1,"hop":3"#,
+        r#""version":1,"hop":["a","b"]"#,
+        r#""version":2"#,
+    ] {
+        assert_eq!(only_mode(&with(fields)), only_mode(&both()), "{fields}");
+    }
 }
