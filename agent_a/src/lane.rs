@@ -160,6 +160,7 @@ impl Lane {
         let log = &self.caller.log;
         loop {
             ticks.tick().await;
+            let _turn = self.turn.acquire().await;
             let retunings = self.steering().decide(self.time(Instant::now()));
             for retuning in retunings {
                 let is_logged = !retuning.pinned && self.policy_logged.is_completed();

@@ -239,8 +239,13 @@ mod tests {
 
     #[test]
     fn a_version_1_checkpoint_opens_whole_and_a_wrong_one_is_refused() {
-        let checkpoint = Checkpoint::from_json(SAMPLE).unwrap();
-        assert_eq!(serde_json::to_string(&checkpoint).unwrap(), SAMPLE.trim());
+        for sample in [
+            SAMPLE,
+            include_str!("../tests/samples/checkpoint-0.1.0.json"),
+        ] {
+            let checkpoint = Checkpoint::from_json(sample).unwrap();
+            assert_eq!(serde_json::to_string(&checkpoint).unwrap(), sample.trim());
+        }
         for (from, to, cause) in [
             (r#""version":1"#, r#""version":2"#, "format version 2"),
             (

@@ -91,7 +91,7 @@ impl<S: Sink> Simulation<S> {
         if !self.is_done() {
             return Err(SimError::TooLong);
         }
-        debug_assert!(!self.policies.hold_permits(), "a permit outlived its call");
+        assert!(!self.policies.hold_permits(), "a permit outlived its call");
         Ok(())
     }
 
