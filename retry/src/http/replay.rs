@@ -6,7 +6,7 @@
 use std::fmt;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll, Waker, ready};
 
 use bytes::{Buf, Bytes};
 use http::HeaderMap;
@@ -14,16 +14,27 @@ use http_body::{Body, Frame, SizeHint};
 use http_body_util::BodyExt;
 
 use crate::error::BoxError;
+use crate::sync::lock;
 
-type Source = Pin<Box<dyn Body<Data = Bytes, Error = BoxError> + Send>>;
+type Read = Poll<Option<Result<Frame<Bytes>, BoxError>>>;
+
+const TAKEN_OVER: &str = "a retry took over this request body";
+
+/// The caller's own body.
+enum Source {
+    Idle(Pin<Box<dyn Body<Data = Bytes, Error = BoxError> + Send>>),
+    /// Out of the tape while it is polled, since it may wake and drop wakers.
+    Lent,
+    Ended,
+    Failed,
+}
 
 /// The call's hold on a request body. Empty bodies, the common case, keep no state.
 #[derive(Clone)]
 pub(crate) struct Recording(Option<Arc<Mutex<Tape>>>);
 
 struct Tape {
-    /// `None` once the stream has ended.
-    source: Option<Source>,
+    source: Source,
     size: SizeHint,
     chunks: Vec<Bytes>,
     trailers: Option<HeaderMap>,
@@ -51,7 +62,7 @@ impl Recording {
             } else {
                 limit
             }),
-            source: Some(Box::pin(body.map_frame(into_bytes).map_err(Into::into))),
+            source: Source::Idle(Box::pin(body.map_frame(into_bytes).map_err(Into::into))),
             size,
             chunks: Vec::new(),
             trailers: None,
@@ -94,13 +105,15 @@ impl Recording {
 }
 
 impl Tape {
-    fn record(&mut self, frame: &Frame<Bytes>) {
+    fn record(&mut self, frame: &Frame<Bytes>, rewound: bool) {
         if let Some(chunk) = frame.data_ref().filter(|chunk| !chunk.is_empty()) {
             match self.room.and_then(|room| room.checked_sub(chunk.len())) {
                 Some(room) => {
                     self.room = Some(room);
                     self.chunks.push(chunk.clone());
                 }
+                // A retry has been promised the whole record, so it gets one chunk over the limit.
+                None if rewound => self.chunks.push(chunk.clone()),
                 None => self.discard(),
             }
         } else if let Some(trailers) = frame.trailers_ref() {
@@ -114,13 +127,55 @@ impl Tape {
     }
 }
 
-fn lock(tape: &Mutex<Tape>) -> MutexGuard<'_, Tape> {
-    tape.lock().unwrap_or_else(|poisoned| {
-        // The stream panicked part way, so the record cannot be trusted.
-        let mut tape = poisoned.into_inner();
+/// Marks the stream as failed if it is never given back: after an error or a panic.
+struct Loan<'a>(&'a Mutex<Tape>);
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        let mut tape = lock(self.0);
+        tape.source = Source::Failed;
         tape.discard();
-        tape
-    })
+    }
+}
+
+/// Reads on past the end of the record, with the lock let go.
+fn read_on(shared: &Mutex<Tape>, mut tape: MutexGuard<'_, Tape>, cx: &mut Context<'_>) -> Read {
+    let take = tape.take;
+    let mut stream = match std::mem::replace(&mut tape.source, Source::Lent) {
+        Source::Idle(stream) => stream,
+        // The last attempt is within one poll of giving it back.
+        Source::Lent => {
+            drop(tape);
+            cx.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        over => {
+            let failed = matches!(over, Source::Failed);
+            tape.source = over;
+            return Poll::Ready(failed.then(|| Err("the request body failed".into())));
+        }
+    };
+    drop(tape);
+    let loan = Loan(shared);
+    let read = stream.as_mut().poll_frame(cx)?;
+    // Declared before the lock is taken, so that the waker it replaces is dropped after it.
+    let mut waker = read.is_pending().then(|| cx.waker().clone());
+    std::mem::forget(loan);
+    let mut tape = lock(shared);
+    let rewound = tape.take != take;
+    tape.source = match &read {
+        Poll::Ready(None) => Source::Ended,
+        Poll::Ready(Some(frame)) => {
+            tape.record(frame, rewound);
+            Source::Idle(stream)
+        }
+        Poll::Pending => Source::Idle(stream),
+    };
+    if rewound {
+        return Poll::Ready(Some(Err(TAKEN_OVER.into())));
+    }
+    std::mem::swap(&mut tape.reader, &mut waker);
+    read.map(|frame| frame.map(Ok))
 }
 
 /// The request body that the HTTP layer hands to the service below it.
@@ -150,44 +205,21 @@ impl Body for ReplayBody {
     type Data = Bytes;
     type Error = BoxError;
 
-    fn poll_frame(
-        self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+    fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Read {
         let this = self.get_mut();
-        // Declared before the lock is taken, so that the waker it replaces is dropped after it.
-        let mut waker = this.tape.is_some().then(|| cx.waker().clone());
-        let Some(mut tape) = this.tape.as_deref().map(lock) else {
+        let Some(shared) = this.tape.as_deref() else {
             return Poll::Ready(None);
         };
+        let tape = lock(shared);
         if tape.take != this.take {
-            return Poll::Ready(Some(Err("a retry took over this request body".into())));
+            return Poll::Ready(Some(Err(TAKEN_OVER.into())));
         }
-        let frame = if let Some(frame) = this.next_recorded(&tape) {
-            frame
-        } else {
-            let Some(source) = &mut tape.source else {
-                return Poll::Ready(None);
-            };
-            match source.as_mut().poll_frame(cx) {
-                Poll::Pending => {
-                    std::mem::swap(&mut tape.reader, &mut waker);
-                    return Poll::Pending;
-                }
-                Poll::Ready(None) => {
-                    let _ended = tape.source.take();
-                    drop(tape);
-                    return Poll::Ready(None);
-                }
-                Poll::Ready(Some(Err(error))) => {
-                    tape.discard();
-                    return Poll::Ready(Some(Err(error)));
-                }
-                Poll::Ready(Some(Ok(frame))) => {
-                    tape.record(&frame);
-                    frame
-                }
-            }
+        let frame = match this.next_recorded(&tape) {
+            Some(frame) => frame,
+            None => match ready!(read_on(shared, tape, cx)) {
+                Some(Ok(frame)) => frame,
+                end => return Poll::Ready(end),
+            },
         };
         match frame.data_ref() {
             Some(chunk) => {
@@ -203,7 +235,11 @@ impl Body for ReplayBody {
         self.tape.as_deref().map(lock).is_none_or(|tape| {
             tape.take == self.take
                 && self.next_recorded(&tape).is_none()
-                && tape.source.as_ref().is_none_or(Body::is_end_stream)
+                && match &tape.source {
+                    Source::Idle(stream) => stream.is_end_stream(),
+                    Source::Ended => true,
+                    Source::Lent | Source::Failed => false,
+                }
         })
     }
 
@@ -278,6 +314,24 @@ mod tests {
         assert_eq!(sent.to_bytes(), "abcdef");
         assert!(!recording.is_whole());
         assert!(!recording.rewind());
+    }
+
+    #[tokio::test]
+    async fn a_retry_that_takes_over_in_the_middle_of_a_read_loses_nothing() {
+        let handle = Arc::new(std::sync::OnceLock::<Recording>::new());
+        let seen = Arc::clone(&handle);
+        let frames = ["ab", "cdef", "gh"].into_iter().map(move |text| {
+            let recording = seen.get().unwrap();
+            let tape = recording.0.as_ref().unwrap();
+            assert!(tape.try_lock().is_ok(), "the stream may wake any waker");
+            assert!(text != "cdef" || recording.rewind());
+            data(text)
+        });
+        let body = StreamBody::new(stream::iter(frames));
+        let recording = handle.get_or_init(|| Recording::new(body, 3));
+        assert!(recording.body().collect().await.is_err());
+        let sent = recording.body().collect().await.unwrap();
+        assert_eq!(sent.to_bytes(), "abcdefgh");
     }
 
     #[tokio::test]
