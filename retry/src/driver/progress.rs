@@ -60,7 +60,7 @@ impl<P: Borrow<Policy> + Clone, E> Progress<P, E> {
         waker: impl FnOnce() -> &'w Waker,
     ) -> Step<P> {
         if self.is_new() {
-            self.report(|| EventKind::Started);
+            self.report(|| [EventKind::Started]);
         }
         let was_held = std::mem::take(&mut self.held);
         match self.call.next(clock, waker) {
@@ -82,7 +82,7 @@ impl<P: Borrow<Policy> + Clone, E> Progress<P, E> {
     /// Reports the attempt that [`next`](Self::next) gave, once the driver has put it in place.
     #[inline]
     pub(crate) fn sending(&self) {
-        self.report(|| EventKind::AttemptStarted);
+        self.report(|| [EventKind::AttemptStarted]);
     }
 
     /// Ends the call with a success.
@@ -95,8 +95,12 @@ impl<P: Borrow<Policy> + Clone, E> Progress<P, E> {
     ) {
         let verdict = Verdict::success();
         let _done = self.call.settle(attempt, verdict, clock);
-        self.report(|| EventKind::AttemptEnded { verdict, status });
-        self.report(|| EventKind::Finished { stop: None });
+        self.report(|| {
+            [
+                EventKind::AttemptEnded { verdict, status },
+                EventKind::Finished { stop: None },
+            ]
+        });
     }
 
     /// Ends the call, or says when its wait ends. A value that is retried is dropped here: after
@@ -156,10 +160,12 @@ impl<P: Borrow<Policy> + Clone, E> Progress<P, E> {
     }
 
     #[inline]
-    fn report(&self, kind: impl FnOnce() -> EventKind) {
+    fn report<const N: usize>(&self, kinds: impl FnOnce() -> [EventKind; N]) {
         let observers = &self.call.handle().borrow().shared.observers;
         if !observers.is_empty() {
-            observers.notify(&self.event(kind()));
+            for kind in kinds() {
+                observers.notify(&self.event(kind));
+            }
         }
     }
 
@@ -168,7 +174,7 @@ impl<P: Borrow<Policy> + Clone, E> Progress<P, E> {
     fn report_trouble(&self, kind: EventKind) {
         #[cfg(feature = "tracing")]
         crate::observe::log::emit(&self.event(kind));
-        self.report(|| kind);
+        self.report(|| [kind]);
     }
 
     fn event(&self, kind: EventKind) -> Event<'_> {

@@ -150,6 +150,7 @@ impl<P: Borrow<Policy> + Clone, F, E> Retrying<P, F, E> {
             let result = match result {
                 Some(Ok(value)) if verdict.is_success() => {
                     progress.succeed(attempt, status, &mut tokio_now);
+                    *state = State::Asking;
                     return Poll::Ready(Ok(value));
                 }
                 result => result,
@@ -161,13 +162,14 @@ impl<P: Borrow<Policy> + Clone, F, E> Retrying<P, F, E> {
                 status,
             };
             let now = tokio_now();
-            let until = match progress.fail(attempt, failure, now, |last| adapter.rewind(last)) {
+            let next = progress.fail(attempt, failure, now, |last| adapter.rewind(last));
+            *state = State::Asking;
+            let until = match next {
                 ControlFlow::Break(result) => return Poll::Ready(result),
                 ControlFlow::Continue(until) => until,
             };
             adapter.release();
             if until <= now {
-                *state = State::Asking;
                 return yield_now(cx);
             }
             *state = State::BackingOff;
