@@ -1,4 +1,4 @@
-//! The version of every stored format, and the one rule for reading them: a build opens each
+//! The version of every format that is read back, and the one rule for reading them: a build opens each
 //! version up to its newest, and refuses a later one by name.
 
 use serde::de::DeserializeOwned;
@@ -28,24 +28,9 @@ pub struct Format {
 }
 
 /// A version that this build cannot read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum VersionError {
-    /// Versions count from 1.
-    #[error("there is no version 0; write `version: 1`")]
-    Zero,
-    /// A later release wrote it.
-    #[error(
-        "this {} has format version {version}, and this build reads up to {}: upgrade stormbreak",
-        format.name,
-        format.newest
-    )]
-    Newer {
-        /// What kind of document it is.
-        format: Format,
-        /// The version that it states.
-        version: u64,
-    },
-}
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct VersionError(String);
 
 /// Why a JSON document could not be read.
 #[derive(Debug, thiserror::Error)]
@@ -64,21 +49,24 @@ impl Format {
     }
 
     /// Whether this build reads `version`.
-    pub fn check(self, version: u64) -> Result<(), VersionError> {
-        match version {
-            0 => Err(VersionError::Zero),
-            _ if version <= self.newest.into() => Ok(()),
-            _ => Err(VersionError::Newer {
-                format: self,
-                version,
-            }),
-        }
+    pub fn check(self, version: &Value) -> Result<(), VersionError> {
+        let Self { name, newest } = self;
+        Err(VersionError(match version.as_u64() {
+            Some(number @ 1..) if number <= newest.into() => return Ok(()),
+            Some(1..) => format!(
+                "this {name} has format version {version}, and this build reads up to {newest}: \
+                 upgrade stormbreak"
+            ),
+            _ => format!(
+                "this {name}'s `version` is {version}; it takes a whole number from 1, with no quotes"
+            ),
+        }))
     }
 
     /// Checks a document's `version` before its other keys are read, since a newer layout would
-    /// look like damage. One that is absent or no number is left to that reading.
+    /// look like damage. Whether it may be absent is left to that reading.
     pub fn check_document(self, document: &Value) -> Result<(), VersionError> {
-        (document["version"].as_u64()).map_or(Ok(()), |version| self.check(version))
+        (document.get("version")).map_or(Ok(()), |version| self.check(version))
     }
 
     /// Reads a JSON document of this format.
@@ -96,7 +84,8 @@ mod tests {
     #[test]
     fn a_new_version_keeps_the_old_ones_readable() {
         let format = Format::new("file", 3);
-        let readable = [0, 1, 2, 3, 4, u64::MAX].map(|version| format.check(version).is_ok());
+        let readable =
+            [0, 1, 2, 3, 4, u64::MAX].map(|version| format.check(&version.into()).is_ok());
         assert_eq!(readable, [false, true, true, true, false, false]);
     }
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
 use stormbreak_measure::Knobs;
-use stormbreak_scenario::version::{MODEL, VersionError};
+use stormbreak_scenario::version::{MODEL, ReadError};
 
 use crate::features::{FEATURE_COUNT, FEATURE_NAMES, Features};
 use crate::network::Network;
@@ -59,15 +59,12 @@ struct Contents {
 /// Why a model file was refused.
 #[derive(Debug, thiserror::Error)]
 pub enum ModelError {
-    /// It is not whole JSON, or a field is missing or of the wrong type.
-    #[error("damaged model file: {0}")]
-    Malformed(#[from] serde_json::Error),
+    /// It is damaged, or of a later release.
+    #[error(transparent)]
+    Unreadable(#[from] ReadError),
     /// It is JSON of some other kind.
     #[error("not a DIRB model: `format` is not \"{FORMAT}\"")]
     NotAModel,
-    /// Another release wrote it.
-    #[error(transparent)]
-    Version(#[from] VersionError),
     /// Its parts do not fit each other or this build's features.
     #[error("wrong shape in model file: {0}")]
     Shape(String),
@@ -110,13 +107,11 @@ impl Model {
 
     /// Reads the text of a model file.
     pub fn from_json(text: &str) -> Result<Self, ModelError> {
-        // The header is judged first, so that a newer layout is not mistaken for damage.
-        let header: serde_json::Value = serde_json::from_str(text)?;
-        if header["format"] != FORMAT {
+        let json = serde_json::from_str::<serde_json::Value>(text);
+        if json.is_ok_and(|json| json["format"] != FORMAT) {
             return Err(ModelError::NotAModel);
         }
-        MODEL.check_document(&header)?;
-        Self::checked(serde_json::from_str(text)?)
+        Self::checked(MODEL.read(text.as_bytes())?)
     }
 
     /// The text of this model's file.

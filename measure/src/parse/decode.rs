@@ -102,7 +102,7 @@ fn decode_body(header: Header, text: &str) -> Option<(Decoded<'_>, &str)> {
     let (line, rest) = match header.event {
         Kind::Unknown => return None,
         // Nothing writes version 0, but it has always been read.
-        _ if let Err(error) = LOG.check(header.version.max(1).into()) => {
+        _ if let Err(error) = LOG.check(&header.version.max(1).into()) => {
             return Some((Decoded::Newer(error), ""));
         }
         _ if header.version >= 2
