@@ -8,8 +8,6 @@ mod allocations;
 mod measure;
 mod subjects;
 
-use std::time::Duration;
-
 use measure::{Subject, medians};
 use stormbreak::{Mode, Settings};
 
@@ -58,8 +56,14 @@ fn main() {
         let layer = subjects::layer(runtime, mode(budget));
         beside_tower(&format!("layer, `{budget}`"), layer);
     }
-    let timed = subjects::closure(runtime, Settings::new().deadline(Duration::from_secs(30)));
+    let timed = subjects::closure(runtime, Settings::new().deadline(subjects::DEADLINE));
     beside_tower("closure, `token-bucket`, a deadline", timed);
+    row(
+        "closure, `token-bucket`, a deadline, work that waits",
+        subjects::waiting_closure(runtime),
+        "tower + TpsBudget + timeout",
+        subjects::waiting_tower(runtime),
+    );
 
     for budget in [Mode::TokenBucket, Mode::RatioBudget] {
         let name = format!("deposit and withdraw on 2 threads, `{budget}`");

@@ -1,9 +1,11 @@
 //! Stormbreak and its peers, each with 3 attempts, base 100 ms, cap 10 s and jitter.
 
-use std::future::{Ready, ready};
+use std::future::{Ready, poll_fn, ready};
 use std::hint::black_box;
 use std::io;
+use std::pin::pin;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
@@ -23,6 +25,7 @@ const BATCH: u32 = 1000;
 const RETRIES: u32 = 2;
 const BASE: Duration = Duration::from_millis(100);
 const CAP: Duration = Duration::from_secs(10);
+pub(crate) const DEADLINE: Duration = Duration::from_secs(30);
 
 fn work() -> Ready<io::Result<u64>> {
     ready(black_box(Ok(7)))
@@ -32,6 +35,41 @@ pub(crate) fn closure(runtime: &Runtime, settings: Settings) -> Subject<'_> {
     let policy = settings.build().unwrap();
     awaited(runtime, BATCH, async move || {
         black_box(&policy).retry(work).await.unwrap()
+    })
+}
+
+/// Work that has to wait once, as any request over a network does.
+async fn waiting_work() -> io::Result<u64> {
+    let mut polls = [Poll::Pending, Poll::Ready(())].into_iter();
+    poll_fn(|_| polls.next().unwrap()).await;
+    work().await
+}
+
+/// Polls again at once, so that the scheduler is not what is measured.
+async fn spun<F: Future>(future: F) -> F::Output {
+    let mut future = pin!(future);
+    poll_fn(|cx| match future.as_mut().poll(cx) {
+        Poll::Pending => future.as_mut().poll(cx),
+        ready => ready,
+    })
+    .await
+}
+
+pub(crate) fn waiting_closure(runtime: &Runtime) -> Subject<'_> {
+    let policy = Settings::new().deadline(DEADLINE).build().unwrap();
+    awaited(runtime, BATCH, async move || {
+        spun(black_box(&policy).retry(waiting_work)).await.unwrap()
+    })
+}
+
+pub(crate) fn waiting_tower(runtime: &Runtime) -> Subject<'_> {
+    let mut service = budgeted(service_fn(|_| waiting_work()));
+    awaited(runtime, BATCH, async move || {
+        let call = service.ready().await.unwrap().call(7);
+        spun(tokio::time::timeout(DEADLINE, call))
+            .await
+            .unwrap()
+            .unwrap()
     })
 }
 
@@ -96,15 +134,16 @@ impl tower::retry::Policy<u64, u64, io::Error> for Budgeted {
     }
 }
 
-pub(crate) fn tower_with_budget(runtime: &Runtime) -> Subject<'_> {
+fn budgeted<S>(service: S) -> tower::retry::Retry<Budgeted, S> {
     let policy = Budgeted {
         budget: Arc::default(),
         retries: RETRIES,
     };
-    called(
-        runtime,
-        tower::retry::Retry::new(policy, service_fn(|_| work())),
-    )
+    tower::retry::Retry::new(policy, service)
+}
+
+pub(crate) fn tower_with_budget(runtime: &Runtime) -> Subject<'_> {
+    called(runtime, budgeted(service_fn(|_| work())))
 }
 
 pub(crate) fn our_budget(settings: Settings) -> Subject<'static> {

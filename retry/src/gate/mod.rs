@@ -90,6 +90,7 @@ impl GateState {
         admission
     }
 
+    #[inline]
     pub(crate) fn attempt_ended(
         &self,
         flight: Flight,
