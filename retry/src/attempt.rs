@@ -41,11 +41,16 @@ impl<P: Borrow<Policy>> Attempt<P> {
 impl<P: Borrow<Policy>> Drop for Attempt<P> {
     #[inline]
     fn drop(&mut self) {
-        let Some(policy) = &self.lender else { return };
-        let shared = &*policy.borrow().shared;
-        shared.budget.release(&mut self.permit);
-        if let Some(flight) = self.flight {
-            shared.gate.cancel(flight);
+        if let Some(policy) = &self.lender {
+            cancel(policy.borrow(), &mut self.permit, self.flight);
         }
+    }
+}
+
+#[cold]
+fn cancel(policy: &Policy, permit: &mut Permit, flight: Option<Flight>) {
+    policy.shared.budget.release(permit);
+    if let Some(flight) = flight {
+        policy.shared.gate.cancel(flight);
     }
 }

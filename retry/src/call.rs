@@ -149,11 +149,10 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
             .attempt_timeout
             .map_or_else(|| shared.attempt_timeout.load(Relaxed), nanos);
         let cutoff = deadline.min(after(timeout, &mut now));
-        let holds = self.permit.is_held() || self.ticket.is_active();
         Step::Send(Attempt {
             number: self.attempts,
             cutoff,
-            lender: holds.then(|| self.policy.clone()),
+            lender: self.holds().then(|| self.policy.clone()),
             permit: std::mem::take(&mut self.permit),
             flight: self.ticket.take_flight(),
         })
@@ -182,13 +181,16 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
     ) -> Next {
         let mut now = at_most_once(clock);
         let shared = &*self.policy.borrow().shared;
-        shared.budget.release(&mut attempt.permit);
-        if let Some(flight) = attempt.flight {
-            let now = now();
-            attempt.flight = None;
-            shared
-                .gate
-                .attempt_ended(flight, &self.request(), verdict, now);
+        if attempt.lender.is_some() {
+            shared.budget.release(&mut attempt.permit);
+            if let Some(flight) = attempt.flight {
+                let now = now();
+                attempt.flight = None;
+                shared
+                    .gate
+                    .attempt_ended(flight, &self.request(), verdict, now);
+            }
+            attempt.lender = None;
         }
         match verdict.outcome {
             Outcome::Success => {
@@ -212,6 +214,7 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
     }
 
     /// The budget is asked last, so that it pays only for retries that will be sent.
+    #[inline(never)]
     fn plan_retry(&mut self, verdict: Verdict, now: Time) -> Result<Time, StopReason> {
         let mut settings = self.policy.borrow().resolved();
         settings.max_attempts = self.options.max_attempts.unwrap_or(settings.max_attempts);
@@ -281,6 +284,11 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
 
 impl<P: Borrow<Policy>> Call<P> {
     #[inline]
+    fn holds(&self) -> bool {
+        self.permit.is_held() || self.ticket.is_active()
+    }
+
+    #[cold]
     fn release(&mut self) {
         let shared = &*self.policy.borrow().shared;
         shared.budget.release(&mut self.permit);
@@ -293,7 +301,9 @@ impl<P: Borrow<Policy>> Call<P> {
 impl<P: Borrow<Policy>> Drop for Call<P> {
     #[inline]
     fn drop(&mut self) {
-        self.release();
+        if self.holds() {
+            self.release();
+        }
     }
 }
 
