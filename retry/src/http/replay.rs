@@ -104,26 +104,28 @@ impl Recording {
     }
 }
 
+// These give back the chunks that they let go, to be dropped after the lock: a chunk's owner may
+// hold a permit, which wakes a waker.
 impl Tape {
-    fn record(&mut self, frame: &Frame<Bytes>, rewound: bool) {
+    fn record(&mut self, frame: &Frame<Bytes>, rewound: bool) -> Vec<Bytes> {
         if let Some(chunk) = frame.data_ref().filter(|chunk| !chunk.is_empty()) {
             match self.room.and_then(|room| room.checked_sub(chunk.len())) {
-                Some(room) => {
-                    self.room = Some(room);
-                    self.chunks.push(chunk.clone());
-                }
+                Some(room) => self.room = Some(room),
                 // A retry has been promised the whole record, so it gets one chunk over the limit.
-                None if rewound => self.chunks.push(chunk.clone()),
-                None => self.discard(),
+                None if rewound => {}
+                None => return self.discard(),
             }
+            self.chunks.push(chunk.clone());
         } else if let Some(trailers) = frame.trailers_ref() {
             self.trailers = Some(trailers.clone());
         }
+        Vec::new()
     }
 
-    fn discard(&mut self) {
-        self.room = None;
-        self.chunks = Vec::new();
+    fn discard(&mut self) -> Vec<Bytes> {
+        // Trailers would tell a retry that is part way through that its body was whole.
+        (self.room, self.trailers) = (None, None);
+        std::mem::take(&mut self.chunks)
     }
 }
 
@@ -134,7 +136,8 @@ impl Drop for Loan<'_> {
     fn drop(&mut self) {
         let mut tape = lock(self.0);
         tape.source = Source::Failed;
-        tape.discard();
+        let _chunks = tape.discard();
+        drop(tape);
     }
 }
 
@@ -143,7 +146,7 @@ fn read_on(shared: &Mutex<Tape>, mut tape: MutexGuard<'_, Tape>, cx: &mut Contex
     let take = tape.take;
     let mut stream = match std::mem::replace(&mut tape.source, Source::Lent) {
         Source::Idle(stream) => stream,
-        // The last attempt is within one poll of giving it back.
+        // The last attempt gives it back as soon as its poll returns, and a poll must not block.
         Source::Lent => {
             drop(tape);
             cx.waker().wake_by_ref();
@@ -158,7 +161,8 @@ fn read_on(shared: &Mutex<Tape>, mut tape: MutexGuard<'_, Tape>, cx: &mut Contex
     drop(tape);
     let loan = Loan(shared);
     let read = stream.as_mut().poll_frame(cx)?;
-    // Declared before the lock is taken, so that the waker it replaces is dropped after it.
+    // Declared before the lock is taken, so that what they come to hold is dropped after it.
+    let _chunks;
     let mut waker = read.is_pending().then(|| cx.waker().clone());
     std::mem::forget(loan);
     let mut tape = lock(shared);
@@ -166,7 +170,7 @@ fn read_on(shared: &Mutex<Tape>, mut tape: MutexGuard<'_, Tape>, cx: &mut Contex
     tape.source = match &read {
         Poll::Ready(None) => Source::Ended,
         Poll::Ready(Some(frame)) => {
-            tape.record(frame, rewound);
+            _chunks = tape.record(frame, rewound);
             Source::Idle(stream)
         }
         Poll::Pending => Source::Idle(stream),
@@ -332,6 +336,19 @@ mod tests {
         assert!(recording.body().collect().await.is_err());
         let sent = recording.body().collect().await.unwrap();
         assert_eq!(sent.to_bytes(), "abcdefgh");
+    }
+
+    #[tokio::test]
+    async fn a_retry_whose_stream_fails_under_it_does_not_look_whole() {
+        let trailers = Ok(Frame::trailers(HeaderMap::new()));
+        let recording = recording(vec![data("ab"), data("cd"), trailers], 64);
+        recording.body().collect().await.unwrap();
+        assert!(recording.rewind());
+        let mut retry = recording.body();
+        retry.frame().await.unwrap().unwrap();
+        // As when the last attempt's poll ends in an error or a panic.
+        drop(Loan(recording.0.as_ref().unwrap()));
+        assert!(retry.frame().await.unwrap().is_err());
     }
 
     #[tokio::test]

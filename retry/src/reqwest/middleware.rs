@@ -55,7 +55,8 @@ impl Middleware for Retry {
     }
 }
 
-/// The retry loop and the attempt's future both need this, so they share it through a mutex.
+/// The retry loop and the attempt's future both need this, so they share it through a mutex. Only
+/// the call's own poll and drop take it, so no waker can meet it locked.
 struct Sender<'a> {
     retry: &'a Retry,
     /// What the next attempt will send.
