@@ -160,9 +160,9 @@ pub struct DisturbanceEnd {}
 
 /// A line about a hop between two services. Any other is about a client's own hop.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct OnHop<B> {
+pub struct OnHop<B, H = [String; 2]> {
     /// The service that calls, and the one that is called.
-    pub hop: [String; 2],
+    pub hop: H,
     /// The rest of the line.
     #[serde(flatten)]
     pub body: B,

@@ -106,7 +106,7 @@ fn decode_body(header: Header, text: &str) -> Option<(Decoded<'_>, &str)> {
             return Some((Decoded::Newer(error), ""));
         }
         _ if header.version >= 2
-            && let Some(found) = body(text, |_: OnHop<IgnoredAny>| Line::OnHop) =>
+            && let Some(found) = body(text, |_: OnHop<IgnoredAny, IgnoredAny>| Line::OnHop) =>
         {
             Some(found)
         }

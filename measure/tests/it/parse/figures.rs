@@ -128,7 +128,8 @@ fn a_hop_between_services_is_left_out_with_a_warning_but_means_nothing_in_versio
             .collect()
     };
     let inner = with(r#""version":2,"hop":["orders","payments"]"#);
-    let results = parse(&[both(), inner].concat()).unwrap().results;
+    let misspelt = with(r#""version":2,"hop":"orders""#);
+    let results = parse(&[both(), inner, misspelt].concat()).unwrap().results;
     assert_eq!(results.summary.modes, [only_mode(&both())]);
     assert!(results.warnings[0].contains("leave out hops"));
 
