@@ -1,4 +1,4 @@
-//! The version of every format that is read back, and the one rule for reading them: a build opens each
+//! The version of every format that users keep, and the one rule for reading them: a build opens each
 //! version up to its newest, and refuses a later one by name.
 
 use serde::de::DeserializeOwned;
