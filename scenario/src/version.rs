@@ -1,5 +1,5 @@
-//! The version of every format that users keep, and the one rule for reading them: a build opens each
-//! version up to its newest, and refuses a later one by name.
+//! The version of every format that users keep, and the one rule for reading them: a build opens
+//! each version up to its newest, and refuses a later one by name.
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -15,7 +15,7 @@ pub const STABILITY: Format = Format::new("stability answer", 1);
 /// The body of `GET /telemetry`.
 pub const TELEMETRY: Format = Format::new("telemetry", 1);
 /// A trained controller.
-pub const MODEL: Format = Format::new("model", 1);
+pub const MODEL: Format = Format::new("model file", 1);
 /// A training run that can be resumed.
 pub const CHECKPOINT: Format = Format::new("checkpoint", 1);
 

@@ -29,7 +29,7 @@ fn a_wrong_or_damaged_model_is_refused_with_the_cause() {
     for (pointer, value, cause) in [
         ("/format", json!("summary"), "not a DIRB model"),
         ("/version", json!(2), "format version 2"),
-        ("/version", json!("1"), "model's `version` is \"1\""),
+        ("/version", json!("1"), "model file's `version` is \"1\""),
         ("/space", json!("bucket"), "`heads` must be [7, 6]"),
         ("/features/3", json!("cpu"), "`features` must be"),
         ("/windows/delta_ms", json!(0), "delta window"),
