@@ -10,9 +10,10 @@ use stormbreak_scenario::{Lane, Scenario, load, load_policy};
 use crate::console;
 use crate::exit::bad_input;
 
-// What to compare. The scenarios themselves are each command's own argument.
+// What to compare, where results go and what must hold.
+// The scenarios themselves are each command's own argument.
 #[derive(Debug, clap::Args)]
-pub(crate) struct ScenarioArgs {
+pub(crate) struct ComparisonArgs {
     /// Compare these modes in place of the scenario's own
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub(crate) modes: Vec<String>,
@@ -28,11 +29,7 @@ pub(crate) struct ScenarioArgs {
     /// The seed of arrivals, service times and jitter
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub(crate) seed: u64,
-}
 
-// Where results go.
-#[derive(Debug, clap::Args)]
-pub(crate) struct OutputArgs {
     /// The folder to write results under
     #[arg(long, value_name = "DIR", default_value = "results")]
     pub(crate) out: PathBuf,
@@ -40,6 +37,9 @@ pub(crate) struct OutputArgs {
     /// Print one line of JSON for each scenario, and nothing else
     #[arg(long)]
     pub(crate) json: bool,
+
+    #[command(flatten)]
+    pub(crate) require: RequireArgs,
 }
 
 // What must hold.
@@ -66,7 +66,7 @@ pub(crate) fn load_scenario(name: &str, sets: &[String]) -> anyhow::Result<Scena
     Ok(scenario)
 }
 
-impl ScenarioArgs {
+impl ComparisonArgs {
     /// Loads every scenario, so that a mistake in the last is found before the first has run.
     pub(crate) fn plans(&self, scenarios: &[impl AsRef<str>]) -> anyhow::Result<Vec<Plan>> {
         let own_policy = self.policy.as_deref().map(load_policy).transpose()?;

@@ -13,7 +13,7 @@ use stormbreak_report::chart::Figure;
 use stormbreak_report::folder::{Folder, file_name};
 use stormbreak_report::text::counted;
 
-use crate::args::{Plan, RequireArgs};
+use crate::args::Plan;
 use crate::console;
 use crate::exit::bad_input;
 
@@ -41,18 +41,10 @@ pub(crate) struct Publisher<'a> {
 }
 
 impl<'a> Publisher<'a> {
-    pub(crate) fn new(json: bool, require: &'a RequireArgs) -> Self {
+    pub(crate) fn new(json: bool, requirements: &'a [Requirement]) -> Self {
         Self {
             json,
-            requirements: &require.requirements,
-            unmet: 0,
-        }
-    }
-
-    pub(crate) fn without_requirements(json: bool) -> Self {
-        Self {
-            json,
-            requirements: &[],
+            requirements,
             unmet: 0,
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use stormbreak_loadtest::live::{self, Comparison, LogFiles, Runner};
 use stormbreak_report::folder::{Folder, file_name};
 
-use crate::args::{OutputArgs, Plan, RequireArgs, ScenarioArgs};
+use crate::args::{ComparisonArgs, Plan};
 use crate::exit::bad_input;
 use crate::publish::Publisher;
 
@@ -23,29 +23,23 @@ pub(crate) struct Args {
     scenarios: Vec<String>,
 
     #[command(flatten)]
-    scenario: ScenarioArgs,
-
-    #[command(flatten)]
-    output: OutputArgs,
-
-    #[command(flatten)]
-    require: RequireArgs,
+    common: ComparisonArgs,
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
-    let plans = args.scenario.plans(&args.scenarios)?;
+    let plans = args.common.plans(&args.scenarios)?;
     for Plan { lanes, .. } in &plans {
         for lane in lanes {
             live::check_available(lane).map_err(bad_input)?;
         }
     }
-    let mut publisher = Publisher::new(args.output.json, &args.require);
-    let mut folders = publisher.prepare(&plans, &args.output.out)?.into_iter();
+    let mut publisher = Publisher::new(args.common.json, &args.common.require.requirements);
+    let mut folders = publisher.prepare(&plans, &args.common.out)?.into_iter();
     let mut runner = Runner::new()?;
     for together in plans.chunk_by(|one, other| live::can_share(&one.scenario, &other.scenario)) {
         let mut folders: Vec<Folder> = folders.by_ref().take(together.len()).collect();
         let comparisons = (together.iter().zip(&mut folders))
-            .map(|(plan, folder)| comparison(plan, args.scenario.seed, folder))
+            .map(|(plan, folder)| comparison(plan, args.common.seed, folder))
             .collect::<anyhow::Result<Vec<_>>>()?;
         runner.run(&comparisons)?;
         for (comparison, folder) in comparisons.iter().zip(folders) {

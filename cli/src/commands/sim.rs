@@ -3,7 +3,7 @@
 use anyhow::Context;
 use stormbreak_sim::{MOST_RUNS, check_lanes, compare};
 
-use crate::args::{OutputArgs, Plan, RequireArgs, ScenarioArgs};
+use crate::args::{ComparisonArgs, Plan};
 use crate::exit::bad_input;
 use crate::publish::Publisher;
 
@@ -28,25 +28,19 @@ pub(crate) struct Args {
     runs: u32,
 
     #[command(flatten)]
-    scenario: ScenarioArgs,
-
-    #[command(flatten)]
-    output: OutputArgs,
-
-    #[command(flatten)]
-    require: RequireArgs,
+    common: ComparisonArgs,
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
-    let plans = args.scenario.plans(&args.scenarios)?;
+    let plans = args.common.plans(&args.scenarios)?;
     for Plan { scenario, lanes } in &plans {
         let checked = check_lanes(lanes).map_err(bad_input);
         checked.context(scenario.name.clone())?;
     }
-    let mut publisher = Publisher::new(args.output.json, &args.require);
-    let folders = publisher.prepare(&plans, &args.output.out.join("sim"))?;
+    let mut publisher = Publisher::new(args.common.json, &args.common.require.requirements);
+    let folders = publisher.prepare(&plans, &args.common.out.join("sim"))?;
     for (Plan { scenario, lanes }, folder) in plans.iter().zip(folders) {
-        let results = compare(scenario, lanes, args.scenario.seed, args.runs).map_err(bad_input);
+        let results = compare(scenario, lanes, args.common.seed, args.runs).map_err(bad_input);
         publisher.publish(&results.context(scenario.name.clone())?, folder)?;
     }
     publisher.finish()

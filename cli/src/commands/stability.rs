@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use stormbreak_stability::model::{Analysis, Parameters, State, System};
 use stormbreak_stability::scenario::Assessment;
 
-use crate::args::{OutputArgs, Plan, RequireArgs, ScenarioArgs};
+use crate::args::{ComparisonArgs, Plan};
 use crate::exit::bad_input;
 use crate::publish::{Answer, Publisher, open_folder};
 
@@ -33,13 +33,7 @@ pub(crate) struct Args {
     scenarios: Vec<String>,
 
     #[command(flatten)]
-    scenario: ScenarioArgs,
-
-    #[command(flatten)]
-    output: OutputArgs,
-
-    #[command(flatten)]
-    require: RequireArgs,
+    common: ComparisonArgs,
 }
 
 #[derive(Debug, clap::Subcommand)]
@@ -93,16 +87,16 @@ fn run_model(args: &ModelArgs) -> anyhow::Result<()> {
         file: FILE,
         pictures: vec![("plane.png".to_owned(), analysis.picture())],
     };
-    let publisher = Publisher::without_requirements(args.json);
+    let publisher = Publisher::new(args.json, &[]);
     let path = publisher.answer(answer, folder)?;
     publisher.note(format_args!("\nResults: {}\n\n", path.display()));
     Ok(())
 }
 
 fn run_scenarios(args: &Args) -> anyhow::Result<()> {
-    let (plans, seed) = (args.scenario.plans(&args.scenarios)?, args.scenario.seed);
-    let mut publisher = Publisher::new(args.output.json, &args.require);
-    let folders = publisher.prepare_with(&plans, &args.output.out.join("stability"), |plan| {
+    let (plans, seed) = (args.common.plans(&args.scenarios)?, args.common.seed);
+    let mut publisher = Publisher::new(args.common.json, &args.common.require.requirements);
+    let folders = publisher.prepare_with(&plans, &args.common.out.join("stability"), |plan| {
         let blank = Assessment::blank(&plan.scenario, &plan.lanes, seed).map_err(bad_input)?;
         Ok(serde_json::to_value(blank)?)
     })?;

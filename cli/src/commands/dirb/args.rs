@@ -61,7 +61,7 @@ impl RunArgs {
     }
 
     pub(super) fn publish(&self, answer: Answer, folder: Folder) -> anyhow::Result<()> {
-        let publisher = Publisher::without_requirements(self.json);
+        let publisher = Publisher::new(self.json, &[]);
         let path = publisher.answer(answer, folder)?;
         publisher.note(format_args!("\nFigures and pictures: {}", path.display()));
         Ok(())
