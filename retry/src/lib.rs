@@ -100,9 +100,11 @@ mod attempt;
 mod backoff;
 mod budget;
 mod call;
-#[cfg(feature = "__http")]
+#[cfg(any(feature = "__http", feature = "unstable"))]
 mod destinations;
 mod driver;
+#[cfg(any(feature = "__http", feature = "unstable"))]
+mod endpoint;
 mod error;
 mod gate;
 mod mode;

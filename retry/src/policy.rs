@@ -40,7 +40,7 @@ pub(crate) struct Shared {
     pub(crate) observers: Arc<Observers>,
     /// The host whose state this is, if it belongs to another policy.
     pub(crate) destination: Option<Box<str>>,
-    #[cfg(feature = "__http")]
+    #[cfg(any(feature = "__http", feature = "unstable"))]
     destinations: crate::destinations::Destinations<Policy>,
 }
 
@@ -137,7 +137,7 @@ impl Policy {
     }
 
     /// The state kept for calls to `name`, under this policy's settings and observers.
-    #[cfg(feature = "__http")]
+    #[cfg(any(feature = "__http", feature = "unstable"))]
     pub(crate) fn for_destination(&self, name: &str) -> std::borrow::Cow<'_, Self> {
         let shared = &*self.shared;
         shared.destinations.get(name).unwrap_or_else(|| {
@@ -159,9 +159,9 @@ impl Policy {
     }
 
     fn destinations(&self) -> Vec<Self> {
-        #[cfg(feature = "__http")]
+        #[cfg(any(feature = "__http", feature = "unstable"))]
         return self.shared.destinations.all();
-        #[cfg(not(feature = "__http"))]
+        #[cfg(not(any(feature = "__http", feature = "unstable")))]
         Vec::new()
     }
 

@@ -19,6 +19,25 @@ pub fn resolved(policy: &Policy) -> Resolved {
     policy.resolved()
 }
 
+/// The budget and gate that the HTTP adapters keep in `policy` for `host`.
+pub fn destination(policy: &Policy, host: &str) -> Policy {
+    policy.for_destination(host).into_owned()
+}
+
+/// The endpoint that the HTTP adapters take a request to be for.
+pub fn endpoint(method: &str, path: &str) -> u64 {
+    crate::endpoint::key(method, path)
+}
+
+/// Overrides that give a call through an adapter exactly these options.
+pub fn overrides(options: CallOptions) -> crate::Overrides {
+    let idempotent = None;
+    crate::Overrides {
+        options,
+        idempotent,
+    }
+}
+
 /// One call's earning and one request for a retry, on the budget alone, for the benchmark.
 pub fn deposit_and_withdraw(policy: Policy) -> impl Fn() -> bool {
     let rule = policy.resolved().budget;

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use http::{Method, StatusCode};
 
-use super::endpoint;
 use super::replay::Recording;
 use crate::call::CallOptions;
 use crate::driver::progress::Failure;
+use crate::endpoint;
 use crate::{Overrides, Policy};
 
 /// What sets a request's call apart. `deadline` is one that the protocol carries, and of that and
@@ -24,7 +24,7 @@ pub(crate) fn options(
     if policy.shared.gate.is_on() || deadline.is_some() || overrides.is_some() {
         options
             .endpoint
-            .get_or_insert_with(|| endpoint::key(method, path));
+            .get_or_insert_with(|| endpoint::key(method.as_str(), path));
         options.deadline = options.deadline.into_iter().chain(deadline).min();
     }
     options

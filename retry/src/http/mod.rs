@@ -27,7 +27,6 @@
 
 pub(crate) mod buffered;
 pub(crate) mod classify;
-mod endpoint;
 pub(crate) mod exchange;
 pub(crate) mod fault;
 mod outcome;

@@ -1,11 +1,9 @@
 //! Telling a host's endpoints apart, so that one broken route does not speak for the rest.
 
-use http::Method;
-
 /// A hash of the method and path in which all ids look alike: `/users/17` and `/users/18` are one
 /// endpoint.
-pub(super) fn key(method: &Method, path: &str) -> u64 {
-    let start = mix(0xcbf2_9ce4_8422_2325, method.as_str().as_bytes());
+pub(crate) fn key(method: &str, path: &str) -> u64 {
+    let start = mix(0xcbf2_9ce4_8422_2325, method.as_bytes());
     path.as_bytes()
         .split(|&byte| byte == b'/')
         .fold(start, |hash, segment| {
@@ -31,7 +29,7 @@ mod tests {
     use super::*;
 
     fn get(path: &str) -> u64 {
-        key(&Method::GET, path)
+        key("GET", path)
     }
 
     #[test]
@@ -47,6 +45,6 @@ mod tests {
         assert_ne!(get("/v1/users"), get("/v2/users"));
         assert_ne!(get("/ab/c"), get("/a/bc"));
         assert_ne!(get("/shop.v1.Orders/Get"), get("/shop.v1.Users/Get"));
-        assert_ne!(get("/users"), key(&Method::PUT, "/users"));
+        assert_ne!(get("/users"), key("PUT", "/users"));
     }
 }
