@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use reqwest_middleware::{ClientBuilder, ClientWithMiddleware};
 use serde::Serialize;
+use stormbreak::StopReason;
 use stormbreak::http::Retry;
-use stormbreak::{Overrides, StopReason};
+use stormbreak::unstable::CallOptions;
 use stormbreak_measure::event::{Event, Sink};
 use stormbreak_measure::line::{self, AttemptOutcome, CallOutcome};
 use stormbreak_service::wire;
@@ -155,7 +156,7 @@ impl Lane {
 
     /// Makes the attempts, and says why they stopped unless one succeeded.
     async fn send(&self, spec: CallSpec, trace: &Arc<Trace>) -> Option<StopReason> {
-        let policy = &self.policies.all()[self.policies.place_of(spec.hop, spec.instance)];
+        let (policy, options) = self.policies.for_call(spec.hop, spec.instance);
         let request = |client: &ClientWithMiddleware| {
             client
                 .get(self.caller.target.clone())
@@ -168,9 +169,10 @@ impl Lane {
             let call = crate::peers::call(peer, &limits, &self.caller.http, trace, request);
             return Box::pin(call).await;
         }
-        let overrides = spec
-            .seed
-            .map_or_else(Overrides::new, |seed| Overrides::new().seed(seed));
+        let overrides = stormbreak::unstable::overrides(CallOptions {
+            seed: spec.seed,
+            ..options
+        });
         let client = ClientBuilder::new(self.caller.http.clone())
             .with(Retry::new(policy.clone()).per_destination(false))
             .with_arc(trace.clone())

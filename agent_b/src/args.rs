@@ -85,14 +85,16 @@ impl BackendArgs {
         let topology = scenario.map(Scenario::topology);
         let service = topology.as_ref().map(Topology::backend);
         let (backend, windows) = service.map_or((&flaky, &[][..]), |it| (&it.spec, &it.faults));
-        let backend = backend.with(&BackendOverrides {
+        let flags = BackendOverrides {
             workers: self.workers.map(Some),
             queue: self.queue.map(Some),
-            service_time: self.service_time,
+            service_time: self.service_time.clone(),
             failure_rate: self.failure_rate,
             abandoned: self.abandoned,
             order: self.order,
-        });
+            rate_limit: None,
+        };
+        let backend = flags.laid_over(backend);
         let windows = [windows, &self.slow, &self.outage].concat();
         let seed = self.seed.unwrap_or_else(|| RandomState::new().hash_one(()));
         let mut config = Config::new(&backend, &windows, seed);

@@ -134,7 +134,7 @@ impl Lane {
             state.steps_taken += usize::from(admitted.is_ok() && step.is_some());
             (admitted, state.faults.retry_after)
         });
-        let refuse = |job: Job| job.end(Fate::QueueFull(retry_after), Duration::ZERO);
+        let refuse = |(job, _): (Job, _)| job.end(Fate::QueueFull(retry_after), Duration::ZERO);
         let mut waiting = Waiting(self, admitted.map_err(refuse).ok());
         let fate = answer.await.map_or(Fate::Dropped, |(fate, _visit)| fate);
         waiting.1 = None;
@@ -159,16 +159,17 @@ impl Lane {
     /// Replaces the faults. Settings that are new start their script from the top.
     pub(crate) fn set_faults(&self, faults: &Arc<Faults>, windows: Vec<Fault>) -> Answers {
         let mut answers = Answers::default();
-        let (mut state, ..) = self.current(&mut answers);
+        let (mut state, _, now) = self.current(&mut answers);
         if faults.capacity != state.faults.capacity {
             let limited = faults.capacity.map(|capacity| capacity.limit(&self.spec));
             let backend = Backend::new(limited.as_ref().unwrap_or(&self.spec), &[], self.seed);
             answers.given_up = Some(mem::replace(&mut state.backend, backend));
         }
-        let plan = state.backend.faults_mut();
-        plan.usual.failure_rate = faults.failure_rate;
-        plan.usual.slowdown = faults.slowdown;
-        plan.windows = windows;
+        state.backend.change_faults(now, |plan| {
+            plan.usual.failure_rate = faults.failure_rate;
+            plan.usual.slowdown = faults.slowdown;
+            plan.windows = windows;
+        });
         if !Arc::ptr_eq(&state.faults, faults) {
             state.faults = faults.clone();
             state.steps_taken = 0;

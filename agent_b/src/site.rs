@@ -99,8 +99,10 @@ impl Site {
     }
 
     fn apply(&self, state: &State, lane: &Lane) -> Answers {
-        let scheduled = self.config.windows.iter().copied();
-        let windows = scheduled.chain(state.outage).chain(state.slowdown);
+        let scheduled = self.config.windows.iter().cloned();
+        let windows = scheduled
+            .chain(state.outage.clone())
+            .chain(state.slowdown.clone());
         lane.set_faults(&state.faults, windows.collect())
     }
 
@@ -150,7 +152,7 @@ impl Site {
         log_window(&self.log, self.origin, None, &outage);
         outage.to = outage
             .to
-            .max(state.outage.map_or(from, |earlier| earlier.to));
+            .max(state.outage.as_ref().map_or(from, |earlier| earlier.to));
         state.outage = Some(outage);
         self.publish(state);
     }

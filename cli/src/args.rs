@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use anyhow::anyhow;
 use stormbreak_measure::require::Requirement;
 use stormbreak_report::folder::file_name;
-use stormbreak_scenario::{Lane, Scenario, load, load_policy};
+use stormbreak_scenario::{Lane, Scenario, load};
 
 use crate::console;
 use crate::exit::bad_input;
+use crate::own_policies::OwnPolicies;
 
 // What to compare, where results go and what must hold.
 // The scenarios themselves are each command's own argument.
@@ -18,9 +19,10 @@ pub(crate) struct ComparisonArgs {
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub(crate) modes: Vec<String>,
 
-    /// Add the policy settings in this YAML or JSON file, as the mode `mine`
+    /// Add the policy settings in this YAML or JSON file, as the mode `mine`. CALLER=FILE is for the
+    /// hops of one client or service, and FROM.TO=FILE for one hop (repeatable)
     #[arg(long, value_name = "FILE")]
-    pub(crate) policy: Option<PathBuf>,
+    pub(crate) policy: Vec<PathBuf>,
 
     /// Override a key of the scenario, as in clients.web.rate=400 (repeatable)
     #[arg(long = "set", value_name = "KEY=VALUE")]
@@ -69,7 +71,7 @@ pub(crate) fn load_scenario(name: &str, sets: &[String]) -> anyhow::Result<Scena
 impl ComparisonArgs {
     /// Loads every scenario, so that a mistake in the last is found before the first has run.
     pub(crate) fn plans(&self, scenarios: &[impl AsRef<str>]) -> anyhow::Result<Vec<Plan>> {
-        let own_policy = self.policy.as_deref().map(load_policy).transpose()?;
+        let own_policies = OwnPolicies::load(&self.policy)?;
         let mut plans: Vec<Plan> = Vec::new();
         for name in scenarios {
             let scenario = load_scenario(name.as_ref(), &self.sets)?;
@@ -84,7 +86,7 @@ impl ComparisonArgs {
                     scenario.name
                 )));
             }
-            let lanes = scenario.lanes(&self.modes, own_policy.as_ref())?;
+            let lanes = scenario.lanes(&self.modes, own_policies.mode(&scenario)?.as_ref())?;
             plans.push(Plan { scenario, lanes });
         }
         Ok(plans)

@@ -4,6 +4,7 @@ mod args;
 mod commands;
 mod console;
 mod exit;
+mod own_policies;
 mod publish;
 
 use std::process::ExitCode;

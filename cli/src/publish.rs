@@ -51,14 +51,12 @@ impl<'a> Publisher<'a> {
 
     /// Finds what would spoil a comparison before any starts. See [`Self::prepare_with`].
     pub(crate) fn prepare(&self, plans: &[Plan], under: &Path) -> anyhow::Result<Vec<Folder>> {
-        self.prepare_with(plans, under, |Plan { scenario, lanes }| {
-            let idle = Recorder::new(&Frame::of(&scenario.topology()))
-                .finish("")
-                .summary;
+        self.prepare_with(plans, under, |Plan { lanes, .. }| {
             let modes = lanes.iter().map(|lane| ModeSummary {
-                name: lane.name.clone(),
                 policy: serde_json::to_value(&lane.settings).ok(),
-                ..idle.clone()
+                ..Recorder::new(&Frame::of_lane(lane))
+                    .finish(&lane.name)
+                    .summary
             });
             Ok(serde_json::json!({ "modes": modes.collect::<Vec<_>>() }))
         })

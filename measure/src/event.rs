@@ -2,6 +2,7 @@
 //! measure and each plot is written once.
 
 use stormbreak::StopReason;
+use stormbreak_scenario::CallKey;
 
 use crate::Knobs;
 
@@ -13,7 +14,7 @@ pub const UNNUMBERED: u32 = 0;
 /// clients' own come first. An event read from a line that does not name its client has hop 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event {
-    /// An attempt reached the backend, which may yet turn it away.
+    /// An attempt reached its service, which may yet turn it away.
     Arrived {
         /// When it arrived.
         at: u64,
@@ -23,6 +24,20 @@ pub enum Event {
         attempt: u32,
         /// Requests that it found waiting, those in service not counted.
         queue_depth: u32,
+    },
+    /// A service saw a request through to its answer: it neither refused nor dropped it.
+    Served {
+        /// The hop that it was sent on.
+        hop: u32,
+        /// Whether its caller had stopped waiting by then.
+        abandoned: bool,
+    },
+    /// A client's call drew the hops that it needs. Only told where some hop has a share.
+    Drew {
+        /// The client's hop.
+        hop: u32,
+        /// What it drew.
+        key: CallKey,
     },
     /// An attempt ended, as its caller saw it.
     AttemptEnded {
@@ -58,7 +73,7 @@ pub enum Event {
         attempts: u32,
         /// Whether the last attempt succeeded.
         succeeded: bool,
-        /// Why a failed call stopped.
+        /// Why a failed call stopped, unless it was cancelled with the request that made it.
         stop: Option<StopReason>,
     },
 }
@@ -68,6 +83,8 @@ impl Event {
     #[inline]
     pub fn hop(&self) -> u32 {
         let (Self::Arrived { hop, .. }
+        | Self::Served { hop, .. }
+        | Self::Drew { hop, .. }
         | Self::AttemptEnded { hop, .. }
         | Self::Waited { hop, .. }
         | Self::CallEnded { hop, .. }) = *self;
@@ -80,7 +97,7 @@ impl Event {
 pub enum Outcome {
     /// A good answer came in time.
     Success,
-    /// The backend failed it or turned it away, or the connection broke.
+    /// The service failed it or turned it away, or the connection broke.
     Failure,
     /// The caller stopped waiting.
     Timeout,

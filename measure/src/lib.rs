@@ -6,6 +6,7 @@ pub mod event;
 mod frame;
 mod knobs;
 pub mod line;
+mod outline;
 pub mod parse;
 mod recorder;
 pub mod require;
@@ -15,6 +16,8 @@ pub mod summary;
 
 pub use frame::{Disturbance, DisturbanceKind, Frame};
 pub use knobs::Knobs;
+pub use outline::{HopOutline, Outline, ServiceOutline};
 pub use recorder::{
-    Absorb, BUDGET_CHANGES, Bins, Measured, Recorder, Series, Slice, WAIT_GROUPS, WaitCounts,
+    Absorb, BUDGET_CHANGES, Bins, Measured, Recorder, Series, ServiceSlice, Slice, WAIT_GROUPS,
+    WaitCounts,
 };

@@ -8,8 +8,8 @@ use std::str::FromStr;
 
 use serde::Deserialize;
 use serde_json::Value;
-use stormbreak_scenario::mode_key;
 use stormbreak_scenario::suggest::did_you_mean;
+use stormbreak_scenario::{hop_name, mode_key};
 
 use crate::summary::Spread;
 
@@ -216,8 +216,8 @@ impl Requirement {
                 };
             }
             (here, rest) = (fields.iter())
-                .filter_map(|&(name, inner)| {
-                    Some((inner, rest.strip_prefix(name)?.strip_prefix('.')?))
+                .filter_map(|(name, inner)| {
+                    Some((*inner, rest.strip_prefix(name.as_str())?.strip_prefix('.')?))
                 })
                 .min_by_key(|(_, rest)| rest.len())
                 .ok_or_else(|| {
@@ -226,10 +226,10 @@ impl Requirement {
         }
     }
 
-    fn unknown(&self, kind: &str, asked: &str, known: &[(&str, &Value)]) -> RequirementError {
+    fn unknown(&self, kind: &str, asked: &str, known: &[(String, &Value)]) -> RequirementError {
         let mut problem = format!("there is no {kind} `{asked}`");
         if !known.is_empty() {
-            let names = known.iter().map(|&(name, _)| name);
+            let names = known.iter().map(|(name, _)| name.as_str());
             problem += &format!("; {}", did_you_mean(asked, names));
         }
         self.error(problem)
@@ -249,12 +249,19 @@ impl Judgement {
     }
 }
 
-/// An object's fields, or a list's entries by their `name`.
-fn named(value: &Value) -> Vec<(&str, &Value)> {
+/// An object's fields, or a list's entries by their `name`. A hop's is `FROM.TO`.
+fn named(value: &Value) -> Vec<(String, &Value)> {
+    let name = |entry: &Value| match entry["name"].as_str() {
+        Some(name) => Some(name.to_owned()),
+        None => Some(hop_name(entry["from"].as_str()?, entry["to"].as_str()?)),
+    };
     match value {
-        Value::Object(fields) => fields.iter().map(|(key, value)| (&**key, value)).collect(),
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(key, value)| (key.clone(), value))
+            .collect(),
         Value::Array(entries) => (entries.iter())
-            .filter_map(|entry| Some((entry["name"].as_str()?, entry)))
+            .filter_map(|entry| Some((name(entry)?, entry)))
             .collect(),
         _ => Vec::new(),
     }

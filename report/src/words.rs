@@ -54,6 +54,8 @@ pub(crate) fn disturbance(disturbance: &Disturbance) -> String {
         DisturbanceKind::Failures(..=0.0) => "fault".to_owned(),
         DisturbanceKind::Failures(share) => format!("{} of requests fail", percent(share)),
         DisturbanceKind::Slowdown(times) => format!("backend {times}× slower"),
+        DisturbanceKind::Workers(left) => format!("{left} workers left"),
+        DisturbanceKind::Delay(delay) => format!("answers {delay:?} late"),
         DisturbanceKind::Spike(_) => "load spike".to_owned(),
     }
 }

@@ -7,8 +7,8 @@ use std::collections::binary_heap::PeekMut;
 use rand::RngExt;
 use rand_distr::Exp1;
 
-use crate::load::Load;
-use crate::model::Spike;
+use crate::load::{Load, SHORTEST_TURN, steps};
+use crate::model::{CurvePoint, Spike};
 use crate::random::{Generator, Stream};
 use crate::time::{Nanos, nanos};
 use crate::topology::Topology;
@@ -26,11 +26,13 @@ pub struct Arrival {
 
 /// A scenario's calls in order of start, made as they are asked for.
 ///
-/// They depend on the seed and the clients alone, so every mode meets the same ones.
+/// They depend on the seed and the clients alone, so every mode meets the same ones. Only a loop's
+/// later calls depend on when its earlier ones [ended](Self::call_ended).
 #[derive(Clone, Debug)]
 pub struct Arrivals {
     sources: Vec<Source>,
     upcoming: BinaryHeap<Reverse<Upcoming>>,
+    end: Nanos,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,6 +41,8 @@ struct Upcoming {
     /// Calls that the client has made at this instant, so that bursts which coincide interleave.
     turn: u32,
     client: u32,
+    /// Whether it is a looping worker's next call, and so no part of the client's schedule.
+    again: bool,
 }
 
 impl Arrivals {
@@ -48,16 +52,48 @@ impl Arrivals {
         for (client, (hop, load)) in (0..).zip(topology.clients()) {
             let mut source = Source {
                 schedule: Schedule::new(load, nanos(topology.duration), seed, client),
+                pause: match load {
+                    Load::Loop { pool, .. } => Some(nanos(pool.pause)),
+                    _ => None,
+                },
                 instances: hop.instances,
                 picker: Stream::Instances.generator(seed, client.into()),
             };
             if let Some(at) = source.schedule.next_start() {
-                let turn = 0;
-                upcoming.push(Reverse(Upcoming { at, turn, client }));
+                let (turn, again) = (0, false);
+                upcoming.push(Reverse(Upcoming {
+                    at,
+                    turn,
+                    client,
+                    again,
+                }));
             }
             sources.push(source);
         }
-        Self { sources, upcoming }
+        let end = nanos(topology.duration);
+        Self {
+            sources,
+            upcoming,
+            end,
+        }
+    }
+
+    /// Takes note that a call on a client's `hop` has ended, which frees a worker if it loops.
+    #[inline]
+    pub fn call_ended(&mut self, hop: u32, start: Nanos, end: Nanos) {
+        let Some(pause) = self.sources[hop as usize].pause else {
+            return;
+        };
+        let at = (end.saturating_add(pause)).max(start.saturating_add(nanos(SHORTEST_TURN)));
+        if at < self.end {
+            let (turn, client, again) = (0, hop, true);
+            (self.upcoming).push(Reverse(Upcoming {
+                at,
+                turn,
+                client,
+                again,
+            }));
+        }
     }
 
     /// When the next call starts, without taking it.
@@ -73,9 +109,14 @@ impl Iterator for Arrivals {
     #[inline]
     fn next(&mut self) -> Option<Arrival> {
         let mut next = self.upcoming.peek_mut()?;
-        let Upcoming { at, turn, client } = next.0;
+        let Upcoming {
+            at,
+            turn,
+            client,
+            again,
+        } = next.0;
         let source = &mut self.sources[client as usize];
-        match source.schedule.next_start() {
+        match (!again).then(|| source.schedule.next_start()).flatten() {
             Some(later) if later == at => next.0.turn = turn + 1,
             Some(later) => (next.0.at, next.0.turn) = (later, 0),
             None => drop(PeekMut::pop(next)),
@@ -95,6 +136,8 @@ impl Iterator for Arrivals {
 #[derive(Clone, Debug)]
 struct Source {
     schedule: Schedule,
+    /// Only a loop has one.
+    pause: Option<Nanos>,
     instances: u32,
     picker: Generator,
 }
@@ -136,19 +179,38 @@ fn stretches(rate: f64, spikes: &[Spike], end: Nanos) -> Vec<Stretch> {
     stretches
 }
 
+fn curve_stretches(steps: &[CurvePoint], end: Nanos) -> Vec<Stretch> {
+    let rates = [0.0].into_iter().chain(steps.iter().map(|step| step.rate));
+    let ends = steps.iter().map(|step| nanos(step.at)).chain([end]);
+    let stretch = |(rate, until): (f64, Nanos)| Stretch {
+        end: until.min(end),
+        mean_gap: 1e9 / rate.abs(),
+    };
+    let mut stretches: Vec<Stretch> = rates.zip(ends).map(stretch).collect();
+    stretches.reverse();
+    stretches
+}
+
 impl Schedule {
     fn new(load: &Load, end: Nanos, seed: u64, client: u32) -> Self {
+        let poisson = |stretches| Self::Poisson {
+            stretches,
+            now: 0,
+            generator: Stream::Arrivals.generator(seed, client.into()),
+        };
         match load {
             Load::Bursts(bursts) => Self::Bursts {
                 calls: 0..u64::from(bursts.count) * u64::from(bursts.size),
                 size: bursts.size.into(),
                 every: nanos(bursts.every.unwrap_or_default()),
             },
-            Load::Poisson { rate, spikes } => Self::Poisson {
-                stretches: stretches(*rate, spikes, end),
-                now: 0,
-                generator: Stream::Arrivals.generator(seed, client.into()),
+            Load::Loop { pool, .. } => Self::Bursts {
+                calls: 0..pool.workers.into(),
+                size: pool.workers.into(),
+                every: 0,
             },
+            Load::Poisson { rate, spikes } => poisson(stretches(*rate, spikes, end)),
+            Load::Curve { points, spikes } => poisson(curve_stretches(&steps(points, spikes), end)),
         }
     }
 

@@ -10,7 +10,7 @@ pub const YAML_DEPTH: usize = 16;
 pub const YAML_ALIASES: usize = 1_000;
 /// Keys and values in a file, with its aliases expanded.
 pub const YAML_NODES: usize = 100_000;
-/// Characters in the name of a scenario, client or mode.
+/// Characters in the name of a scenario, service, client or mode.
 pub const NAME_CHARS: usize = 100;
 /// Any duration or instant.
 pub const DURATION: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -20,15 +20,27 @@ pub const RUN: Duration = Duration::from_secs(100 * 24 * 3600);
 pub const RATE: f64 = 1e6;
 /// Calls that one run may be expected to start.
 pub const CALLS: f64 = 1e9;
-/// Calls in flight at once, and likewise requests held by the backend.
+/// Calls in flight at once, and likewise requests held by one service.
 pub const IN_FLIGHT: usize = 1_000_000;
 /// Attempts that one simulated call may make.
 pub const ATTEMPTS: u32 = 100_000;
 /// Clients in a scenario.
 pub const CLIENTS: usize = 1_000;
-/// Instances, summed over the clients.
+/// Services in a scenario. A policy keeps state for more hosts than this, so none is forgotten.
+pub const SERVICES: usize = 1_000;
+/// Items of `calls`, summed over the services.
+pub const HOPS: usize = 5_000;
+/// Services on the longest path from a client.
+pub const DEPTH: usize = 500;
+/// Requests that one client call makes, at all services, if every first attempt succeeds.
+pub const REQUESTS_PER_CALL: u64 = 5_000;
+/// Requests between services for each client call so far, retries included, in one run.
+pub const RETRIED_REQUESTS_PER_CALL: u64 = 2 * REQUESTS_PER_CALL;
+/// Points in one client's curve.
+pub const CURVE_POINTS: usize = 10_000;
+/// Instances, summed over the hops.
 pub const INSTANCES: u64 = 100_000;
-/// Faults in a scenario, and spikes of one client.
+/// Faults in a scenario, spikes of one client, and parts of a mixture.
 pub const WINDOWS: usize = 1_000;
 /// Modes in one comparison.
 pub const MODES: usize = 64;

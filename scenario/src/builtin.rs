@@ -10,7 +10,7 @@ macro_rules! embed {
 }
 
 /// From the simplest to the hardest, which is the order in which they are listed.
-const FILES: [(&str, &str); 18] = embed![
+const FILES: [(&str, &str); 26] = embed![
     "flaky",
     "herd",
     "stampede",
@@ -25,6 +25,14 @@ const FILES: [(&str, &str); 18] = embed![
     "fleet",
     "neighbour",
     "switchback",
+    "crowd",
+    "batch",
+    "pool",
+    "routes",
+    "layers",
+    "cascade",
+    "bystander",
+    "fan-out",
     "dirb-partial",
     "dirb-spike",
     "dirb-compound",

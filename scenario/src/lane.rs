@@ -1,13 +1,16 @@
 //! The sides of a comparison.
 
+use std::borrow::Cow;
+
 use stormbreak::Settings;
+use stormbreak::unstable::resolve;
 
 use crate::bounds;
 use crate::error::{Flaw, InputError};
 use crate::key_path::KeyPath;
-use crate::model::{BackendOverrides, BackendSpec, ModeEntry, Scenario};
+use crate::model::{BackendSpec, Limits, ModeEntry, Scenario};
 use crate::modes::{Driver, NamedMode, lane_name, mode_key, unknown_mode};
-use crate::topology::Topology;
+use crate::topology::{Hop, Topology};
 
 /// The name of the lane that runs the settings of `--policy`.
 pub const OWN_POLICY_LANE: &str = "mine";
@@ -17,37 +20,36 @@ pub const OWN_POLICY_LANE: &str = "mine";
 pub struct Lane {
     /// The name of its row in a report.
     pub name: String,
+    /// The mode's settings under the scenario's limits, checked and in full.
+    pub settings: Settings,
+    /// What makes the mode's retry decisions.
+    pub driver: Driver,
+    /// The scenario's services and hops, with the mode's overrides.
+    pub topology: Topology,
+    /// What each of those hops runs.
+    pub hops: Vec<HopPolicy>,
+}
+
+/// What one hop runs in one lane.
+#[derive(Clone, Debug, PartialEq)]
+pub struct HopPolicy {
     /// The policy settings, checked and in full.
     pub settings: Settings,
     /// What makes the retry decisions.
     pub driver: Driver,
-    /// The scenario's services and hops, with the mode's overrides.
-    pub topology: Topology,
-    /// For each hop, the mode that it is pinned to.
-    pinned: Vec<Option<ResolvedMode>>,
-}
-
-/// What a mode's name comes to in one scenario.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct ResolvedMode {
-    pub(crate) name: String,
-    settings: Settings,
-    driver: Driver,
-    backend: BackendOverrides,
+    /// Whether it runs a mode of its own, and not the lane's.
+    pub pinned: bool,
 }
 
 impl Lane {
     /// The settings that `hop` runs on, and what makes its decisions.
     pub fn policy_of(&self, hop: usize) -> (&Settings, Driver) {
-        match &self.pinned[hop] {
-            Some(mode) => (&mode.settings, mode.driver),
-            None => (&self.settings, self.driver),
-        }
+        (&self.hops[hop].settings, self.hops[hop].driver)
     }
 
     /// The first other crate that any hop runs on, by its mode's name.
     pub fn peer(&self) -> Option<NamedMode> {
-        (0..self.pinned.len()).find_map(|hop| match self.policy_of(hop).1 {
+        self.hops.iter().find_map(|hop| match hop.driver {
             Driver::Peer(peer) => Some(NamedMode::Peer(peer)),
             Driver::Library | Driver::Dirb => None,
         })
@@ -59,16 +61,32 @@ impl Lane {
     }
 }
 
+impl ModeEntry {
+    /// Its preset under `limits`, with its own settings laid over that, checked and in full.
+    pub(crate) fn settings_under(
+        &self,
+        limits: &Limits,
+        at: &KeyPath,
+    ) -> Result<(Settings, Driver), Flaw> {
+        let (preset, driver) = match self.name.parse::<NamedMode>() {
+            Ok(mode) => (mode.settings(limits), mode.driver()),
+            Err(_) => (limits.settings(), Driver::Library),
+        };
+        match resolve(&preset.overlay(&self.policy)) {
+            Ok(resolved) => Ok((resolved.settings(), driver)),
+            Err(error) => Err(Flaw::in_settings(at.key("policy"), &error)),
+        }
+    }
+}
+
 impl Scenario {
-    /// The lanes to run: `modes`, or the scenario's own if that is empty, and then `own_policy`
-    /// as the lane `mine`.
+    /// The lanes to run: `modes`, or the scenario's own if that is empty, and then `mine`.
     pub fn lanes(
         &self,
         modes: &[String],
-        own_policy: Option<&Settings>,
+        mine: Option<&ModeEntry>,
     ) -> Result<Vec<Lane>, InputError> {
-        let mine = own_policy.map(|policy| self.custom_lane(OWN_POLICY_LANE, policy));
-        let mine = mine.transpose()?;
+        let mine = mine.map(|entry| self.lane_of(entry)).transpose()?;
         let names: Vec<&str> = match modes {
             [] => self.modes.iter().map(|entry| &*entry.name).collect(),
             chosen => chosen.iter().map(String::as_str).collect(),
@@ -79,7 +97,7 @@ impl Scenario {
             .chain(mine.as_ref().map(|lane| &*lane.name))
         {
             let lane = match &mine {
-                Some(mine) if mode_key(name) == OWN_POLICY_LANE => mine.clone(),
+                Some(mine) if mode_key(name) == mode_key(&mine.name) => mine.clone(),
                 _ => self.lane(name)?,
             };
             if lanes.iter().all(|earlier| earlier.name != lane.name) {
@@ -95,77 +113,94 @@ impl Scenario {
 
     /// The lane for one name, from the scenario's `modes` or else from the registry.
     pub fn lane(&self, name: &str) -> Result<Lane, InputError> {
-        self.lower(self.resolve(name)?)
+        self.lane_of(&*self.mode(name)?)
     }
 
-    /// A lane that lays `policy` over the scenario's limits.
+    /// A lane that lays `policy` over the limits of every hop.
     pub fn custom_lane(&self, name: &str, policy: &Settings) -> Result<Lane, InputError> {
-        let settings = in_full(&self.policy.settings().overlay(policy));
-        self.lower(ResolvedMode {
-            name: name.to_owned(),
-            settings: settings.map_err(|error| {
-                let scenario = &self.name;
-                InputError::new(format!("`{name}`, under the limits of {scenario}: {error}"))
-            })?,
-            driver: Driver::Library,
-            backend: BackendOverrides::default(),
+        self.lane_of(&ModeEntry {
+            policy: policy.clone(),
+            ..ModeEntry::named(name)
         })
     }
 
-    fn lower(&self, mode: ResolvedMode) -> Result<Lane, InputError> {
-        let mut topology = self.topology();
-        let spec = &mut topology.backend_mut().spec;
-        *spec = spec.with(&mode.backend);
-        let pins = topology.hops.iter().map(|hop| hop.mode.as_deref());
-        let pinned = pins.map(|pin| pin.map(|name| self.resolve(name)).transpose());
+    /// The lane of a mode that need not be among the scenario's. Its `services` are not checked.
+    pub fn lane_of(&self, entry: &ModeEntry) -> Result<Lane, InputError> {
+        self.lower(entry, &KeyPath::default()).map_err(|flaw| {
+            let place = format!("the mode `{}` on {}", entry.name, self.name);
+            InputError::at(&place, &flaw.at, &flaw.message)
+        })
+    }
+
+    /// The mode of that name, from the scenario's `modes` or else from the registry.
+    pub(crate) fn mode(&self, name: &str) -> Result<Cow<'_, ModeEntry>, InputError> {
+        let wanted = mode_key(name);
+        match self.modes.iter().find(|it| mode_key(&it.name) == wanted) {
+            Some(entry) => Ok(Cow::Borrowed(entry)),
+            None if name.parse::<NamedMode>().is_ok() => Ok(Cow::Owned(ModeEntry::named(name))),
+            None => {
+                let names = self.modes.iter().map(|entry| &*entry.name);
+                let own = names.filter(|name| name.parse::<NamedMode>().is_err());
+                Err(unknown_mode(name, own))
+            }
+        }
+    }
+
+    pub(crate) fn lower(&self, entry: &ModeEntry, at: &KeyPath) -> Result<Lane, Flaw> {
+        let (settings, driver) = entry.settings_under(&self.policy, at)?;
+        if driver == Driver::Dirb && self.is_graph() {
+            let message = format!(
+                "`dirb` steers the callers of one service, and `{}` has {}; give one client or \
+                 call `mode: dirb` instead",
+                self.name,
+                self.services.len()
+            );
+            let at = at.clone();
+            return Err(Flaw { at, message });
+        }
+        let topology = self.lower_services(&self.services_under(entry));
+        let policy = |hop: &Hop| self.hop_policy(entry, hop, &topology.services[hop.to].name, at);
         Ok(Lane {
-            name: mode.name,
-            settings: mode.settings,
-            driver: mode.driver,
-            pinned: pinned.collect::<Result<_, _>>()?,
+            name: lane_name(&entry.name),
+            settings,
+            driver,
+            hops: topology.hops.iter().map(policy).collect::<Result<_, _>>()?,
             topology,
         })
     }
 
-    pub(crate) fn resolve(&self, name: &str) -> Result<ResolvedMode, InputError> {
-        let wanted = mode_key(name);
-        let is_wanted = |entry: &&ModeEntry| mode_key(&entry.name) == wanted;
-        let entry = match self.modes.iter().find(is_wanted) {
-            Some(entry) => entry,
-            None if name.parse::<NamedMode>().is_ok() => &ModeEntry::named(name),
-            None => {
-                let names = self.modes.iter().map(|entry| &*entry.name);
-                let own = names.filter(|name| name.parse::<NamedMode>().is_err());
-                return Err(unknown_mode(name, own));
-            }
-        };
-        self.resolve_entry(entry, &KeyPath::default())
-            .map_err(|flaw| InputError::at(&entry.name, &flaw.at, &flaw.message))
-    }
-
-    pub(crate) fn resolve_entry(
+    /// From the least specific to the most: the hop's limits, its mode, and `hops` in the lane's.
+    fn hop_policy(
         &self,
-        entry: &ModeEntry,
+        lane: &ModeEntry,
+        hop: &Hop,
+        to: &str,
         at: &KeyPath,
-    ) -> Result<ResolvedMode, Flaw> {
-        let (preset, driver) = match entry.name.parse::<NamedMode>() {
-            Ok(mode) => (mode.settings(&self.policy), mode.driver()),
-            Err(error) if entry.is_only_a_name() => {
-                let (at, message) = (at.clone(), error.to_string());
-                return Err(Flaw { at, message });
-            }
-            Err(_) => (self.policy.settings(), Driver::Library),
-        };
-        Ok(ResolvedMode {
-            name: lane_name(&entry.name),
-            settings: in_full(&preset.overlay(&entry.policy))
-                .map_err(|error| Flaw::in_settings(at.key("policy"), &error))?,
+    ) -> Result<HopPolicy, Flaw> {
+        let pin = hop.mode.as_deref().map(|name| self.mode(name)).transpose();
+        let pin = pin.map_err(|error| Flaw {
+            at: at.clone(),
+            message: error.to_string(),
+        })?;
+        let (settings, driver) = pin
+            .as_deref()
+            .unwrap_or(lane)
+            .settings_under(&hop.limits, at)?;
+        let mut policy = HopPolicy {
+            settings,
             driver,
-            backend: entry.backend.clone(),
-        })
+            pinned: pin.is_some(),
+        };
+        let own = lane.hops.iter().enumerate();
+        for (index, own) in own.filter(|(_, own)| own.from == hop.from && own.to == to) {
+            let flaw = |it| Flaw::in_settings(at.key("hops").index(index).key("policy"), &it);
+            let before = resolve(&policy.settings).map_err(flaw)?;
+            let after = resolve(&policy.settings.overlay(&own.policy)).map_err(flaw)?;
+            policy.settings = after.settings();
+            if (before.mode, before.budget) != (after.mode, after.budget) {
+                (policy.driver, policy.pinned) = (Driver::Library, true);
+            }
+        }
+        Ok(policy)
     }
-}
-
-fn in_full(settings: &Settings) -> Result<Settings, stormbreak::SettingsError> {
-    Ok(stormbreak::unstable::resolve(settings)?.settings())
 }

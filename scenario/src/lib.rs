@@ -7,6 +7,8 @@ mod arrivals;
 mod backend;
 pub mod bounds;
 mod builtin;
+mod check;
+mod downstream;
 pub mod encoding;
 mod error;
 mod key_path;
@@ -24,17 +26,19 @@ pub mod version;
 
 pub use agenda::Agenda;
 pub use arrivals::{Arrival, Arrivals};
-pub use backend::{Backend, FaultPlan, Health, Served, Ticket};
+pub use backend::{Backend, FaultPlan, Health, Refusal, Served, Ticket};
 pub use builtin::{builtin_names, builtin_text};
+pub use downstream::{CallKey, Downstream};
 pub use error::InputError;
-pub use lane::{Lane, OWN_POLICY_LANE};
+pub use lane::{HopPolicy, Lane, OWN_POLICY_LANE};
 pub use load::Load;
 pub use model::{
-    Abandoned, BackendOverrides, BackendSpec, Bursts, Client, Fault, Limits, ModeEntry, Order,
-    Scenario, ServiceTime, Spike,
+    Abandoned, BACKEND, BackendOverrides, BackendSpec, Bursts, CallSpec, Client, CurvePoint, Fault,
+    HopEntry, HopLimits, Limits, Loop, MixturePart, ModeEntry, Order, RateLimit, Scenario,
+    ServiceSpec, ServiceTime, Spike, Waiting,
 };
 pub use modes::{Driver, NamedMode, Peer, mode_key};
 pub use policies::Policies;
 pub use read::{builtin, load, load_policy, parse};
 pub use time::{MILLISECOND, NEVER, Nanos, SECOND, nanos};
-pub use topology::{Hop, Service, Topology};
+pub use topology::{Hop, Service, Topology, hop_name};

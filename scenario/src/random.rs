@@ -16,12 +16,16 @@ pub enum Stream {
     Arrivals = 1,
     /// Which instance of a client makes a call.
     Instances = 2,
-    /// How long the backend takes.
+    /// How long a service takes.
     Service = 3,
-    /// Which requests the backend fails.
+    /// Which requests a service fails.
     Failures = 4,
     /// The waits between a call's attempts.
     Jitter = 5,
+    /// Which hops a client's call needs.
+    Needs = 6,
+    /// Which instance of a service takes a request, and the jitter of its hops.
+    Hops = 7,
 }
 
 impl Stream {

@@ -26,12 +26,25 @@ pub enum SimError {
         bounds::IN_FLIGHT
     )]
     TooManyCalls,
-    /// Requests pile up in the backend without end.
+    /// Requests pile up in a service without end.
     #[error(
-        "past the limit of {} requests held by the backend; lower the rate, or set `backend.queue`",
-        bounds::IN_FLIGHT
+        "past the limit of {most} requests held by `{0}`; lower the rate, or set its `queue`",
+        most = bounds::IN_FLIGHT
     )]
-    TooManyRequests,
+    TooManyRequests(String),
+    /// Retries at each layer multiply past what can be simulated.
+    #[error(
+        "retries multiplied past the limit of {} requests for each client call; lower \
+         `max_attempts`, retry at fewer layers, or set `abandoned: drop`",
+        bounds::RETRIED_REQUESTS_PER_CALL
+    )]
+    RetriesMultiply,
+    /// Looping workers turn far faster than was expected of them.
+    #[error(
+        "far past the limit of {} calls in one run; lower `duration`, or give the loop a `pause`",
+        bounds::CALLS
+    )]
+    EndlessLoop,
     /// A call retries without end.
     #[error(
         "past the limit of {} attempts for one call; lower `max_attempts`, or add a backoff",

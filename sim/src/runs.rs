@@ -13,7 +13,7 @@ pub const MOST_RUNS: u32 = 10_000;
 
 /// Runs one lane to its end and measures it.
 pub fn run(lane: &Lane, seed: u64) -> Result<Measured, SimError> {
-    let mut simulation = Simulation::new(lane, seed, Recorder::new(&Frame::of(&lane.topology)))?;
+    let mut simulation = Simulation::new(lane, seed, Recorder::new(&Frame::of_lane(lane)))?;
     simulation.run_to_end()?;
     let mut measured = simulation.into_sink().finish(&lane.name);
     measured.summary.policy = serde_json::to_value(&lane.settings).ok();

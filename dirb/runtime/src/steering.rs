@@ -16,7 +16,7 @@ use crate::window::Window;
 /// A lane's windows and controllers. It takes the lane's events as a [`Sink`].
 #[derive(Debug)]
 pub struct Steering {
-    /// The hops of the mode being compared first, then each pinned hop by itself.
+    /// The clients' hops in the mode being compared first, then each other hop by itself.
     groups: Vec<Group>,
     group_of_hop: Vec<usize>,
 }
@@ -54,7 +54,7 @@ impl Steering {
         let (mut members, mut group_of_hop) = (vec![(lane.driver, Vec::new())], Vec::new());
         for (index, hop) in lane.topology.hops.iter().enumerate() {
             let mut group = 0;
-            if hop.mode.is_some() {
+            if lane.hops[index].pinned || hop.caller.is_some() {
                 group = members.len();
                 members.push((lane.policy_of(index).1, Vec::new()));
             }
@@ -62,6 +62,7 @@ impl Steering {
             group_of_hop.push(group);
         }
         let group = |(driver, mut places): (Driver, Vec<usize>)| {
+            places.sort_unstable();
             places.dedup();
             let steered = driver == Driver::Dirb && !places.is_empty();
             Group {

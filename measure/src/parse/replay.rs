@@ -112,7 +112,12 @@ impl<'a> Lane<'a> {
                 };
                 let to = window.to.or_else(|| ended().copied()).unwrap_or(i64::MAX);
                 let (from, to) = (since_origin(window.from), since_origin(to));
-                Disturbance { from, to, kind }
+                Disturbance {
+                    from,
+                    to,
+                    kind,
+                    service: None,
+                }
             })
             .filter(|disturbance| disturbance.from < disturbance.to);
 
@@ -129,6 +134,7 @@ impl<'a> Lane<'a> {
             duration: since_origin(load_end),
             disturbances: disturbances.collect(),
             clients: clients.into_iter().map(|(name, _)| name.clone()).collect(),
+            outline: Default::default(),
         };
         Self {
             number,

@@ -2,7 +2,7 @@
 
 use stormbreak_scenario::SECOND;
 
-const MOST_BINS: u64 = 4096;
+pub(super) const MOST_BINS: u64 = 4096;
 
 /// A bin that can take in its neighbour.
 pub trait Absorb: Clone + Default {
@@ -14,13 +14,15 @@ pub trait Absorb: Clone + Default {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Bins<T> {
     width: u64,
+    most: u64,
     bins: Vec<T>,
 }
 
 impl<T: Absorb> Bins<T> {
-    pub(super) fn new(width: u64) -> Self {
+    pub(super) fn new(width: u64, most: u64) -> Self {
         Self {
             width,
+            most,
             bins: Vec::new(),
         }
     }
@@ -51,6 +53,7 @@ impl<T: Absorb> Bins<T> {
         let chunks = self.bins.chunks(group.min(MOST_BINS) as usize);
         Self {
             width: self.width * group,
+            most: self.most,
             bins: chunks.map(merge).collect(),
         }
     }
@@ -66,7 +69,7 @@ impl<T: Absorb> Bins<T> {
 
     #[cold]
     fn reach(&mut self, position: u64) -> u64 {
-        while position / self.width >= MOST_BINS {
+        while position / self.width >= self.most {
             *self = self.regrouped(wider(self.width));
         }
         let index = position / self.width;

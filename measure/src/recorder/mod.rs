@@ -2,6 +2,7 @@
 
 mod bins;
 mod calls;
+mod hops;
 mod peaks;
 mod recovery;
 mod series;
@@ -9,13 +10,14 @@ mod series;
 use stormbreak_scenario::MILLISECOND;
 
 pub use bins::{Absorb, Bins};
-pub use series::{BUDGET_CHANGES, Series, Slice, WAIT_GROUPS, WaitCounts};
+pub use series::{BUDGET_CHANGES, Series, ServiceSlice, Slice, WAIT_GROUPS, WaitCounts};
 
 use crate::event::{Event, Sink, UNNUMBERED};
 use crate::statistics::ratio;
 use crate::summary::ModeSummary;
-use crate::{Frame, Knobs};
+use crate::{Frame, Knobs, Outline};
 use calls::Calls;
+use hops::Hops;
 use peaks::Peaks;
 use recovery::Recovery;
 
@@ -38,10 +40,13 @@ pub struct Recorder {
     recovery: Recovery,
     peaks: Peaks,
     arrivals: Arrivals,
+    hops: Hops,
+    /// Hops from this one on are between services, and stay out of the clients' figures.
+    first_inner_hop: u32,
     series: Series,
 }
 
-/// What the backend saw, which is all there is to go on without the caller's events.
+/// What the clients' services saw, which is all there is to go on without the caller's events.
 #[derive(Clone, Debug, Default)]
 struct Arrivals {
     all: u64,
@@ -54,12 +59,19 @@ struct Arrivals {
 impl Recorder {
     /// Starts on a lane of the run that `frame` describes.
     pub fn new(frame: &Frame) -> Self {
+        let outline = match frame.outline.services.is_empty() {
+            true => Outline::of_clients(&frame.clients),
+            false => frame.outline.clone(),
+        };
+        let first_inner_hop = outline.hops.iter().position(|hop| hop.caller.is_some());
         Self {
             calls: Calls::new(&frame.clients),
             recovery: Recovery::new(frame),
             peaks: Peaks::default(),
             arrivals: Arrivals::default(),
-            series: Series::default(),
+            hops: Hops::new(&outline),
+            first_inner_hop: first_inner_hop.map_or(u32::MAX, |hop| hop as u32),
+            series: Series::new(outline),
         }
     }
 
@@ -70,7 +82,9 @@ impl Recorder {
             ..ModeSummary::default()
         };
         let arrivals = &self.arrivals;
-        if self.calls.any() || arrivals.all == 0 {
+        let has_calls = self.calls.any() || arrivals.all == 0;
+        (self.hops).fill(&self.series.outline, has_calls, &mut summary);
+        if has_calls {
             self.calls.fill(&mut summary);
             self.recovery.fill(&mut summary);
         } else {
@@ -104,7 +118,45 @@ impl Sink for Recorder {
     // Inlined so that the match folds away where the event is built.
     #[inline(always)]
     fn record(&mut self, event: Event) {
+        self.record_on_any_hop(event);
+        if event.hop() < self.first_inner_hop {
+            self.record_on_clients_hop(event);
+        }
+    }
+}
+
+impl Recorder {
+    #[inline(always)]
+    fn record_on_any_hop(&mut self, event: Event) {
         match event {
+            Event::Arrived {
+                at,
+                hop,
+                attempt,
+                queue_depth,
+            } => {
+                self.hops.arrived(hop, queue_depth);
+                (self.series).arrived_at_service(hop, at, attempt, queue_depth);
+            }
+            Event::Served { hop, abandoned } => self.hops.served(hop, abandoned),
+            Event::Drew { hop, key } => self.hops.drew(&self.series.outline, hop, key),
+            Event::AttemptEnded {
+                at, hop, outcome, ..
+            } => self.series.ended_at_service(hop, at, outcome),
+            Event::Waited { .. } => {}
+            Event::CallEnded {
+                hop,
+                attempts,
+                succeeded,
+                ..
+            } => self.hops.call_ended(hop, attempts, succeeded),
+        }
+    }
+
+    #[inline(always)]
+    fn record_on_clients_hop(&mut self, event: Event) {
+        match event {
+            Event::Served { .. } | Event::Drew { .. } => {}
             Event::Arrived {
                 at,
                 attempt,

@@ -2,16 +2,22 @@
 
 use stormbreak_scenario::MILLISECOND;
 
-use super::bins::{Absorb, Bins};
-use crate::Knobs;
+use super::bins::{Absorb, Bins, MOST_BINS};
 use crate::event::{Outcome, UNNUMBERED};
+use crate::{Knobs, Outline};
 
 /// Waits are told apart by the retry that they precede; the last group takes all later ones too.
 pub const WAIT_GROUPS: usize = 5;
 /// A budget's changes beyond this many, which take most of a day at the least, are not drawn.
 pub const BUDGET_CHANGES: usize = 16_384;
 
-/// A lane over time, and the lengths of its waits.
+/// The width of a slice in a short run.
+const SLICE: u64 = 50 * MILLISECOND;
+/// Slices that all of a graph's services share, so that many services take no more memory than few.
+const SERVICE_SLICES: u64 = 1 << 16;
+const FEWEST_SERVICE_SLICES: u64 = 128;
+
+/// A lane over time, and the lengths of its waits. But for `services`, it is of the clients' own hops.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Series {
     /// What happened in each slice of the run. Slices are 50 ms, or wider in a long run.
@@ -20,6 +26,38 @@ pub struct Series {
     pub waits: Bins<WaitCounts>,
     /// Each budget and the time from which it held. Empty unless a controller steered the lane.
     pub budgets: Vec<(u64, Knobs)>,
+    /// Who calls whom in the lane.
+    pub outline: Outline,
+    /// Each of those services over time. Empty if there is one, whose load is `timeline`.
+    pub services: Vec<Bins<ServiceSlice>>,
+}
+
+/// What one service of a graph met in one slice of time, from all its callers.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct ServiceSlice {
+    /// Requests that were their hop's first attempt. A retry further up makes more of these.
+    pub first_attempts: u64,
+    /// Requests that were their hop's retries.
+    pub retries: u64,
+    /// The longest queue that a request found.
+    pub queue_depth: u32,
+    /// Attempts on it that ended in success.
+    pub successes: u64,
+    /// Attempts on it that ended in failure.
+    pub failures: u64,
+    /// Attempts on it that their caller stopped waiting for.
+    pub timeouts: u64,
+}
+
+impl Absorb for ServiceSlice {
+    fn absorb(&mut self, other: &Self) {
+        self.first_attempts += other.first_attempts;
+        self.retries += other.retries;
+        self.queue_depth = self.queue_depth.max(other.queue_depth);
+        self.successes += other.successes;
+        self.failures += other.failures;
+        self.timeouts += other.timeouts;
+    }
 }
 
 /// What happened in one slice of time.
@@ -91,15 +129,54 @@ impl Absorb for WaitCounts {
 
 impl Default for Series {
     fn default() -> Self {
-        Self {
-            timeline: Bins::new(50 * MILLISECOND),
-            waits: Bins::new(MILLISECOND),
-            budgets: Vec::new(),
-        }
+        Self::new(Outline::default())
     }
 }
 
 impl Series {
+    pub(super) fn new(outline: Outline) -> Self {
+        let count = if outline.is_graph() {
+            outline.services.len()
+        } else {
+            0
+        };
+        let most = (SERVICE_SLICES / count.max(1) as u64).clamp(FEWEST_SERVICE_SLICES, MOST_BINS);
+        Self {
+            timeline: Bins::new(SLICE, MOST_BINS),
+            waits: Bins::new(MILLISECOND, MOST_BINS),
+            budgets: Vec::new(),
+            outline,
+            services: vec![Bins::new(SLICE, most); count],
+        }
+    }
+
+    /// The slice around `at` of the service that `hop` calls, in a graph.
+    #[inline]
+    fn service_slice(&mut self, hop: u32, at: u64) -> Option<&mut ServiceSlice> {
+        if self.services.is_empty() {
+            return None;
+        }
+        Some(self.services[self.outline.hops.get(hop as usize)?.to].at(at))
+    }
+
+    #[inline]
+    pub(super) fn arrived_at_service(&mut self, hop: u32, at: u64, attempt: u32, queue_depth: u32) {
+        if let Some(slice) = self.service_slice(hop, at) {
+            slice.first_attempts += u64::from(attempt <= 1);
+            slice.retries += u64::from(attempt > 1);
+            slice.queue_depth = slice.queue_depth.max(queue_depth);
+        }
+    }
+
+    #[inline]
+    pub(super) fn ended_at_service(&mut self, hop: u32, at: u64, outcome: Outcome) {
+        if let Some(slice) = self.service_slice(hop, at) {
+            slice.successes += u64::from(outcome == Outcome::Success);
+            slice.failures += u64::from(outcome == Outcome::Failure);
+            slice.timeouts += u64::from(outcome == Outcome::Timeout);
+        }
+    }
+
     pub(super) fn budget_set(&mut self, at: u64, budget: Knobs) {
         let changed = self.budgets.last().is_none_or(|(_, last)| *last != budget);
         if changed && self.budgets.len() < BUDGET_CHANGES {

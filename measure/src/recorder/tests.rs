@@ -12,11 +12,13 @@ fn frame(duration_s: u64, faults: &[(u64, u64)]) -> Frame {
         from: Duration::from_secs(from),
         to: Duration::from_secs(to),
         kind: DisturbanceKind::Failures(1.0),
+        service: None,
     };
     Frame {
         duration: Duration::from_secs(duration_s),
         disturbances: faults.iter().map(fault).collect(),
         clients: vec!["web".into(), "batch".into()],
+        ..Frame::default()
     }
 }
 

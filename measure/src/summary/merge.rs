@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{ClientSummary, ModeSummary, Percentiles, Spread};
+use stormbreak_scenario::hop_name;
+
+use super::{ClientSummary, HopSummary, ModeSummary, Percentiles, ServiceSummary, Spread};
 use crate::statistics::{mean, variance};
 
 impl ModeSummary {
@@ -48,6 +50,13 @@ impl ModeSummary {
             clients: (first.clients.iter().enumerate())
                 .map(|(index, client)| over.client(index, &client.name))
                 .collect(),
+            services: (first.services.iter().enumerate())
+                .map(|(index, service)| over.service(index, &service.name))
+                .collect(),
+            hops: (first.hops.iter().enumerate())
+                .map(|(index, hop)| over.hop(index, hop))
+                .collect(),
+            worst_amplification: over.mean("worst_amplification", |run| run.worst_amplification),
             policy: first.policy.clone(),
             spread: over.spread,
         }
@@ -106,6 +115,33 @@ impl Runs<'_> {
             calls: mean("calls", |client| client.calls),
             success_rate: mean("success_rate", |client| client.success_rate),
             amplification: mean("amplification", |client| client.amplification),
+        }
+    }
+
+    fn service(&mut self, index: usize, name: &str) -> ServiceSummary {
+        let mut mean = |field: &str, figure: fn(&ServiceSummary) -> Option<f64>| {
+            let path = format!("services.{name}.{field}");
+            self.mean(&path, |run| figure(run.services.get(index)?))
+        };
+        ServiceSummary {
+            name: name.to_owned(),
+            requests: mean("requests", |service| service.requests),
+            peak_queue_depth: mean("peak_queue_depth", |service| service.peak_queue_depth),
+            wasted_share: mean("wasted_share", |service| service.wasted_share),
+        }
+    }
+
+    fn hop(&mut self, index: usize, first: &HopSummary) -> HopSummary {
+        let mut mean = |field: &str, figure: fn(&HopSummary) -> Option<f64>| {
+            let path = format!("hops.{}.{field}", hop_name(&first.from, &first.to));
+            self.mean(&path, |run| figure(run.hops.get(index)?))
+        };
+        HopSummary {
+            calls: mean("calls", |hop| hop.calls),
+            attempts: mean("attempts", |hop| hop.attempts),
+            success_rate: mean("success_rate", |hop| hop.success_rate),
+            amplification: mean("amplification", |hop| hop.amplification),
+            ..first.clone()
         }
     }
 }

@@ -39,7 +39,7 @@ pub enum Engine {
     Log,
 }
 
-/// One mode's figures. Counts are whole numbers, except as means over several runs.
+/// One mode's figures, which are of the clients' own hops unless they say otherwise. Counts are whole numbers, except as means over several runs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ModeSummary {
     /// The mode's name.
@@ -92,6 +92,15 @@ pub struct ModeSummary {
     pub stop_reasons: BTreeMap<String, f64>,
     /// Each client's own figures.
     pub clients: Vec<ClientSummary>,
+    /// Each service's figures, from all its callers.
+    #[serde(default)]
+    pub services: Vec<ServiceSummary>,
+    /// Each hop's figures, the clients' own first.
+    #[serde(default)]
+    pub hops: Vec<HopSummary>,
+    /// The most, over the services, of the requests received over those that it would get if every
+    /// first attempt succeeded.
+    pub worst_amplification: Option<f64>,
     /// The policy settings that ran, in full.
     #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
     pub policy: Option<serde_json::Value>,
@@ -123,6 +132,44 @@ pub struct ClientSummary {
     pub success_rate: Option<f64>,
     /// Attempts over calls.
     pub amplification: Option<f64>,
+}
+
+/// One service's figures under one mode.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ServiceSummary {
+    /// The service's name.
+    pub name: String,
+    /// Requests that reached it, those that it refused included.
+    #[serde(serialize_with = "count")]
+    pub requests: Option<f64>,
+    /// The longest queue that a request found.
+    #[serde(serialize_with = "count")]
+    pub peak_queue_depth: Option<f64>,
+    /// Of the requests that it saw through to an answer, the share whose caller had gone.
+    pub wasted_share: Option<f64>,
+}
+
+/// One hop's figures under one mode.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HopSummary {
+    /// The client or service that calls.
+    pub from: String,
+    /// The service that is called.
+    pub to: String,
+    /// Calls made.
+    #[serde(serialize_with = "count")]
+    pub calls: Option<f64>,
+    /// Requests sent, first attempts included.
+    #[serde(serialize_with = "count")]
+    pub attempts: Option<f64>,
+    /// The share of the calls that succeeded.
+    pub success_rate: Option<f64>,
+    /// Attempts over calls.
+    pub amplification: Option<f64>,
+    /// The policy settings that it ran, in full, where they are not the mode's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
+    pub policy: Option<serde_json::Value>,
 }
 
 /// How one figure varied over several runs. For `recovered`, false is 0 and true is 1.

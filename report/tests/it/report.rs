@@ -15,8 +15,10 @@ fn results(text: &str, modes: &[&str], length: u64) -> Results {
             from: Duration::ZERO,
             to: Duration::MAX,
             kind: DisturbanceKind::Slowdown(2.0),
+            service: None,
         }],
         clients: vec![text.into(), "other".into()],
+        ..Frame::default()
     };
     let measure = |name: &&str| {
         let mut recorder = Recorder::new(&frame);

@@ -23,6 +23,7 @@ fn lessons_of(exponential: Value, full_jitter: Value) -> Vec<String> {
         from: Duration::ZERO,
         to: Duration::from_secs(10),
         kind: DisturbanceKind::Failures(1.0),
+        service: None,
     };
     lessons(&Results {
         summary: Summary::new("test", Engine::Sim, None, modes),

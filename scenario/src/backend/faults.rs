@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::model::{BackendSpec, Fault};
-use crate::time::{Nanos, nanos};
+use crate::time::{NEVER, Nanos, nanos};
 
 /// The backend's health at one instant.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -12,6 +12,10 @@ pub struct Health {
     pub failure_rate: f64,
     /// The factor on service times.
     pub slowdown: f64,
+    /// Requests served at once, if there is a limit.
+    pub workers: Option<u32>,
+    /// Time added to each answer.
+    pub delay: Nanos,
 }
 
 /// The backend's health over time.
@@ -31,12 +35,21 @@ impl FaultPlan {
         let usual = Health {
             failure_rate: backend.failure_rate,
             slowdown: 1.0,
+            workers: backend.workers,
+            delay: 0,
         };
         Self {
             usual,
             windows: faults.to_vec(),
             stall: 0..0,
         }
+    }
+
+    /// The first instant after `now` at which the number of workers may change.
+    pub(super) fn next_change_of_workers(&self, now: Nanos) -> Nanos {
+        let windows = self.windows.iter().filter(|fault| fault.workers.is_some());
+        let edges = windows.flat_map(|fault| [fault.from, fault.to].map(nanos));
+        edges.filter(|&edge| edge > now).min().unwrap_or(NEVER)
     }
 
     /// The health at `now`, and a stretch of time around it in which no window starts or ends.
@@ -47,6 +60,8 @@ impl FaultPlan {
             if (from..to).contains(&now) {
                 health.failure_rate = fault.failure_rate.unwrap_or(health.failure_rate);
                 health.slowdown = fault.slowdown.unwrap_or(health.slowdown);
+                health.workers = fault.workers.or(health.workers);
+                health.delay = fault.delay.map_or(health.delay, nanos);
             }
             for edge in [from, to] {
                 if edge <= now {

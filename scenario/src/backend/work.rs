@@ -13,8 +13,7 @@ use crate::time::{Nanos, nanos};
 #[derive(Debug)]
 pub(super) struct Work {
     service_time: ServiceTime,
-    scale: f64,
-    faults: FaultPlan,
+    pub(super) faults: FaultPlan,
     /// The health last looked up, and for how long it holds.
     last_health: (Health, Range<Nanos>),
     durations: Generator,
@@ -22,15 +21,14 @@ pub(super) struct Work {
 }
 
 impl Work {
-    pub(super) fn new(spec: &BackendSpec, faults: &[Fault], seed: u64) -> Self {
+    pub(super) fn new(spec: &BackendSpec, faults: &[Fault], seed: u64, index: u64) -> Self {
         let faults = FaultPlan::new(spec, faults);
         Self {
-            service_time: spec.service_time,
-            scale: nanos(spec.service_time.scale().1) as f64,
+            service_time: spec.service_time.clone(),
             last_health: faults.around(0),
             faults,
-            durations: Stream::Service.generator(seed, 0),
-            failures: Stream::Failures.generator(seed, 0),
+            durations: Stream::Service.generator(seed, index),
+            failures: Stream::Failures.generator(seed, index),
         }
     }
 
@@ -40,7 +38,8 @@ impl Work {
         if self.faults.stall.contains(&start) {
             start = self.faults.stall.end;
         }
-        let usual = self.scale * self.service_time.draw_multiple(&mut self.durations);
+        let (scale, multiple) = self.service_time.draw(&mut self.durations);
+        let usual = nanos(scale) as f64 * multiple;
         let length = (usual * self.health(start).slowdown) as Nanos;
         start.saturating_add(length.min(nanos(bounds::DURATION)))
     }
@@ -58,10 +57,10 @@ impl Work {
     }
 
     #[inline]
-    fn health(&mut self, at: Nanos) -> Health {
+    pub(super) fn health(&mut self, at: Nanos) -> &Health {
         if !self.last_health.1.contains(&at) {
             self.last_health = self.faults.around(at);
         }
-        self.last_health.0
+        &self.last_health.0
     }
 }

@@ -42,7 +42,8 @@ enum Line {
 
 #[derive(Debug)]
 pub(super) struct Request<T> {
-    pub(super) job: T,
+    /// `None` once its own work is done, while it keeps its worker for its hops.
+    pub(super) job: Option<T>,
     pub(super) arrived: Nanos,
 }
 
@@ -72,9 +73,12 @@ pub(super) struct Workers<T> {
     next_serial: u32,
 }
 
+fn limit(limit: Option<u32>) -> usize {
+    limit.map_or(usize::MAX, |limit| limit as usize)
+}
+
 impl<T> Workers<T> {
     pub(super) fn new(spec: &BackendSpec) -> Self {
-        let limit = |limit: Option<u32>| limit.map_or(usize::MAX, |limit| limit as usize);
         let empty = Ends {
             oldest: NOWHERE,
             newest: NOWHERE,
@@ -88,6 +92,11 @@ impl<T> Workers<T> {
             waiting: 0,
             next_serial: 0,
         }
+    }
+
+    /// Requests in service keep their workers, even if that leaves more than `workers`.
+    pub(super) fn resize(&mut self, workers: Option<u32>) {
+        self.workers = limit(workers);
     }
 
     pub(super) fn waiting(&self) -> usize {
@@ -117,7 +126,10 @@ impl<T> Workers<T> {
         let serial = self.next_serial;
         self.next_serial = serial.wrapping_add(1);
         let slot = self.slots.insert(Slot {
-            request: Request { job, arrived: now },
+            request: Request {
+                job: Some(job),
+                arrived: now,
+            },
             serial,
             line: None,
             ahead: NOWHERE,
@@ -135,6 +147,12 @@ impl<T> Workers<T> {
     pub(super) fn holds(&self, ticket: Ticket) -> bool {
         let slot = self.slots.get(ticket.slot() as usize);
         slot.is_some_and(|slot| slot.serial == ticket.serial())
+    }
+
+    #[inline]
+    pub(super) fn request(&mut self, ticket: Ticket) -> Option<&mut Request<T>> {
+        let slot = self.slots.get_mut(ticket.slot() as usize)?;
+        (slot.serial == ticket.serial()).then_some(&mut slot.request)
     }
 
     /// Lets a request go, from its worker or from its line.

@@ -1,28 +1,30 @@
 //! The rules that a scenario's values must keep, alone and together.
 
+mod capacity;
+mod graph;
+mod idle;
+mod load;
+mod values;
+
 use std::collections::HashSet;
-use std::ops::Range;
-use std::time::Duration;
 
-use stormbreak::unstable::duration::format;
-
-use super::{BackendSpec, Bursts, Client, Fault, Scenario, ServiceTime};
+use self::capacity::{check_backend, check_faults};
+use self::graph::{Directory, check_paths, first_unreachable};
+use self::load::check_load;
+use self::values::{
+    Checked, check_count, check_duration, check_limits, check_name, check_share, require,
+};
 use crate::bounds;
 use crate::error::Flaw;
 use crate::key_path::KeyPath;
-use crate::modes::canonical;
+use crate::lane::Lane;
+use crate::model::{BackendOverrides, BackendSpec, HopLimits, ModeEntry, Scenario, ServiceSpec};
+use crate::modes::{NamedMode, canonical, lane_name};
+use crate::suggest::did_you_mean;
+use crate::topology::hop_name;
 
-type Checked = Result<(), Flaw>;
-
-/// Returns a flaw at `$at` unless `$holds`.
-macro_rules! require {
-    ($holds:expr, $at:expr, $($message:tt)+) => {
-        let holds: bool = $holds;
-        if !holds {
-            return Err(Flaw { at: $at.clone(), message: format!($($message)+) });
-        }
-    };
-}
+/// For each service, the places of those that it calls.
+type Callees = Vec<Vec<usize>>;
 
 impl Scenario {
     pub(crate) fn first_flaw(&self) -> Checked {
@@ -32,24 +34,117 @@ impl Scenario {
         require!(!self.duration.is_zero(), at, "must be above zero");
         check_duration(self.duration, &at)?;
         check_backend(&self.backend, &root.key("backend"))?;
-        check_faults(&self.faults, &root.key("faults"))?;
-        if let Err(error) = self.policy.settings().build() {
-            return Err(Flaw::in_settings(root.key("policy"), &error));
+        self.check_service_names(&root.key("services"))?;
+        let services = self.services_under(&ModeEntry::default());
+        let directory = Directory::new(&services);
+
+        let at = root.key("faults");
+        check_count(self.faults.len(), bounds::WINDOWS, &at)?;
+        let struck = (self.faults.iter().enumerate()).map(|(index, fault)| {
+            directory.find(fault.service.as_deref(), &at.index(index).key("service"))
+        });
+        check_faults(&self.faults, &struck.collect::<Result<Vec<_>, _>>()?, &at)?;
+        check_limits(&self.policy, &root.key("policy"))?;
+        self.check_mode_names(&root.key("modes"))?;
+        let entries = self.check_clients(&directory, &root.key("clients"))?;
+        let mut callees = self.check_services(&services, &|it| root.key("services").index(it))?;
+        for (index, entry) in self.modes.iter().enumerate() {
+            let in_mode = self.check_mode(entry, &directory, &root.key("modes").index(index))?;
+            (callees.iter_mut().zip(in_mode)).for_each(|(all, more)| all.extend(more));
         }
-        let limits = self.policy;
-        for (key, limit) in [
-            ("base", Some(limits.base)),
-            ("cap", Some(limits.cap)),
-            ("attempt_timeout", limits.attempt_timeout),
-            ("deadline", limits.deadline),
-        ] {
-            check_duration(limit.unwrap_or_default(), &root.key("policy").key(key))?;
+        if let Some(index) = first_unreachable(&entries, &callees) {
+            let name = &services[index].name;
+            return Err(Flaw {
+                at: root.key("services").index(index),
+                message: format!(
+                    "`{name}` is unreachable: no client's calls lead to it; call it, or remove it"
+                ),
+            });
         }
-        self.check_modes(&root.key("modes"))?;
-        self.check_clients(&root.key("clients"))
+        let calls = self.topology().expected_calls();
+        require!(
+            calls <= bounds::CALLS,
+            root.key("clients"),
+            "would start {calls:.0} calls, and the limit is {}; lower a rate or `duration`",
+            bounds::CALLS
+        );
+        Ok(())
     }
 
-    fn check_modes(&self, at: &KeyPath) -> Checked {
+    fn check_service_names(&self, at: &KeyPath) -> Checked {
+        check_count(self.services.len(), bounds::SERVICES, at)?;
+        let clients: HashSet<_> = self.clients.iter().map(|client| &client.name).collect();
+        let mut names = HashSet::new();
+        for (index, ServiceSpec { name, .. }) in self.services.iter().enumerate() {
+            let at = at.index(index).key("name");
+            check_name(name, &at)?;
+            require!(
+                names.insert(name),
+                at,
+                "two services are named `{name}`; rename one"
+            );
+            require!(
+                !clients.contains(name),
+                at,
+                "a client is named `{name}` too, so their hops could not be told apart; rename one"
+            );
+        }
+        Ok(())
+    }
+
+    /// `place` says where in the file each service stands.
+    fn check_services(
+        &self,
+        services: &[ServiceSpec],
+        place: &dyn Fn(usize) -> KeyPath,
+    ) -> Result<Callees, Flaw> {
+        let (directory, mut callees, mut hops) = (Directory::new(services), Vec::new(), 0);
+        let mut instances: u64 = self.clients.iter().map(|it| u64::from(it.instances)).sum();
+        for (index, service) in services.iter().enumerate() {
+            let at = place(index);
+            check_backend(&service.laid_over(&BackendSpec::default()), &at)?;
+            for (key, text) in [("host", &service.host), ("route", &service.route)] {
+                (text.iter()).try_for_each(|text| check_name(text, &at.key(key)))?;
+            }
+            hops += service.calls().len();
+            require!(
+                hops <= bounds::HOPS,
+                at.key("calls"),
+                "the limit for all services together is {} calls",
+                bounds::HOPS
+            );
+            let own = service.instances.unwrap_or(1);
+            instances += u64::from(own) * service.calls().len() as u64;
+            require!(
+                own >= 1 && instances <= bounds::INSTANCES,
+                at.key("instances"),
+                "must be at least 1, and the limit for all hops together is {}",
+                bounds::INSTANCES
+            );
+            let mut called = Vec::new();
+            for (index, call) in service.calls().iter().enumerate() {
+                let at = at.key("calls").index(index);
+                called.push(directory.find(Some(&call.to), &at.key("to"))?);
+                require!(call.times >= 1, at.key("times"), "must be at least 1");
+                check_share(call.share.unwrap_or(1.0), &at.key("share"))?;
+                self.check_hop(&call.policy, call.mode.as_deref(), &at)?;
+            }
+            callees.push(called);
+        }
+        check_paths(services, &callees, &|service| place(service).key("calls"))?;
+        Ok(callees)
+    }
+
+    fn check_hop(&self, limits: &HopLimits, mode: Option<&str>, at: &KeyPath) -> Checked {
+        check_limits(&self.policy.with(limits), &at.key("policy"))?;
+        if let Some(Err(error)) = mode.map(|mode| self.mode(mode)) {
+            let (at, message) = (at.key("mode"), error.to_string());
+            return Err(Flaw { at, message });
+        }
+        Ok(())
+    }
+
+    fn check_mode_names(&self, at: &KeyPath) -> Checked {
         require!(
             !self.modes.is_empty(),
             at,
@@ -58,29 +153,71 @@ impl Scenario {
         check_count(self.modes.len(), bounds::MODES, at)?;
         let mut names = HashSet::new();
         for (index, entry) in self.modes.iter().enumerate() {
-            let at = at.index(index);
+            let (at, name) = (at.index(index), lane_name(&entry.name));
             check_name(&entry.name, &at)?;
-            let mode = self.resolve_entry(entry, &at)?;
+            if let (Err(error), true) = (name.parse::<NamedMode>(), entry.is_only_a_name()) {
+                let message = error.to_string();
+                return Err(Flaw { at, message });
+            }
+            // A pinned hop runs these in other lanes, which should not get the blame.
+            entry.settings_under(&self.policy, &at).map(drop)?;
             require!(
-                names.insert(canonical(&mode.name)),
+                names.insert(canonical(&name)),
                 at,
-                "`{}` is listed twice; remove one or give it another name",
-                mode.name
+                "`{name}` is listed twice; remove one or give it another name"
             );
-            check_backend(&self.backend.with(&entry.backend), &at.key("backend"))?;
         }
         Ok(())
     }
 
-    fn check_clients(&self, at: &KeyPath) -> Checked {
+    /// Gives the calls of the mode's services, if it changes any.
+    fn check_mode(
+        &self,
+        entry: &ModeEntry,
+        directory: &Directory<'_>,
+        at: &KeyPath,
+    ) -> Result<Callees, Flaw> {
+        require!(
+            !self.is_graph() || entry.backend == BackendOverrides::default(),
+            at.key("backend"),
+            "there are several services; name one, as in `services: [{{name: {}, ...}}]`",
+            self.services[0].name
+        );
+        let backend = entry.backend.laid_over(&self.backend);
+        check_backend(&backend, &at.key("backend"))?;
+        let mut changed = Vec::new();
+        for (index, service) in entry.services.iter().enumerate() {
+            let at = at.key("services").index(index).key("name");
+            let place = directory.find(Some(&service.name), &at)?;
+            require!(
+                !changed.contains(&place),
+                at,
+                "`{}` is listed twice; join the two",
+                service.name
+            );
+            changed.push(place);
+        }
+        let place = |service| match changed.iter().position(|&it| it == service) {
+            Some(index) => at.key("services").index(index),
+            None => at.key("services"),
+        };
+        let callees = match changed.is_empty() {
+            true => Vec::new(),
+            false => self.check_services(&self.services_under(entry), &place)?,
+        };
+        check_hop_entries(entry, &self.lower(entry, at)?, &at.key("hops"))?;
+        Ok(callees)
+    }
+
+    /// Gives the place of the service that each calls.
+    fn check_clients(&self, directory: &Directory<'_>, at: &KeyPath) -> Result<Vec<usize>, Flaw> {
         require!(
             !self.clients.is_empty(),
             at,
             "is empty; add a client such as {{name: web, rate: 200}}"
         );
         check_count(self.clients.len(), bounds::CLIENTS, at)?;
-        let mut names = HashSet::new();
-        let mut instances = 0;
+        let (mut names, mut entries, mut instances) = (HashSet::new(), Vec::new(), 0);
         for (index, client) in self.clients.iter().enumerate() {
             let at = at.index(index);
             check_name(&client.name, &at.key("name"))?;
@@ -98,207 +235,42 @@ impl Scenario {
                 bounds::INSTANCES
             );
             check_load(client, self.duration, &at)?;
-            if let Some(Err(error)) = client.mode.as_ref().map(|mode| self.resolve(mode)) {
-                let (at, message) = (at.key("mode"), error.to_string());
-                return Err(Flaw { at, message });
-            }
+            entries.push(directory.find(client.to.as_deref(), &at.key("to"))?);
+            self.check_hop(&client.policy, client.mode.as_deref(), &at)?;
         }
-        let calls = self.topology().expected_calls();
+        Ok(entries)
+    }
+}
+
+fn check_hop_entries(entry: &ModeEntry, lane: &Lane, at: &KeyPath) -> Checked {
+    let topology = &lane.topology;
+    let ends = topology.hops.iter();
+    let ends = ends.map(|hop| (&hop.from, &topology.services[hop.to].name));
+    let (known, mut listed): (HashSet<_>, _) = (ends.collect(), HashSet::new());
+    for (index, hop) in entry.hops.iter().enumerate() {
+        let (at, ends) = (at.index(index), (&hop.from, &hop.to));
+        let hint = || {
+            let names: Vec<_> = (0..topology.hops.len())
+                .map(|it| topology.hop_name(it))
+                .collect();
+            did_you_mean(
+                &hop_name(&hop.from, &hop.to),
+                names.iter().map(String::as_str),
+            )
+        };
         require!(
-            calls <= bounds::CALLS,
+            known.contains(&ends),
             at,
-            "would start {calls:.0} calls, and the limit is {}; lower a rate or `duration`",
-            bounds::CALLS
+            "`{}` does not call `{}`; {}",
+            hop.from,
+            hop.to,
+            hint()
         );
-        Ok(())
-    }
-}
-
-fn check_name(name: &str, at: &KeyPath) -> Checked {
-    require!(
-        !name.trim().is_empty()
-            && name.chars().count() <= bounds::NAME_CHARS
-            && !name.contains(char::is_control),
-        at,
-        "a name is 1 to {} characters on one line, with no control characters",
-        bounds::NAME_CHARS
-    );
-    Ok(())
-}
-
-fn check_count(count: usize, most: usize, at: &KeyPath) -> Checked {
-    require!(count <= most, at, "has {count} items; the limit is {most}");
-    Ok(())
-}
-
-fn check_duration(duration: Duration, at: &KeyPath) -> Checked {
-    require!(
-        duration <= bounds::DURATION,
-        at,
-        "{} is past the limit of {}",
-        format(duration),
-        format(bounds::DURATION)
-    );
-    Ok(())
-}
-
-fn check_share(share: f64, at: &KeyPath) -> Checked {
-    require!(
-        (0.0..=1.0).contains(&share),
-        at,
-        "{share} is not a share from 0 to 1"
-    );
-    Ok(())
-}
-
-fn check_backend(backend: &BackendSpec, at: &KeyPath) -> Checked {
-    require!(
-        backend.workers != Some(0),
-        at.key("workers"),
-        "must be at least 1; leave it out for no limit"
-    );
-    check_share(backend.failure_rate, &at.key("failure_rate"))?;
-    let at = at.key("service_time");
-    let (key, scale) = backend.service_time.scale();
-    check_duration(scale, &at.key(key))?;
-    if let ServiceTime::Lognormal { sigma, .. } = backend.service_time {
         require!(
-            (0.0..=bounds::SIGMA).contains(&sigma),
-            at.key("sigma"),
-            "must be from 0 to {}, not {sigma}",
-            bounds::SIGMA
-        );
-    }
-    Ok(())
-}
-
-fn check_window(window: &Range<Duration>, at: &KeyPath) -> Checked {
-    require!(
-        window.start < window.end,
-        at.key("to"),
-        "{} is not after `from`, {}; both count from the start of the load",
-        format(window.end),
-        format(window.start)
-    );
-    check_duration(window.end, &at.key("to"))
-}
-
-/// Two windows that set the same thing at the same time contradict each other.
-fn check_apart(mut windows: Vec<(usize, Range<Duration>)>, key: &str, at: &KeyPath) -> Checked {
-    windows.sort_by_key(|(_, window)| window.start);
-    for ((earlier_index, earlier), (index, later)) in windows.iter().zip(windows.iter().skip(1)) {
-        require!(
-            earlier.end <= later.start,
-            at.index(*index),
-            "overlaps {} from {} to {}, and both set `{key}`; end one where the other starts",
-            at.index(*earlier_index),
-            format(later.start),
-            format(earlier.end.min(later.end))
-        );
-    }
-    Ok(())
-}
-
-fn check_faults(faults: &[Fault], at: &KeyPath) -> Checked {
-    check_count(faults.len(), bounds::WINDOWS, at)?;
-    let (mut failing, mut slow) = (Vec::new(), Vec::new());
-    for (index, fault) in faults.iter().enumerate() {
-        let (at, window) = (at.index(index), fault.from..fault.to);
-        check_window(&window, &at)?;
-        require!(
-            fault.failure_rate.is_some() || fault.slowdown.is_some(),
+            listed.insert(ends),
             at,
-            "changes nothing; add `failure_rate` or `slowdown`"
+            "this hop is listed twice; join the two"
         );
-        if let Some(failure_rate) = fault.failure_rate {
-            check_share(failure_rate, &at.key("failure_rate"))?;
-            failing.push((index, window.clone()));
-        }
-        if let Some(slowdown) = fault.slowdown {
-            require!(
-                slowdown > 0.0 && slowdown <= bounds::SLOWDOWN,
-                at.key("slowdown"),
-                "must be above 0 and at most {}; 4 makes service take four times as long",
-                bounds::SLOWDOWN
-            );
-            slow.push((index, window));
-        }
     }
-    check_apart(failing, "failure_rate", at)?;
-    check_apart(slow, "slowdown", at)
-}
-
-fn check_load(client: &Client, duration: Duration, at: &KeyPath) -> Checked {
-    require!(
-        client.rate.is_some() || client.bursts.is_some(),
-        at,
-        "makes no calls; add `rate` or `bursts`"
-    );
-    require!(
-        client.rate.is_none() || client.bursts.is_none(),
-        at.key("bursts"),
-        "a client has `rate` or `bursts`, not both; remove one, or make two clients"
-    );
-    if let Some(bursts) = client.bursts {
-        require!(
-            client.spikes.is_empty(),
-            at.key("spikes"),
-            "spikes multiply a `rate`, and this client has `bursts`; remove them"
-        );
-        check_bursts(bursts, duration, &at.key("bursts"))?;
-    }
-    client
-        .rate
-        .map_or(Ok(()), |rate| check_rate(client, rate, at))
-}
-
-fn check_rate(client: &Client, rate: f64, at: &KeyPath) -> Checked {
-    require!(
-        rate > 0.0 && rate <= bounds::RATE,
-        at.key("rate"),
-        "must be above 0, and the limit is {} calls a second",
-        bounds::RATE
-    );
-    let at = at.key("spikes");
-    check_count(client.spikes.len(), bounds::WINDOWS, &at)?;
-    let mut windows = Vec::new();
-    for (index, spike) in client.spikes.iter().enumerate() {
-        let (at, window) = (at.index(index), spike.from..spike.to);
-        check_window(&window, &at)?;
-        require!(
-            (0.0..=bounds::RATE).contains(&(rate * spike.times)),
-            at.key("times"),
-            "must be 0 or more, and keep the rate within the limit of {} calls a second",
-            bounds::RATE
-        );
-        windows.push((index, window));
-    }
-    check_apart(windows, "times", &at)
-}
-
-fn check_bursts(bursts: Bursts, duration: Duration, at: &KeyPath) -> Checked {
-    require!(bursts.count >= 1, at.key("count"), "must be at least 1");
-    require!(
-        (1..=bounds::IN_FLIGHT).contains(&(bursts.size as usize)),
-        at.key("size"),
-        "must be at least 1, and the limit is {} calls in flight",
-        bounds::IN_FLIGHT
-    );
-    let every = bursts.every.unwrap_or_default();
-    check_duration(every, &at.key("every"))?;
-    require!(
-        bursts.count == 1 || !every.is_zero(),
-        at.key("every"),
-        "{} bursts need a time between them, such as `every: 100ms`",
-        bursts.count
-    );
-    let last = every.saturating_mul(bursts.count - 1);
-    require!(
-        last < duration,
-        at,
-        "the last burst is at {}, but calls stop at {}; raise `duration` or lower `count`",
-        format(last),
-        format(duration)
-    );
     Ok(())
 }

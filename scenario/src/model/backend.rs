@@ -1,4 +1,4 @@
-//! The backend's capacity, its queue rules and its faults.
+//! A service's capacity and its queue rules.
 
 use std::time::Duration;
 
@@ -29,6 +29,8 @@ pub struct BackendSpec {
     pub abandoned: Abandoned,
     /// Which waiting request is served next.
     pub order: Order,
+    /// Requests past this limit get 429 at once.
+    pub rate_limit: Option<RateLimit>,
 }
 
 impl BackendSpec {
@@ -37,42 +39,76 @@ impl BackendSpec {
         let capacity = f64::from(self.workers?) / self.service_time.mean_secs();
         capacity.is_finite().then_some(capacity)
     }
-
-    /// This backend with a mode's overrides applied.
-    pub fn with(&self, overrides: &BackendOverrides) -> Self {
-        Self {
-            workers: overrides.workers.unwrap_or(self.workers),
-            queue: overrides.queue.unwrap_or(self.queue),
-            service_time: overrides.service_time.unwrap_or(self.service_time),
-            failure_rate: overrides.failure_rate.unwrap_or(self.failure_rate),
-            abandoned: overrides.abandoned.unwrap_or(self.abandoned),
-            order: overrides.order.unwrap_or(self.order),
-        }
-    }
 }
 
-/// The backend keys that one mode changes, to try a remedy on the server.
+/// Declares a struct with its own fields, and each key of [`BackendSpec`] as one that may be left
+/// out. A flattened struct would do, but serde then loses unknown keys and the place of bad values.
+macro_rules! with_backend_keys {
+    ($(#[$meta:meta])* pub struct $name:ident { $($own:tt)* }) => {
+        #[skip_serializing_none]
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        $(#[$meta])*
+        pub struct $name {
+            $($own)*
+            /// Requests served at once. Null means no limit.
+            #[serde(default, deserialize_with = "serde_with::rust::double_option::deserialize")]
+            pub workers: Option<Option<u32>>,
+            /// Requests that may wait. Null means no limit.
+            #[serde(default, deserialize_with = "serde_with::rust::double_option::deserialize")]
+            pub queue: Option<Option<u32>>,
+            /// How long one request occupies a worker.
+            pub service_time: Option<super::ServiceTime>,
+            /// The share of requests that fail outside fault windows.
+            #[serde(default, deserialize_with = "spelling::optional_share")]
+            #[schemars(with = "Option<spelling::ShareText>")]
+            pub failure_rate: Option<f64>,
+            /// What becomes of a request whose caller has given up.
+            pub abandoned: Option<super::Abandoned>,
+            /// Which waiting request is served next.
+            pub order: Option<super::Order>,
+            /// Requests past this limit get 429 at once. Null means no limit.
+            #[serde(default, deserialize_with = "serde_with::rust::double_option::deserialize")]
+            pub rate_limit: Option<Option<super::RateLimit>>,
+        }
+
+        impl $name {
+            /// `backend`, with each key that is set here replaced.
+            pub fn laid_over(&self, backend: &BackendSpec) -> BackendSpec {
+                let service_time = self.service_time.as_ref().unwrap_or(&backend.service_time);
+                BackendSpec {
+                    workers: self.workers.unwrap_or(backend.workers),
+                    queue: self.queue.unwrap_or(backend.queue),
+                    service_time: service_time.clone(),
+                    failure_rate: self.failure_rate.unwrap_or(backend.failure_rate),
+                    abandoned: self.abandoned.unwrap_or(backend.abandoned),
+                    order: self.order.unwrap_or(backend.order),
+                    rate_limit: self.rate_limit.unwrap_or(backend.rate_limit),
+                }
+            }
+        }
+    };
+}
+pub(super) use with_backend_keys;
+
+with_backend_keys! {
+    /// The backend keys that one mode changes, to try a remedy on the server.
+    #[serde(expecting = "keys such as `queue` and `order`")]
+    pub struct BackendOverrides {}
+}
+
+/// A token bucket that holds one second's requests, and starts full.
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-#[serde(expecting = "keys such as `queue` and `order`")]
-pub struct BackendOverrides {
-    /// Requests served at once. Null lifts the limit.
-    #[serde(deserialize_with = "serde_with::rust::double_option::deserialize")]
-    pub workers: Option<Option<u32>>,
-    /// Requests that may wait. Null lifts the limit.
-    #[serde(deserialize_with = "serde_with::rust::double_option::deserialize")]
-    pub queue: Option<Option<u32>>,
-    /// How long one request occupies a worker.
-    pub service_time: Option<ServiceTime>,
-    /// The share of requests that fail outside fault windows.
-    #[serde(deserialize_with = "spelling::optional_share")]
-    #[schemars(with = "Option<spelling::ShareText>")]
-    pub failure_rate: Option<f64>,
-    /// What becomes of a request whose caller has given up.
-    pub abandoned: Option<Abandoned>,
-    /// Which waiting request is served next.
-    pub order: Option<Order>,
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[serde(expecting = "a limit such as {per_second: 50, retry_after: 1s}")]
+pub struct RateLimit {
+    /// Requests let in each second.
+    pub per_second: f64,
+    /// Sent as `Retry-After` with each 429.
+    #[serde(default, with = "spelling::duration::optional")]
+    #[schemars(with = "Option<spelling::DurationText>")]
+    pub retry_after: Option<Duration>,
 }
 
 /// What becomes of a request whose caller has given up.
@@ -97,49 +133,4 @@ pub enum Order {
     Lifo,
     /// The oldest first attempt, and a retry only when no first attempt waits.
     FreshFirst,
-}
-
-/// A window in which the backend fails or slows down.
-#[skip_serializing_none]
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[serde(expecting = "a fault such as {from: 10s, to: 20s, slowdown: 4}")]
-#[schemars(extend("anyOf" = [{"required": ["failure_rate"]}, {"required": ["slowdown"]}]))]
-pub struct Fault {
-    /// The first instant of the window.
-    #[serde(with = "spelling::duration")]
-    #[schemars(with = "spelling::DurationText")]
-    pub from: Duration,
-    /// The first instant after the window.
-    #[serde(with = "spelling::duration")]
-    #[schemars(with = "spelling::DurationText")]
-    pub to: Duration,
-    /// Replaces the backend's failure rate for service that ends in the window.
-    #[serde(default, deserialize_with = "spelling::optional_share")]
-    #[schemars(with = "Option<spelling::ShareText>")]
-    pub failure_rate: Option<f64>,
-    /// Multiplies the time of service that starts in the window.
-    pub slowdown: Option<f64>,
-}
-
-impl Fault {
-    /// A window in which `failure_rate` of the requests fail.
-    pub fn failing(from: Duration, to: Duration, failure_rate: f64) -> Self {
-        Self {
-            from,
-            to,
-            failure_rate: Some(failure_rate),
-            slowdown: None,
-        }
-    }
-
-    /// A window in which service takes `slowdown` times as long.
-    pub fn slow(from: Duration, to: Duration, slowdown: f64) -> Self {
-        Self {
-            from,
-            to,
-            failure_rate: None,
-            slowdown: Some(slowdown),
-        }
-    }
 }

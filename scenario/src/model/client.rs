@@ -6,30 +6,47 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::spelling;
+use super::{HopLimits, spelling};
 
-/// One kind of caller. It has either a `rate` or `bursts`.
+/// One kind of caller. It has one of `rate`, `curve`, `bursts` and `loop`.
 #[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[serde(expecting = "a client such as {name: web, rate: 200}")]
-#[schemars(extend("oneOf" = [{"required": ["rate"]}, {"required": ["bursts"]}]))]
+#[schemars(extend("oneOf" = [
+    {"required": ["rate"]},
+    {"required": ["curve"]},
+    {"required": ["bursts"]},
+    {"required": ["loop"]},
+]))]
 pub struct Client {
     /// The name shown in reports. `client-1`, `client-2` and so on if absent.
     #[serde(default, deserialize_with = "spelling::text")]
     pub name: String,
+    /// The service that it calls. Needed if there are several.
+    #[serde(default, deserialize_with = "spelling::optional_text")]
+    pub to: Option<String>,
     /// Calls a second, at random (Poisson) instants, whether or not earlier calls have ended.
     pub rate: Option<f64>,
+    /// A rate that changes: each holds until the next, and there are no calls before the first.
+    pub curve: Option<Vec<CurvePoint>>,
     /// Windows in which the rate is multiplied.
     #[serde(default, deserialize_with = "spelling::or_default")]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub spikes: Vec<Spike>,
     /// Groups of calls that start together.
     pub bursts: Option<Bursts>,
+    /// Workers that each call again when their call has ended.
+    #[serde(rename = "loop")]
+    pub looping: Option<Loop>,
     /// Separate processes, each with its own policy state. Each call picks one at random.
     #[serde(default = "spelling::one")]
     #[schemars(range(min = 1))]
     pub instances: u32,
+    /// Limits that replace the scenario's for this client.
+    #[serde(default, deserialize_with = "spelling::or_default")]
+    #[serde(skip_serializing_if = "spelling::is_default")]
+    pub policy: HopLimits,
     /// The mode that this client uses, whichever is being compared.
     pub mode: Option<String>,
 }
@@ -39,10 +56,14 @@ impl Client {
     pub fn steady(name: impl Into<String>, rate: f64) -> Self {
         Self {
             name: name.into(),
+            to: None,
             rate: Some(rate),
+            curve: None,
             spikes: Vec::new(),
             bursts: None,
+            looping: None,
             instances: 1,
+            policy: HopLimits::default(),
             mode: None,
         }
     }
@@ -55,6 +76,34 @@ impl Client {
             ..Self::steady(name, 0.0)
         }
     }
+}
+
+/// The rate from one instant on.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[serde(expecting = "a point such as {at: 10s, rate: 200}")]
+pub struct CurvePoint {
+    /// When the rate starts to hold.
+    #[serde(with = "spelling::duration")]
+    #[schemars(with = "spelling::DurationText")]
+    pub at: Duration,
+    /// Calls a second.
+    #[schemars(range(min = 0))]
+    pub rate: f64,
+}
+
+/// Workers that all start at time 0, and each have one call under way at a time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[serde(expecting = "a loop such as {workers: 20, pause: 100ms}")]
+pub struct Loop {
+    /// How many there are.
+    #[schemars(range(min = 1))]
+    pub workers: u32,
+    /// The time from the end of a worker's call to the start of its next.
+    #[serde(default, with = "spelling::duration")]
+    #[schemars(with = "spelling::DurationText")]
+    pub pause: Duration,
 }
 
 /// A window in which a client's rate is multiplied.

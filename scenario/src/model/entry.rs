@@ -9,7 +9,8 @@ use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use stormbreak::Settings;
 
-use super::{BackendOverrides, spelling};
+use super::spelling::{self, is_default};
+use super::{BackendOverrides, ServiceSpec};
 use crate::modes::NamedMode;
 
 /// A mode to compare: a name from the registry, or settings of the user's own.
@@ -21,6 +22,25 @@ pub struct ModeEntry {
     pub policy: Settings,
     /// Changes to the scenario's backend.
     pub backend: BackendOverrides,
+    /// Settings for single hops, laid over those that they would have had.
+    pub hops: Vec<HopEntry>,
+    /// Changes to single services.
+    pub services: Vec<ServiceSpec>,
+}
+
+/// Policy settings for one hop in one mode.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[serde(expecting = "a hop such as {from: orders, to: db, policy: {mode: none}}")]
+pub struct HopEntry {
+    /// The client or service that calls.
+    #[serde(deserialize_with = "spelling::text")]
+    pub from: String,
+    /// The service that is called.
+    #[serde(deserialize_with = "spelling::text")]
+    pub to: String,
+    /// Settings laid over those that the hop would have had.
+    pub policy: Settings,
 }
 
 impl ModeEntry {
@@ -39,15 +59,11 @@ impl ModeEntry {
     }
 
     pub(crate) fn is_only_a_name(&self) -> bool {
-        is_default(&self.policy) && is_default(&self.backend)
+        *self == Self::named(&self.name)
     }
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
-/// A mode with policy settings or backend overrides of its own.
+/// A mode with policy settings or changes to services of its own.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct CustomMode {
@@ -62,6 +78,14 @@ struct CustomMode {
     #[serde(default, deserialize_with = "spelling::or_default")]
     #[serde(skip_serializing_if = "is_default")]
     backend: BackendOverrides,
+    /// Settings for single hops.
+    #[serde(default, deserialize_with = "spelling::or_default")]
+    #[serde(skip_serializing_if = "is_default")]
+    hops: Vec<HopEntry>,
+    /// Changes to single services.
+    #[serde(default, deserialize_with = "spelling::or_default")]
+    #[serde(skip_serializing_if = "is_default")]
+    services: Vec<ServiceSpec>,
 }
 
 impl Serialize for ModeEntry {
@@ -73,6 +97,8 @@ impl Serialize for ModeEntry {
             name: self.name.clone(),
             policy: self.policy.clone(),
             backend: self.backend.clone(),
+            hops: self.hops.clone(),
+            services: self.services.clone(),
         };
         custom.serialize(target)
     }
@@ -91,7 +117,7 @@ impl<'de> Visitor<'de> for EntryVisitor {
     type Value = ModeEntry;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("a mode's name, or {name, policy, backend}")
+        formatter.write_str("a mode's name, or {name, policy, backend, hops, services}")
     }
 
     fn visit_str<E: de::Error>(self, name: &str) -> Result<ModeEntry, E> {
@@ -104,6 +130,8 @@ impl<'de> Visitor<'de> for EntryVisitor {
             name: custom.name,
             policy: custom.policy,
             backend: custom.backend,
+            hops: custom.hops,
+            services: custom.services,
         })
     }
 }

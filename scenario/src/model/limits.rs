@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 use stormbreak::Settings;
 
 use super::spelling;
@@ -49,7 +50,48 @@ impl Default for Limits {
     }
 }
 
+/// The limits that one hop has in place of the scenario's.
+#[skip_serializing_none]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[serde(expecting = "limits such as `max_attempts` and `deadline`")]
+pub struct HopLimits {
+    /// The most attempts of one call, the first included.
+    #[schemars(range(min = 1))]
+    pub max_attempts: Option<u32>,
+    /// The longest wait before the first retry.
+    #[serde(with = "spelling::duration::optional")]
+    #[schemars(with = "Option<spelling::DurationText>")]
+    pub base: Option<Duration>,
+    /// How much the longest wait grows with each retry.
+    pub factor: Option<f64>,
+    /// The longest wait before any retry.
+    #[serde(with = "spelling::duration::optional")]
+    #[schemars(with = "Option<spelling::DurationText>")]
+    pub cap: Option<Duration>,
+    /// How long the caller waits for one answer. `none` for no limit.
+    #[serde(with = "spelling::duration::limit")]
+    #[schemars(with = "Option<String>")]
+    pub attempt_timeout: Option<Option<Duration>>,
+    /// How long a whole call may take. `none` for no limit.
+    #[serde(with = "spelling::duration::limit")]
+    #[schemars(with = "Option<String>")]
+    pub deadline: Option<Option<Duration>>,
+}
+
 impl Limits {
+    /// These limits, with each that a hop sets replaced.
+    pub fn with(&self, own: &HopLimits) -> Self {
+        Self {
+            max_attempts: own.max_attempts.unwrap_or(self.max_attempts),
+            base: own.base.unwrap_or(self.base),
+            factor: own.factor.unwrap_or(self.factor),
+            cap: own.cap.unwrap_or(self.cap),
+            attempt_timeout: own.attempt_timeout.unwrap_or(self.attempt_timeout),
+            deadline: own.deadline.unwrap_or(self.deadline),
+        }
+    }
+
     /// These limits as policy settings, with no mode chosen.
     pub fn settings(&self) -> Settings {
         Settings::new()

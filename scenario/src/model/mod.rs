@@ -1,27 +1,32 @@
-//! What a scenario describes: a backend, its faults, the clients and their limits.
+//! What a scenario describes: services, their faults, the clients and their limits.
 
 mod backend;
 mod client;
 mod entry;
-mod idle;
+mod fault;
 mod limits;
+mod service;
 mod service_time;
 mod spelling;
-mod validate;
 
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::backend::{Abandoned, BackendOverrides, BackendSpec, Fault, Order};
-pub use self::client::{Bursts, Client, Spike};
-pub use self::entry::ModeEntry;
-pub use self::limits::Limits;
-pub use self::service_time::ServiceTime;
+pub use self::backend::{Abandoned, BackendOverrides, BackendSpec, Order, RateLimit};
+pub use self::client::{Bursts, Client, CurvePoint, Loop, Spike};
+pub use self::entry::{HopEntry, ModeEntry};
+pub use self::fault::Fault;
+pub use self::limits::{HopLimits, Limits};
+pub use self::service::{CallSpec, ServiceSpec, Waiting};
+pub use self::service_time::{MixturePart, ServiceTime};
 use crate::version::SCENARIO;
 
-/// A backend, its faults, the clients that call it and the modes to compare.
+/// The name of the service that `backend` describes.
+pub const BACKEND: &str = "backend";
+
+/// Services, their faults, the clients that call them and the modes to compare.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
@@ -44,10 +49,15 @@ pub struct Scenario {
     #[serde(with = "spelling::duration")]
     #[schemars(with = "spelling::DurationText")]
     pub duration: Duration,
-    /// The service that is called.
+    /// The one service that is called, unless there are `services`.
     #[serde(default, deserialize_with = "spelling::or_default")]
+    #[serde(skip_serializing_if = "spelling::is_default")]
     pub backend: BackendSpec,
-    /// Windows in which the backend fails or slows down.
+    /// Services that may call each other, in place of `backend`.
+    #[serde(default, deserialize_with = "spelling::or_default")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub services: Vec<ServiceSpec>,
+    /// Windows in which a service fails, slows down or loses workers.
     #[serde(default, deserialize_with = "spelling::or_default")]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub faults: Vec<Fault>,
@@ -75,11 +85,34 @@ impl Scenario {
             about: String::new(),
             duration,
             backend: BackendSpec::default(),
+            services: Vec::new(),
             faults: Vec::new(),
             clients,
             shared_policy: false,
             policy: Limits::default(),
             modes: ModeEntry::defaults(),
         }
+    }
+
+    /// Whether it has more than one service.
+    pub fn is_graph(&self) -> bool {
+        self.services.len() > 1
+    }
+
+    /// Its services as `mode` changes them. A `backend` is one service of that name.
+    pub(crate) fn services_under(&self, mode: &ModeEntry) -> Vec<ServiceSpec> {
+        let mut services = self.services.clone();
+        if services.is_empty() {
+            services.push(ServiceSpec::new(BACKEND, &self.backend));
+        }
+        let only = &mut services[0];
+        let backend = (mode.backend).laid_over(&only.laid_over(&BackendSpec::default()));
+        only.set_backend(&backend);
+        for later in &mode.services {
+            if let Some(service) = services.iter_mut().find(|it| it.name == later.name) {
+                *service = service.overlay(later);
+            }
+        }
+        services
     }
 }

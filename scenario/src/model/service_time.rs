@@ -1,4 +1,4 @@
-//! How long the backend takes over one request.
+//! How long a service takes over one request.
 
 use std::time::Duration;
 
@@ -8,14 +8,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::spelling::DurationText;
+use super::spelling::{DurationText, ShareText};
 use crate::random::Generator;
 
 /// The 99th percentile of the standard normal distribution.
 const Z_99: f64 = 2.326_347_874_040_841;
 
 /// The distribution of the time for which one request occupies a worker.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Written", into = "Written")]
 pub enum ServiceTime {
     /// Always the same.
@@ -35,6 +35,31 @@ pub enum ServiceTime {
         /// The standard deviation of the time's logarithm.
         sigma: f64,
     },
+    /// One of several distributions, such as a fast case and a slow one.
+    Mixture {
+        /// At least one. Their shares add up to 1, but for rounding.
+        parts: Vec<MixturePart>,
+    },
+}
+
+/// One case of a mixture.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[serde(expecting = "a part such as {share: 10%, service_time: {kind: constant, value: 2s}}")]
+pub struct MixturePart {
+    /// The share of requests that are of this case.
+    #[serde(deserialize_with = "stormbreak::unstable::share::deserialize")]
+    #[schemars(with = "ShareText")]
+    pub share: f64,
+    /// How long they take.
+    pub service_time: ServiceTime,
+}
+
+/// Thirds written as 33% should pass.
+const SHARE_ROUNDING: f64 = 0.011;
+
+fn total_share(parts: &[MixturePart]) -> f64 {
+    parts.iter().map(|part| part.share).sum()
 }
 
 impl Default for ServiceTime {
@@ -50,34 +75,53 @@ impl ServiceTime {
         match *self {
             Self::Constant { value: mean } | Self::Exponential { mean } => mean.as_secs_f64(),
             Self::Lognormal { median, sigma } => median.as_secs_f64() * (sigma * sigma / 2.0).exp(),
+            Self::Mixture { ref parts } => {
+                let weighted = |part: &MixturePart| part.share * part.service_time.mean_secs();
+                parts.iter().map(weighted).sum::<f64>() / total_share(parts)
+            }
+        }
+    }
+
+    /// Makes every time `factor` times as long.
+    pub fn stretch(&mut self, factor: f64) {
+        match self {
+            Self::Constant { value: time }
+            | Self::Exponential { mean: time }
+            | Self::Lognormal { median: time, .. } => *time = time.mul_f64(factor),
+            Self::Mixture { parts } => {
+                (parts.iter_mut()).for_each(|part| part.service_time.stretch(factor));
+            }
         }
     }
 
     /// One service time, in seconds.
     pub fn draw_secs(&self, generator: &mut Generator) -> f64 {
-        self.scale().1.as_secs_f64() * self.draw_multiple(generator)
+        let (scale, multiple) = self.draw(generator);
+        scale.as_secs_f64() * multiple
     }
 
-    /// The key and value that set the scale: every draw is a multiple of it.
-    pub(crate) fn scale(&self) -> (&'static str, Duration) {
-        match *self {
-            Self::Constant { value } => ("value", value),
-            Self::Exponential { mean } => ("mean", mean),
-            Self::Lognormal { median, .. } => ("median", median),
-        }
-    }
-
-    /// One service time, as a multiple of the scale.
+    /// One service time, as a multiple of a scale.
     #[inline]
-    pub(crate) fn draw_multiple(&self, generator: &mut Generator) -> f64 {
+    pub(crate) fn draw(&self, generator: &mut Generator) -> (Duration, f64) {
         match *self {
-            Self::Constant { .. } => 1.0,
-            Self::Exponential { .. } => generator.sample(Exp1),
-            Self::Lognormal { sigma, .. } => {
-                (sigma * generator.sample::<f64, _>(StandardNormal)).exp()
+            Self::Constant { value } => (value, 1.0),
+            Self::Exponential { mean } => (mean, generator.sample(Exp1)),
+            Self::Lognormal { median, sigma } => {
+                let normal: f64 = generator.sample(StandardNormal);
+                (median, (sigma * normal).exp())
             }
+            Self::Mixture { ref parts } => draw_from(parts, generator),
         }
     }
+}
+
+fn draw_from(parts: &[MixturePart], generator: &mut Generator) -> (Duration, f64) {
+    let mut left = generator.random::<f64>() * total_share(parts);
+    let drawn = parts.iter().find(|part| {
+        left -= part.share;
+        left < 0.0
+    });
+    (drawn.or(parts.last())).map_or((Duration::ZERO, 1.0), |it| it.service_time.draw(generator))
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
@@ -88,6 +132,7 @@ enum Kind {
     Constant,
     Exponential,
     Lognormal,
+    Mixture,
 }
 
 // Flat rather than a tagged enum, which serde buffers, losing the line of a bad value.
@@ -100,6 +145,7 @@ enum Kind {
     {"properties": {"kind": {"const": "exponential"}}, "required": ["mean"], "maxProperties": 2},
     {"properties": {"kind": {"const": "lognormal"}}, "required": ["median", "sigma"], "maxProperties": 3},
     {"properties": {"kind": {"const": "lognormal"}}, "required": ["median", "p99"], "maxProperties": 3},
+    {"properties": {"kind": {"const": "mixture"}}, "required": ["parts"], "maxProperties": 2},
 ]))]
 struct Written {
     kind: Kind,
@@ -113,6 +159,8 @@ struct Written {
     sigma: Option<f64>,
     /// For `lognormal`, in place of `sigma`: the 99th percentile.
     p99: Option<DurationText>,
+    /// For `mixture`: its cases.
+    parts: Option<Vec<MixturePart>>,
 }
 
 impl TryFrom<Written> for ServiceTime {
@@ -122,6 +170,14 @@ impl TryFrom<Written> for ServiceTime {
         let [value, mean, median, p99] = [written.value, written.mean, written.median, written.p99]
             .map(|text| text.map(|text| text.0));
         match (written.kind, value, mean, median, written.sigma, p99) {
+            (Kind::Mixture, None, None, None, None, None) if let Some(parts) = written.parts => {
+                if (total_share(&parts) - 1.0).abs() > SHARE_ROUNDING {
+                    return Err("the shares of `parts` must add up to 100%");
+                }
+                Ok(Self::Mixture { parts })
+            }
+            (Kind::Mixture, ..) => Err("`mixture` takes `parts` and nothing else"),
+            _ if written.parts.is_some() => Err("only `kind: mixture` takes `parts`"),
             (Kind::Constant, Some(value), None, None, None, None) => Ok(Self::Constant { value }),
             (Kind::Constant, ..) => Err("`constant` takes `value` and nothing else"),
             (Kind::Exponential, None, Some(mean), None, None, None) => {
@@ -164,6 +220,11 @@ impl From<ServiceTime> for Written {
                 kind: Kind::Lognormal,
                 median: Some(DurationText(median)),
                 sigma: Some(sigma),
+                ..Self::default()
+            },
+            ServiceTime::Mixture { parts } => Self {
+                kind: Kind::Mixture,
+                parts: Some(parts),
                 ..Self::default()
             },
         }

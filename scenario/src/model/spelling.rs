@@ -24,6 +24,10 @@ where
     Ok(Option::deserialize(source)?.unwrap_or_default())
 }
 
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
 /// Any scalar as text, because YAML reads `name: 2024` as a number.
 pub(super) fn text<'de, D: Deserializer<'de>>(source: D) -> Result<String, D::Error> {
     match Value::deserialize(source)? {
@@ -34,6 +38,12 @@ pub(super) fn text<'de, D: Deserializer<'de>>(source: D) -> Result<String, D::Er
             "expected a single value; put text that holds a colon or brackets in quotes",
         )),
     }
+}
+
+pub(super) fn optional_text<'de, D: Deserializer<'de>>(
+    from: D,
+) -> Result<Option<String>, D::Error> {
+    Ok(Some(text(from)?).filter(|text| !text.is_empty()))
 }
 
 /// A duration with its unit.

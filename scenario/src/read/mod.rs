@@ -1,6 +1,7 @@
 //! Reading scenarios and policy settings, with errors that name the file, the line and the fix.
 
 mod document;
+mod names;
 mod reword;
 mod set;
 mod yaml;
@@ -48,7 +49,17 @@ pub fn parse(text: &str, origin: &str, sets: &[String]) -> Result<Scenario, Inpu
     if let Err(error) = SCENARIO.check_document(&document.root) {
         return Err(document.error(&KeyPath::default().key("version"), &error.to_string()));
     }
+    let has = |key| (document.root.get(key)).is_some_and(|value| !value.is_null());
+    if has("backend") && has("services") {
+        let message =
+            "a scenario has `backend` or `services`, not both; make it one of the services";
+        return Err(document.error(&KeyPath::default().key("backend"), message));
+    }
     let mut scenario: Scenario = document.read()?;
+    if has("services") && scenario.services.is_empty() {
+        let message = "is empty; add a service such as {name: db, workers: 10}";
+        return Err(document.error(&KeyPath::default().key("services"), message));
+    }
     if scenario.name.is_empty() {
         let stem = Path::new(origin).file_stem().unwrap_or_default();
         scenario.name = stem.to_string_lossy().into_owned();

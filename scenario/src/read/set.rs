@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::names::{Names, longest_name, name_of};
 use super::yaml;
 use crate::bounds;
 use crate::key_path::KeyPath;
@@ -10,7 +11,8 @@ use crate::suggest::did_you_mean;
 
 /// Makes the change, and says which key it reached.
 ///
-/// A list's item is named by its `name` or by its position from 0. The value is YAML.
+/// A list's item is named by its `name` or by its position from 0, a call by its `to`, and a hop
+/// as `FROM.TO`. The value is YAML.
 pub(super) fn apply(root: &mut Value, assignment: &str) -> Result<KeyPath, String> {
     let Some((key, value)) = assignment.split_once('=') else {
         return Err("expected KEY=VALUE, such as clients.web.rate=400".to_owned());
@@ -20,6 +22,8 @@ pub(super) fn apply(root: &mut Value, assignment: &str) -> Result<KeyPath, Strin
     }
     let value = yaml::parse(value).map_err(|error| error.message)?;
     let key = key.trim().replace('[', ".").replace(']', "");
+    let names = Names::of(root);
+    let key = names.expand_hop(key)?;
     if key.starts_with("modes.")
         && let Some(top) = root.as_object_mut()
     {
@@ -34,6 +38,7 @@ pub(super) fn apply(root: &mut Value, assignment: &str) -> Result<KeyPath, Strin
         make_room_for_keys(node, &path);
         (node, path, rest) = match node {
             Value::Array(items) => {
+                names.add_if_named(items, &path, remaining);
                 let (index, rest) =
                     find_item(items, remaining).map_err(|problem| format!("{path} {problem}"))?;
                 (&mut items[index], path.index(index), rest)
@@ -54,7 +59,9 @@ pub(super) fn apply(root: &mut Value, assignment: &str) -> Result<KeyPath, Strin
     Ok(path)
 }
 
-const LISTS: [&str; 3] = ["clients", "faults", "spikes"];
+const LISTS: [&str; 8] = [
+    "calls", "clients", "curve", "faults", "hops", "parts", "services", "spikes",
+];
 
 /// An absent key can take keys, and so can a mode that is written as a bare name.
 fn make_room_for_keys(node: &mut Value, path: &KeyPath) {
@@ -73,17 +80,11 @@ fn split_head(key: &str) -> (&str, Option<&str>) {
 
 /// The item that `key` starts with, and the rest of `key`. The position after the last adds one.
 fn find_item<'k>(items: &mut Vec<Value>, key: &'k str) -> Result<(usize, Option<&'k str>), String> {
-    let names: Vec<(usize, &str)> = (items.iter().enumerate())
-        .filter_map(|(index, item)| Some((index, item.get("name").unwrap_or(item).as_str()?)))
+    let name = |item: &Value| item.as_str().map(str::to_owned).or_else(|| name_of(item));
+    let names: Vec<(usize, String)> = (items.iter().enumerate())
+        .filter_map(|(index, item)| Some((index, name(item)?)))
         .collect();
-    // A name may hold dots, so the longest that fits wins.
-    let named = (names.iter())
-        .filter_map(|(index, name)| match key.strip_prefix(name)? {
-            "" => Some((*index, None)),
-            rest => Some((*index, Some(rest.strip_prefix('.')?))),
-        })
-        .min_by_key(|(_, rest)| rest.map(str::len));
-    if let Some(found) = named {
+    if let Some(found) = longest_name(names.iter().map(|(index, name)| (*index, &**name)), key) {
         return Ok(found);
     }
     let (head, rest) = split_head(key);
@@ -93,7 +94,7 @@ fn find_item<'k>(items: &mut Vec<Value>, key: &'k str) -> Result<(usize, Option<
             Ok((index, rest))
         }
         Err(_) if !names.is_empty() => {
-            let hint = did_you_mean(head, names.iter().map(|(_, name)| *name));
+            let hint = did_you_mean(head, names.iter().map(|(_, name)| &**name));
             Err(format!("has no item named `{head}`; {hint}"))
         }
         _ => Err(format!(

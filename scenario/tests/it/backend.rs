@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use stormbreak_scenario::{Abandoned, Backend, BackendSpec, Fault, Order, ServiceTime};
+use stormbreak_scenario::{Abandoned, Backend, BackendSpec, Fault, Order, Refusal, ServiceTime};
 
 fn one_worker() -> BackendSpec {
     BackendSpec {
@@ -38,7 +38,10 @@ fn the_queue_does_not_count_requests_in_service() {
     };
     let mut backend = loaded(&spec, &[], "abc");
     assert_eq!((backend.in_service(), backend.queue_depth()), (1, 2));
-    assert_eq!(backend.arrive(0, false, 'd'), Err('d'));
+    assert_eq!(
+        backend.arrive(0, false, 'd'),
+        Err(('d', Refusal::QueueFull))
+    );
 }
 
 #[test]
@@ -113,7 +116,9 @@ fn a_slowdown_goes_by_the_start_of_service_and_a_failure_by_its_end() {
 fn faults_can_change_while_it_runs() {
     let mut backend = loaded(&one_worker(), &[], "abc");
     assert_eq!(served(&mut backend, 10), "a10");
-    backend.faults_mut().usual.failure_rate = 1.0;
-    backend.faults_mut().stall = 15..50;
+    backend.change_faults(0, |faults| {
+        faults.usual.failure_rate = 1.0;
+        faults.stall = 15..50;
+    });
     assert_eq!(served(&mut backend, 99), "b20! c60!");
 }

@@ -90,7 +90,9 @@ fn the_version_1_sample_opens_whole() {
             failure_rate: Some(0.0),
             abandoned: Some(Abandoned::Serve),
             order: Some(Order::FreshFirst),
+            rate_limit: None,
         },
+        ..ModeEntry::default()
     };
     let mut dirb = ModeEntry::named("dirb");
     dirb.backend.service_time = Some(ServiceTime::Constant { value: millis(5) });

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use stormbreak::unstable::{BudgetRule, resolve};
 use stormbreak::{Mode, Settings};
-use stormbreak_scenario::{Driver, NamedMode, Order, Peer};
+use stormbreak_scenario::{Driver, ModeEntry, NamedMode, Order, Peer};
 
 use crate::{SAMPLE, sample_with, scenario};
 
@@ -54,8 +54,12 @@ fn chosen_modes_replace_the_scenarios_and_an_own_policy_joins_them_as_mine() {
     let sample = scenario(SAMPLE);
     let names = |modes: &[&str], own: Option<&Settings>| {
         let modes: Vec<String> = modes.iter().map(|mode| mode.to_string()).collect();
+        let mine = own.cloned().map(|policy| ModeEntry {
+            policy,
+            ..ModeEntry::named("mine")
+        });
         let lanes = sample
-            .lanes(&modes, own)
+            .lanes(&modes, mine.as_ref())
             .map_err(|error| error.to_string())?;
         Ok::<_, String>(lanes.into_iter().map(|lane| lane.name).collect::<Vec<_>>())
     };
@@ -91,7 +95,12 @@ fn instances_have_their_own_state_unless_the_policy_is_shared() {
         let lane = sample.lane("dirb").unwrap();
         let policies = stormbreak_scenario::Policies::new(&lane).unwrap();
         [(0, 0), (0, 3), (1, 0), (1, 1), (2, 0)].map(|(hop, instance)| {
-            let index = policies.place_of(hop, instance);
+            let policy = policies.for_call(hop, instance).0;
+            let index = policies
+                .all()
+                .iter()
+                .position(|it| std::ptr::eq(it, policy))
+                .unwrap();
             let (settings, driver) = lane.policy_of(hop as usize);
             assert_eq!(&policies.all()[index].settings(), settings);
             assert_eq!(driver == Driver::Library, hop == 1, "only cron is pinned");

@@ -5,7 +5,7 @@ use std::ops::{Index, IndexMut};
 use slab::Slab;
 use stormbreak::Policy;
 use stormbreak::unstable::{Attempt, Call};
-use stormbreak_scenario::{Nanos, Ticket};
+use stormbreak_scenario::{CallKey, Nanos, Ticket};
 
 /// Names a call in one of its phases. A timer or an answer whose handle is stale is ignored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,12 +33,40 @@ pub(super) enum Phase {
     Backoff,
     /// The gate.
     Held,
-    /// The backend's answer. There is no ticket if the backend turned the attempt away.
+    /// The service's answer.
     Sent {
         attempt: Attempt<Policy>,
         at: Nanos,
-        ticket: Option<Ticket>,
+        place: Place,
     },
+}
+
+/// Where an attempt has got to.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Place {
+    /// It waits for a worker, or has one.
+    Queue(Ticket),
+    /// It is this request, which waits for its own hops.
+    Hops(u32),
+    /// Its answer is on the way.
+    Answering(Reply),
+    /// Its answer will come too late.
+    Nowhere,
+}
+
+/// What a service answers: 200, 503 or 429.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Reply {
+    Success,
+    Failure,
+    RateLimited,
+}
+
+/// Who waits for a call to end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Caller {
+    Client,
+    Request(u32),
 }
 
 #[derive(Debug)]
@@ -46,6 +74,8 @@ pub(super) struct InFlight {
     pub(super) call: Call<Policy>,
     pub(super) start: Nanos,
     pub(super) hop: u32,
+    pub(super) key: CallKey,
+    pub(super) caller: Caller,
     pub(super) phase: Phase,
 }
 
@@ -60,6 +90,11 @@ impl Calls {
     #[inline]
     pub(super) fn len(&self) -> usize {
         self.slots.len()
+    }
+
+    /// The slot that [`insert`](Self::insert) will use next.
+    pub(super) fn next_slot(&self) -> u32 {
+        self.slots.vacant_key() as u32
     }
 
     #[inline]
@@ -91,9 +126,22 @@ impl Calls {
         number.is_some_and(|&number| handle == Handle::new(handle.slot(), number))
     }
 
+    /// Notes where an attempt has got to, if its call still waits for it.
+    #[inline]
+    pub(super) fn move_attempt(&mut self, handle: Handle, to: Place) {
+        if self.is_current(handle)
+            && let Phase::Sent { place, .. } = &mut self[handle.slot()].phase
+        {
+            *place = to;
+        }
+    }
+
+    pub(super) fn get(&self, slot: u32) -> Option<&InFlight> {
+        self.slots.get(slot as usize)
+    }
+
     pub(super) fn is_held(&self, slot: u32) -> bool {
-        let call = self.slots.get(slot as usize);
-        call.is_some_and(|call| matches!(call.phase, Phase::Held))
+        (self.get(slot)).is_some_and(|call| matches!(call.phase, Phase::Held))
     }
 }
 

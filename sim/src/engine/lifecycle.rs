@@ -5,55 +5,89 @@ use stormbreak::unstable::{Attempt, Call, CallOptions, Next, Step, Time};
 use stormbreak::{Policy, StopReason, Verdict};
 use stormbreak_measure::event::{Event, Outcome, Sink};
 use stormbreak_scenario::random::Stream;
-use stormbreak_scenario::{Arrival, Nanos, bounds};
+use stormbreak_scenario::{Arrival, CallKey, Nanos, Refusal, bounds};
 
 use super::Simulation;
-use super::calls::{Handle, InFlight, Phase};
+use super::calls::{Caller, Handle, InFlight, Phase, Place, Reply};
+use super::services::Job;
 use crate::SimError;
 
 impl<S: Sink> Simulation<S> {
     #[inline]
-    pub(super) fn start_call(&mut self, arrival: Arrival) {
+    pub(super) fn client_calls(&mut self, arrival: Arrival) {
+        let (number, mut key) = (self.calls_started, CallKey::default());
+        if number > 2 * bounds::CALLS as u64 {
+            return self.halt(SimError::EndlessLoop);
+        }
+        self.calls_started += 1;
+        self.requests_allowed += bounds::RETRIED_REQUESTS_PER_CALL;
+        if self.draws_hops {
+            key = CallKey::of(self.seed, number);
+            let hop = arrival.hop;
+            self.sink.record(Event::Drew { hop, key });
+        }
+        let seed = Stream::Jitter.seed(self.seed, number);
+        self.start_call(Caller::Client, arrival.hop, arrival.instance, key, seed);
+    }
+
+    #[inline]
+    pub(super) fn start_call(
+        &mut self,
+        caller: Caller,
+        hop: u32,
+        instance: u32,
+        key: CallKey,
+        seed: u64,
+    ) {
         if self.calls.len() >= bounds::IN_FLIGHT {
             return self.halt(SimError::TooManyCalls);
         }
-        let options = CallOptions {
-            seed: Some(Stream::Jitter.seed(self.seed, self.calls_started)),
-            ..CallOptions::default()
-        };
-        self.calls_started += 1;
-        let policy = self.policies.place_of(arrival.hop, arrival.instance);
+        let (policy, options) = self.policies.for_call(hop, instance);
+        let seed = Some(seed);
         let slot = self.calls.insert(InFlight {
-            call: Call::new(self.policies.all()[policy].clone(), options),
+            call: Call::new(policy.clone(), CallOptions { seed, ..options }),
             start: self.now,
-            hop: arrival.hop,
+            hop,
+            key,
+            caller,
             phase: Phase::Backoff,
         });
         self.ask_to_send(slot);
     }
 
+    /// Whatever a call waited for has come, unless it has moved on since.
     #[inline]
-    pub(super) fn timer_fired(&mut self, handle: Handle) {
+    pub(super) fn wake(&mut self, handle: Handle) {
         if !self.calls.is_current(handle) {
             return;
         }
-        match self.calls[handle.slot()].phase {
+        let call = &self.calls[handle.slot()];
+        match call.phase {
             Phase::Backoff | Phase::Held => self.ask_to_send(handle.slot()),
-            Phase::Sent { ticket, .. } => {
-                if let Some(ticket) = ticket {
-                    self.backend.abandon(self.now, ticket);
-                }
-                self.end_attempt(handle.slot(), Outcome::Timeout);
+            Phase::Sent {
+                place: Place::Answering(reply),
+                ..
+            } => self.end_attempt(handle.slot(), Some(reply)),
+            Phase::Sent { place, .. } => {
+                self.abandon(call.hop, place);
+                self.end_attempt(handle.slot(), None);
             }
         }
     }
 
-    /// An answer whose caller has given up goes unheard.
-    #[inline]
-    pub(super) fn answered(&mut self, handle: Handle, outcome: Outcome) {
-        if self.calls.is_current(handle) {
-            self.end_attempt(handle.slot(), outcome);
+    /// Sends an answer that takes `delay` to arrive, and says whether it will be in time.
+    pub(super) fn answer_later(&mut self, handle: Handle, reply: Reply, delay: Nanos) -> bool {
+        let due = self.now.saturating_add(delay);
+        let is_in_time = self.calls.is_current(handle)
+            && matches!(&self.calls[handle.slot()].phase, Phase::Sent { attempt, .. }
+                if attempt.cutoff().is_none_or(|cutoff| due < cutoff.as_nanos()));
+        if is_in_time {
+            self.calls.move_attempt(handle, Place::Answering(reply));
+            self.timers.set(due, handle);
+        } else {
+            self.calls.move_attempt(handle, Place::Nowhere);
         }
+        is_in_time
     }
 
     pub(super) fn ask_to_send(&mut self, slot: u32) {
@@ -78,27 +112,47 @@ impl<S: Sink> Simulation<S> {
         if number > bounds::ATTEMPTS {
             return self.halt(SimError::TooManyAttempts);
         }
+        let InFlight {
+            hop, key, caller, ..
+        } = self.calls[slot];
+        self.requests_allowed -= u64::from(caller != Caller::Client && self.requests_allowed > 0);
+        if self.requests_allowed == 0 {
+            return self.halt(SimError::RetriesMultiply);
+        }
+        let (service, caller) = (self.topology.hops[hop as usize].to, handle);
+        let (queue_depth, admitted) = self.services.change(service, |backend| {
+            let job = Job { caller, hop, key };
+            (backend.queue_depth(), backend.arrive(at, number > 1, job))
+        });
         self.sink.record(Event::Arrived {
             at,
-            hop: self.calls[slot].hop,
+            hop,
             attempt: number,
-            queue_depth: self.backend.queue_depth() as u32,
+            queue_depth: queue_depth as u32,
         });
-        let ticket = self.backend.arrive(at, number > 1, handle).ok();
-        self.calls[slot].phase = Phase::Sent {
-            attempt,
-            at,
-            ticket,
+        let place = match admitted {
+            Ok(ticket) => Place::Queue(ticket),
+            Err((_, Refusal::QueueFull)) => Place::Answering(Reply::Failure),
+            Err((_, Refusal::RateLimited(_))) => Place::Answering(Reply::RateLimited),
         };
-        match (ticket, cutoff) {
-            (Some(_), Some(cutoff)) => self.timers.set_cutoff(cutoff.as_nanos(), handle),
-            (Some(_), None) => {}
-            (None, _) if self.backend.is_at_bound() => self.halt(SimError::TooManyRequests),
-            (None, _) => self.turned_away.push_back(handle),
+        self.calls[slot].phase = Phase::Sent { attempt, at, place };
+        if let Place::Answering(reply) = place {
+            if self.services.all()[service].is_at_bound() {
+                let name = self.topology.services[service].name.clone();
+                return self.halt(SimError::TooManyRequests(name));
+            }
+            match self.services.delay(service, at) {
+                0 => return self.turned_away.push_back(handle),
+                delay => drop(self.answer_later(handle, reply, delay)),
+            }
+        }
+        if let Some(cutoff) = cutoff {
+            self.timers.set_cutoff(cutoff.as_nanos(), at, handle);
         }
     }
 
-    fn end_attempt(&mut self, slot: u32, outcome: Outcome) {
+    /// With no `reply`, the attempt has timed out.
+    pub(super) fn end_attempt(&mut self, slot: u32, reply: Option<Reply>) {
         let now = self.now;
         let in_flight = &mut self.calls[slot];
         let phase = std::mem::replace(&mut in_flight.phase, Phase::Backoff);
@@ -109,10 +163,17 @@ impl<S: Sink> Simulation<S> {
             return;
         };
         let (hop, attempt, latency) = (in_flight.hop, sent.number(), now - at);
-        let verdict = match outcome {
-            Outcome::Success => Verdict::success(),
-            Outcome::Timeout => Verdict::timed_out(),
-            Outcome::Failure | Outcome::Unsent => Verdict::transient(),
+        let (outcome, verdict) = match reply {
+            None => (Outcome::Timeout, Verdict::timed_out()),
+            Some(Reply::Success) => (Outcome::Success, Verdict::success()),
+            Some(Reply::Failure) => (Outcome::Failure, Verdict::transient()),
+            Some(Reply::RateLimited) => {
+                let service = &self.topology.services[self.topology.hops[hop as usize].to];
+                let asked = service.spec.rate_limit.and_then(|limit| limit.retry_after);
+                let (asked, throttled) = (asked.filter(|it| !it.is_zero()), Verdict::throttled());
+                let verdict = asked.map_or(throttled, |wait| throttled.retry_after(wait));
+                (Outcome::Failure, verdict)
+            }
         };
         let next = in_flight
             .call
@@ -151,22 +212,53 @@ impl<S: Sink> Simulation<S> {
     }
 
     fn end_call(&mut self, slot: u32, stop: Option<StopReason>) {
+        let InFlight {
+            start, hop, caller, ..
+        } = self.calls[slot];
+        let event = self.remove_call(slot, stop.is_none(), stop);
+        self.steering.record(event);
+        match caller {
+            Caller::Client => self.arrivals.call_ended(hop, start, self.now),
+            Caller::Request(id) => self.hop_ended(id, hop, stop.is_none()),
+        }
+    }
+
+    /// Drops the call in `slot` if it is still `caller`'s, as dropping its future would.
+    pub(super) fn cancel_call(&mut self, slot: u32, caller: Caller) {
+        let Some(call) = self.calls.get(slot).filter(|call| call.caller == caller) else {
+            return;
+        };
+        if let Phase::Sent { attempt, at, place } = &call.phase {
+            self.sink.record(Event::AttemptEnded {
+                at: self.now,
+                hop: call.hop,
+                attempt: attempt.number(),
+                latency: self.now - at,
+                outcome: Outcome::Timeout,
+            });
+            self.abandon(call.hop, *place);
+        }
+        self.remove_call(slot, false, None);
+    }
+
+    #[inline(always)]
+    fn remove_call(&mut self, slot: u32, succeeded: bool, stop: Option<StopReason>) -> Event {
         let ended = &self.calls[slot];
         let event = Event::CallEnded {
             start: ended.start,
             end: self.now,
             hop: ended.hop,
             attempts: ended.call.attempts(),
-            succeeded: stop.is_none(),
+            succeeded,
             stop,
         };
         self.sink.record(event);
-        self.steering.record(event);
         self.calls.remove(slot);
+        event
     }
 
     #[cold]
     fn halt(&mut self, error: SimError) {
-        self.halted = Some(error);
+        self.halted.get_or_insert(error);
     }
 }

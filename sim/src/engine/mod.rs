@@ -2,22 +2,28 @@
 
 mod calls;
 mod lifecycle;
+mod requests;
+mod services;
 mod timers;
 mod wakers;
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use slab::Slab;
 use stormbreak::Policy;
-use stormbreak::unstable::Time;
+use stormbreak::unstable::{Time, resolve};
 use stormbreak_dirb::{Steering, Telemetry};
 use stormbreak_measure::Knobs;
-use stormbreak_measure::event::{Outcome, Sink};
+use stormbreak_measure::event::Sink;
+use stormbreak_scenario::random::{Generator, Stream};
 use stormbreak_scenario::{
-    Arrivals, Backend, FaultPlan, Lane, NEVER, Nanos, Policies, bounds, nanos,
+    Arrivals, CallKey, FaultPlan, Lane, NEVER, Nanos, Policies, Topology, bounds, nanos,
 };
 
 use self::calls::{Calls, Handle};
+use self::requests::Request;
+use self::services::{Job, Services};
 use self::timers::Timers;
 use self::wakers::Wakers;
 use crate::SimError;
@@ -27,14 +33,23 @@ use crate::SimError;
 pub struct Simulation<S> {
     now: Nanos,
     seed: u64,
+    topology: Topology,
     arrivals: Arrivals,
     calls_started: u64,
+    /// Whether some hop is needed by only a share of the calls.
+    draws_hops: bool,
+    /// Requests between services that may yet be sent. Each client call adds to it.
+    requests_allowed: u64,
+    hop_chances: Generator,
     calls: Calls,
     timers: Timers,
     wakers: Wakers,
-    /// Attempts that found the queue full at this instant and have yet to hear so.
+    /// Attempts that were refused at this instant and have yet to hear so.
     turned_away: VecDeque<Handle>,
-    backend: Backend<Handle>,
+    services: Services,
+    requests: Slab<Request>,
+    /// Requests of which a call has just ended.
+    ready: Vec<u32>,
     policies: Policies,
     steering: Steering,
     next_decision: Nanos,
@@ -50,17 +65,30 @@ impl<S: Sink> Simulation<S> {
         }
         let policies = Policies::new(lane)?;
         let steering = Steering::new(lane, &policies);
-        let service = lane.topology.backend();
+        let timeouts = (lane.hops.iter()).filter_map(|hop| {
+            let settings = resolve(&hop.settings).ok()?;
+            let limits = settings
+                .attempt_timeout
+                .into_iter()
+                .chain(settings.deadline);
+            limits.min().map(nanos)
+        });
         Ok(Self {
             now: 0,
             seed,
             arrivals: Arrivals::new(&lane.topology, seed),
+            topology: lane.topology.clone(),
             calls_started: 0,
+            draws_hops: lane.topology.draws_hops(),
+            requests_allowed: bounds::IN_FLIGHT as u64,
+            hop_chances: Stream::Hops.generator(seed, 0),
             calls: Calls::default(),
-            timers: Timers::default(),
+            timers: Timers::new(timeouts),
             wakers: Wakers::default(),
             turned_away: VecDeque::new(),
-            backend: Backend::new(&service.spec, &service.faults, seed),
+            services: Services::new(&lane.topology, seed),
+            requests: Slab::new(),
+            ready: Vec::new(),
             policies,
             next_decision: steering.period().map_or(NEVER, nanos),
             steering,
@@ -85,19 +113,26 @@ impl<S: Sink> Simulation<S> {
         Ok(())
     }
 
-    /// Runs until every call has ended.
+    /// Runs until every call has ended, on every hop.
     pub fn run_to_end(&mut self) -> Result<(), SimError> {
         self.advance(nanos(bounds::RUN))?;
         if !self.is_done() {
             return Err(SimError::TooLong);
         }
         assert!(!self.policies.hold_permits(), "a permit outlived its call");
+        let keeps_workers = self.services.all().iter().any(|it| it.kept_workers() > 0);
+        assert!(
+            !keeps_workers && self.requests.is_empty(),
+            "a worker outlived its hops"
+        );
         Ok(())
     }
 
     fn advance(&mut self, until: Nanos) -> Result<(), SimError> {
         while self.halted.is_none() && !self.is_done() && self.now < until {
-            if let Some(slot) = self.wakers.next_woken() {
+            if let Some(request) = self.ready.pop() {
+                self.go_on_with(request);
+            } else if let Some(slot) = self.wakers.next_woken() {
                 if self.calls.is_held(slot) {
                     self.ask_to_send(slot);
                 }
@@ -115,14 +150,14 @@ impl<S: Sink> Simulation<S> {
     #[inline]
     fn handle_next_event(&mut self, until: Nanos) -> Result<bool, SimError> {
         let timer = self.timers.next_at();
-        let service = self.backend.next_end().unwrap_or(NEVER);
+        let (work, service) = self.services.next_end();
         let arrival = self.arrivals.next_at().unwrap_or(NEVER);
-        let next = timer.min(service).min(arrival);
+        let next = timer.min(work).min(arrival);
         let decision = self.next_decision;
         if next > self.now
             && let Some(handle) = self.turned_away.pop_front()
         {
-            self.answered(handle, Outcome::Failure);
+            self.wake(handle);
             return Ok(true);
         }
         if next.min(decision) >= until {
@@ -133,16 +168,14 @@ impl<S: Sink> Simulation<S> {
             self.retune()?;
         } else if timer == next {
             if let Some(handle) = self.timers.pop() {
-                self.timer_fired(handle);
+                self.wake(handle);
             }
-        } else if service == next {
-            match self.backend.finish(next) {
-                Some(served) if served.failed => self.answered(served.job, Outcome::Failure),
-                Some(served) => self.answered(served.job, Outcome::Success),
-                None => {}
+        } else if work == next {
+            if let Some(served) = self.services.change(service, |it| it.finish(next)) {
+                self.work_ended(service, served);
             }
         } else if let Some(arrival) = self.arrivals.next() {
-            self.start_call(arrival);
+            self.client_calls(arrival);
         }
         Ok(true)
     }
@@ -162,10 +195,10 @@ impl<S: Sink> Simulation<S> {
         Ok(())
     }
 
-    /// Whether every call has started and ended.
+    /// Whether every call, on every hop, has started and ended.
     #[inline]
     pub fn is_done(&self) -> bool {
-        self.calls.len() == 0 && self.arrivals.next_at().is_none()
+        self.calls.len() == 0 && self.arrivals.next_at().is_none() && self.ready.is_empty()
     }
 
     /// The time since the load started.
@@ -173,21 +206,41 @@ impl<S: Sink> Simulation<S> {
         Duration::from_nanos(self.now)
     }
 
-    /// Requests that wait at the backend, not counting those in service.
-    pub fn queue_depth(&self) -> usize {
-        self.backend.queue_depth()
+    /// Requests that wait at a service, not counting those that have a worker.
+    pub fn queue_depth(&self, service: usize) -> usize {
+        self.services.all()[service].queue_depth()
     }
 
-    /// Adds requests that belong to no call until `depth` wait, or the backend has no more room.
-    pub fn fill_queue(&mut self, depth: usize) {
-        while self.queue_depth() < depth
-            && self.backend.arrive(self.now, false, Handle::NOBODY).is_ok()
-        {}
+    /// Adds requests that belong to no call until `depth` wait at a service, or it has no more room.
+    pub fn fill_queue(&mut self, service: usize, depth: usize) {
+        let (now, seed) = (self.now, self.seed);
+        self.services.change(service, |backend| {
+            while backend.queue_depth() < depth {
+                let (caller, key) = (
+                    Handle::NOBODY,
+                    CallKey::of(!seed, backend.queue_depth() as u64),
+                );
+                if (backend.enqueue(
+                    now,
+                    false,
+                    Job {
+                        caller,
+                        hop: 0,
+                        key,
+                    },
+                ))
+                .is_err()
+                {
+                    break;
+                }
+            }
+        });
     }
 
-    /// The backend's faults, to change from now on.
-    pub fn faults_mut(&mut self) -> &mut FaultPlan {
-        self.backend.faults_mut()
+    /// Changes a service's faults from now on.
+    pub fn change_faults(&mut self, service: usize, change: impl FnOnce(&mut FaultPlan)) {
+        let now = self.now;
+        (self.services).change(service, |backend| backend.change_faults(now, change));
     }
 
     /// The policy states of the mode being compared, which leaves out pinned clients' own.

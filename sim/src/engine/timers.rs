@@ -6,62 +6,112 @@ use stormbreak_scenario::{Agenda, NEVER, Nanos};
 
 use super::calls::{Calls, Handle};
 
+/// Queues of cutoffs. Every event looks at each, so there are few; further timeouts use the heap.
+const QUEUES: usize = 4;
+
 /// A timer is cancelled by making its handle stale.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Timers {
-    /// Attempts share one timeout, so most cutoffs come due in the order in which they were set,
-    /// and need no heap.
-    in_order: VecDeque<(Nanos, Handle)>,
+    /// Cutoffs with the same timeout come due in the order in which they were set, and need no heap.
+    queues: [VecDeque<(Nanos, Handle)>; QUEUES],
+    /// The timeout that each queue is for.
+    timeouts: [Nanos; QUEUES],
+    /// When the first of each queue is due.
+    firsts: [Nanos; QUEUES],
     others: Agenda,
+    next_at: Nanos,
+    count: usize,
 }
 
 impl Timers {
-    #[inline]
-    pub(super) fn set_cutoff(&mut self, at: Nanos, handle: Handle) {
-        if self.in_order.back().is_none_or(|last| last.0 <= at) {
-            self.in_order.push_back((at, handle));
-        } else {
-            self.set(at, handle);
+    /// Gives a queue to the first few different `timeouts`.
+    pub(super) fn new(timeouts: impl Iterator<Item = Nanos>) -> Self {
+        let mut known = Vec::new();
+        for timeout in timeouts {
+            known.extend((known.len() < QUEUES && !known.contains(&timeout)).then_some(timeout));
         }
+        Self {
+            queues: Default::default(),
+            timeouts: std::array::from_fn(|index| known.get(index).copied().unwrap_or(NEVER)),
+            firsts: [NEVER; QUEUES],
+            others: Agenda::default(),
+            next_at: NEVER,
+            count: 0,
+        }
+    }
+
+    #[inline]
+    pub(super) fn set_cutoff(&mut self, at: Nanos, now: Nanos, handle: Handle) {
+        let timeout = at.saturating_sub(now);
+        let Some(queue) = self.timeouts.iter().position(|&it| it == timeout) else {
+            return self.set(at, handle);
+        };
+        self.queues[queue].push_back((at, handle));
+        self.firsts[queue] = self.firsts[queue].min(at);
+        self.added(at);
     }
 
     #[inline]
     pub(super) fn set(&mut self, at: Nanos, handle: Handle) {
         self.others.add(at, handle.0);
+        self.added(at);
     }
 
     /// When the next timer is due. It may turn out to be stale.
     #[inline]
     pub(super) fn next_at(&self) -> Nanos {
-        self.next_in_order().min(self.next_other())
+        self.next_at
     }
 
     #[inline]
     pub(super) fn pop(&mut self) -> Option<Handle> {
-        if self.next_in_order() <= self.next_other() {
-            self.in_order.pop_front().map(|timer| timer.1)
-        } else {
-            self.others.take_first().map(|(_, id)| Handle(id))
-        }
+        let handle = match self.firsts.iter().position(|&it| it == self.next_at) {
+            Some(index) => {
+                let (_, handle) = self.queues[index].pop_front()?;
+                self.firsts[index] = first_due(&self.queues[index]);
+                handle
+            }
+            None => Handle(self.others.take_first()?.1),
+        };
+        self.count -= 1;
+        self.find_next();
+        Some(handle)
     }
 
     /// Drops stale timers once they outnumber the calls, so that memory follows what is in flight.
     #[inline]
     pub(super) fn sweep(&mut self, calls: &Calls) {
         const SLACK: usize = 64;
-        if self.in_order.len() + self.others.count() > 4 * calls.len() + SLACK {
-            self.in_order.retain(|timer| calls.is_current(timer.1));
-            self.others.retain(|id| calls.is_current(Handle(id)));
+        if self.count > 4 * calls.len() + SLACK {
+            self.drop_stale(calls);
         }
     }
 
-    #[inline]
-    fn next_in_order(&self) -> Nanos {
-        self.in_order.front().map_or(NEVER, |timer| timer.0)
+    fn drop_stale(&mut self, calls: &Calls) {
+        self.others.retain(|id| calls.is_current(Handle(id)));
+        self.count = self.others.count();
+        for (queue, first) in self.queues.iter_mut().zip(&mut self.firsts) {
+            queue.retain(|timer| calls.is_current(timer.1));
+            *first = first_due(queue);
+            self.count += queue.len();
+        }
+        self.find_next();
     }
 
     #[inline]
-    fn next_other(&self) -> Nanos {
-        self.others.first().map_or(NEVER, |timer| timer.0)
+    fn added(&mut self, at: Nanos) {
+        self.count += 1;
+        self.next_at = self.next_at.min(at);
     }
+
+    #[inline]
+    fn find_next(&mut self) {
+        let other = self.others.first().map_or(NEVER, |timer| timer.0);
+        self.next_at = self.firsts.into_iter().fold(other, Nanos::min);
+    }
+}
+
+#[inline]
+fn first_due(queue: &VecDeque<(Nanos, Handle)>) -> Nanos {
+    queue.front().map_or(NEVER, |timer| timer.0)
 }

@@ -38,7 +38,7 @@ prop_compose! {
         abandoned in select(&[Abandoned::Serve, Abandoned::Drop]),
         order in select(&[Order::Fifo, Order::Lifo, Order::FreshFirst]),
     ) -> BackendSpec {
-        BackendSpec { workers, queue, service_time, failure_rate, abandoned, order }
+        BackendSpec { workers, queue, service_time, failure_rate, abandoned, order, rate_limit: None }
     }
 }
 
@@ -106,7 +106,7 @@ fn check_conservation(scenario: &Scenario, mode: &str, seed: u64) -> Result<(), 
                 good_attempts += u32::from(outcome == Outcome::Success);
                 prop_assert!(within(limits.attempt_timeout, latency), "{mode}: {event:?}");
             }
-            Event::Waited { .. } => {}
+            Event::Waited { .. } | Event::Served { .. } | Event::Drew { .. } => {}
             Event::CallEnded {
                 start,
                 end,

@@ -58,12 +58,12 @@ fn switching_retries_off_mid_run_ends_a_storm() {
     let lane = storm.lane("full-jitter").unwrap();
     let mut simulation = Simulation::new(&lane, 1, ()).unwrap();
     simulation.run_until(Duration::from_secs(20)).unwrap();
-    assert!(simulation.queue_depth() > 450);
+    assert!(simulation.queue_depth(0) > 450);
 
     let off = storm.policy.settings().mode(Mode::None);
     simulation.policies()[0].update(&off).unwrap();
     simulation.run_until(Duration::from_secs(30)).unwrap();
-    assert!(simulation.queue_depth() < 20);
+    assert!(simulation.queue_depth(0) < 20);
 }
 
 #[test]
@@ -112,7 +112,7 @@ fn a_run_without_end_is_stopped_with_the_reason() {
         (
             format!("{{{flood}, {stuck}, policy: {{deadline: 1ms}}}}"),
             "none",
-            SimError::TooManyRequests,
+            SimError::TooManyRequests("backend".to_owned()),
         ),
         (
             format!("{{{one_failure}, policy: {{max_attempts: 4000000000}}}}"),

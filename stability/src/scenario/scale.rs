@@ -1,7 +1,5 @@
 //! A smaller copy of a busy system, so that simulating it costs no more than a modest one.
 
-use stormbreak_scenario::ServiceTime;
-
 use super::subject::{Dimensions, Subject};
 
 /// The copy serves this many requests in a timeout, within [`CAPACITY`].
@@ -34,10 +32,7 @@ pub(super) fn shrink(subject: &Subject, factor: f64) -> Subject {
         // Past one worker, that worker has to slow down instead.
         let slower = (factor / f64::from(*workers)).max(1.0);
         *workers = divided(*workers).max(1);
-        let (ServiceTime::Constant { value: time }
-        | ServiceTime::Exponential { mean: time }
-        | ServiceTime::Lognormal { median: time, .. }) = &mut backend.service_time;
-        *time = time.mul_f64(slower);
+        backend.service_time.stretch(slower);
     }
     for hop in &mut copy.lane.topology.hops {
         hop.instances = divided(hop.instances).max(1);

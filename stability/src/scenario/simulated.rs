@@ -57,7 +57,8 @@ impl Simulated {
         let in_all = capacity.max(100.0) * (shock.end() + f64::from(shock.horizon));
         let seed = self.seed.wrapping_add(run);
         let mut simulation = Simulation::new(&lane, seed, Tally::default()).ok()?;
-        simulation.faults_mut().stall = nanos(secs(shock.warm_up))..nanos(secs(shock.stall_end()));
+        let stall = nanos(secs(shock.warm_up))..nanos(secs(shock.stall_end()));
+        simulation.change_faults(0, |faults| faults.stall = stall);
         let advance = |simulation: &mut Simulation<Tally>, to: f64| {
             simulation.run_until(secs(to)).ok()?;
             (simulation.sink().attempts as f64 <= HOPELESS * in_all).then_some(())
@@ -79,14 +80,14 @@ impl Simulated {
                 &mut simulation,
                 shock.stall_end() + f64::from(top_up + 1) * TOP_UP_S,
             )?;
-            simulation.fill_queue(full as usize);
+            simulation.fill_queue(0, full as usize);
         }
         advance(&mut simulation, shock.end())?;
 
         let mut recent = VecDeque::new();
         for second in 1..shock.horizon + HOLD_S {
             simulation.sink_mut().second = Second {
-                queue_emptied: simulation.queue_depth() == 0,
+                queue_emptied: simulation.queue_depth(0) == 0,
                 ..Second::default()
             };
             advance(&mut simulation, shock.end() + f64::from(second))?;

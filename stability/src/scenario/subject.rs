@@ -39,7 +39,7 @@ impl Subject {
         Self {
             shares: topology.loads.iter().map(share).collect(),
             load,
-            service: ServiceTimes::sample(lane.backend().service_time),
+            service: ServiceTimes::sample(&lane.backend().service_time),
             lane,
         }
     }
@@ -110,7 +110,7 @@ pub(super) struct Dimensions {
 pub(super) struct ServiceTimes(Vec<f64>);
 
 impl ServiceTimes {
-    fn sample(distribution: ServiceTime) -> Self {
+    fn sample(distribution: &ServiceTime) -> Self {
         let mut generator = Stream::Service.generator(0, 0);
         let mut times: Vec<f64> = (0..8192)
             .map(|_| distribution.draw_secs(&mut generator))

@@ -1,0 +1,81 @@
+//! The files of `--policy`, and the mode `mine` that they make together.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::anyhow;
+use stormbreak::Settings;
+use stormbreak_scenario::suggest::did_you_mean;
+use stormbreak_scenario::{HopEntry, ModeEntry, OWN_POLICY_LANE, Scenario, load_policy};
+
+use crate::exit::bad_input;
+
+/// Each file's settings, with the caller or hop that they are for unless they are for all.
+#[derive(Debug)]
+pub(crate) struct OwnPolicies(Vec<(Option<String>, Settings)>);
+
+/// A file whose own name holds `=` is still that file.
+fn split(argument: &Path) -> (Option<&str>, &Path) {
+    match argument.to_str().and_then(|text| text.split_once('=')) {
+        Some((place, file)) if !argument.exists() => (Some(place), Path::new(file)),
+        _ => (None, argument),
+    }
+}
+
+impl OwnPolicies {
+    pub(crate) fn load(arguments: &[PathBuf]) -> anyhow::Result<Self> {
+        let mut policies: Vec<(Option<String>, Settings)> = Vec::new();
+        for (place, file) in arguments.iter().map(|argument| split(argument)) {
+            if policies.iter().any(|(other, _)| other.as_deref() == place) {
+                let what = place.map_or("every hop".to_owned(), |it| format!("`{it}`"));
+                return Err(bad_input(anyhow!(
+                    "--policy: two files are for {what}; keep one"
+                )));
+            }
+            policies.push((place.map(str::to_owned), load_policy(file)?));
+        }
+        Ok(Self(policies))
+    }
+
+    fn get(&self, place: Option<&str>) -> Option<&Settings> {
+        let found = self.0.iter().find(|(own, _)| own.as_deref() == place);
+        found.map(|(_, settings)| settings)
+    }
+
+    /// A hop's file is laid over its caller's, and that over the one for every hop.
+    pub(crate) fn mode(&self, scenario: &Scenario) -> anyhow::Result<Option<ModeEntry>> {
+        if self.0.is_empty() {
+            return Ok(None);
+        }
+        let mut mine = ModeEntry {
+            policy: self.get(None).cloned().unwrap_or_default(),
+            ..ModeEntry::named(OWN_POLICY_LANE)
+        };
+        let (topology, mut known) = (scenario.topology(), Vec::new());
+        for (index, hop) in topology.hops.iter().enumerate() {
+            let places = [hop.from.clone(), topology.hop_name(index)];
+            let own = places.iter().filter_map(|place| self.get(Some(place)));
+            let policy = own.cloned().reduce(|caller, hop| caller.overlay(&hop));
+            mine.hops.extend(policy.map(|policy| HopEntry {
+                from: hop.from.clone(),
+                to: topology.services[hop.to].name.clone(),
+                policy,
+            }));
+            for place in places {
+                known.extend((!known.contains(&place)).then_some(place));
+            }
+        }
+        let mut named = self.0.iter().filter_map(|(place, _)| place.as_ref());
+        let Some(unknown) = named.find(|place| !known.contains(place)) else {
+            return Ok(Some(mine));
+        };
+        let problem = match topology.services.iter().any(|it| it.name == *unknown) {
+            true => "makes no calls, and a policy is its caller's",
+            false => "is no caller or hop",
+        };
+        let hint = did_you_mean(unknown, known.iter().map(String::as_str));
+        let name = &scenario.name;
+        Err(bad_input(anyhow!(
+            "--policy: in {name}, `{unknown}` {problem}; {hint}"
+        )))
+    }
+}
