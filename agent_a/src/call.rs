@@ -140,6 +140,7 @@ impl Lane {
             attempts: progress.attempts,
             outcome,
             stop: (outcome != CallOutcome::Success).then_some(Cow::Borrowed(stop)),
+            key: None,
         };
         caller.log.write(caller.log.timestamp(end), &line);
         CallReport {

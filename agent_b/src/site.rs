@@ -134,7 +134,7 @@ impl Site {
         let mut state = self.write();
         let now = self.log.now();
         if disturbance(&state.faults).is_some() {
-            self.log.write(now, &line::DisturbanceEnd {});
+            self.log.write(now, &line::DisturbanceEnd::default());
         }
         if let Some(line) = disturbance(&faults) {
             // Strictly after that end, so that the order of the two lines does not matter.

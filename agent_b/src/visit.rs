@@ -80,7 +80,7 @@ impl Drop for Visit {
         let (outcome, latency) = self.end.unwrap_or_else(unfinished);
         match outcome {
             RequestOutcome::Success => register.success.increment(1),
-            RequestOutcome::Failure => register.failure.increment(1),
+            RequestOutcome::Failure | RequestOutcome::RateLimited => register.failure.increment(1),
             RequestOutcome::QueueFull => register.queue_full.increment(1),
             RequestOutcome::Dropped => register.dropped.increment(1),
         }

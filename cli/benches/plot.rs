@@ -172,6 +172,7 @@ impl Log {
                 attempts,
                 outcome: CallOutcome::Success,
                 stop: None,
+                key: None,
             },
         )
     }

@@ -5,6 +5,7 @@
 //! body that its `event` names. Bodies ignore fields that they do not know, so each can be read
 //! straight from a whole line.
 
+mod outline;
 mod timestamp;
 
 use std::borrow::Cow;
@@ -12,11 +13,14 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
+pub use self::outline::{Hop, Part, Service, outline};
 pub use self::timestamp::{Timestamp, micros};
 use crate::event::Outcome;
 
 /// The lane of a request that names none.
 pub const DEFAULT_LANE: &str = "default";
+/// The `stop` of a call that ended because the request that made it was dropped.
+pub const CANCELLED: &str = "cancelled";
 
 /// What every line starts with.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,13 +36,14 @@ pub struct Header {
 /// The fields of one kind of line.
 pub trait Body: Serialize {
     /// The `event` of such a line.
-    const KIND: Kind;
-    /// The oldest version of the format that has such a line.
-    const VERSION: u32 = 1;
+    fn kind(&self) -> Kind;
+
+    /// Whether a reader of version 1 would misread the line, and so must be made to refuse it.
+    fn needs_version_2(&self) -> bool;
 }
 
 macro_rules! kinds {
-    ($($kind:ident => $body:ty,)*) => {
+    ($($kind:ident => $body:ty $(where $needs_version_2:path)?,)*) => {
         /// The values of `event`.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
         #[serde(rename_all = "snake_case")]
@@ -53,7 +58,13 @@ macro_rules! kinds {
         }
 
         $(impl Body for $body {
-            const KIND: Kind = Kind::$kind;
+            fn kind(&self) -> Kind {
+                Kind::$kind
+            }
+
+            fn needs_version_2(&self) -> bool {
+                false $(|| $needs_version_2(self))?
+            }
         })*
     };
 }
@@ -62,14 +73,30 @@ kinds! {
     Run => Run,
     Policy => Policy,
     Budget => Budget,
-    Disturbance => Disturbance,
-    DisturbanceEnd => DisturbanceEnd,
-    Request => Request<'_>,
+    Service => Service,
+    Hop => Hop,
+    Disturbance => Disturbance where Disturbance::has_later_fields,
+    DisturbanceEnd => DisturbanceEnd where DisturbanceEnd::names_a_service,
+    Request => Request<'_> where Request::is_rate_limited,
     Attempt => Attempt<'_>,
     Wait => Wait<'_>,
     Call => Call<'_>,
     Listening => Listening,
     Note => Note,
+}
+
+/// A reader of version 1 passes over these lines, and is none the worse for it.
+impl Body for Part {
+    fn kind(&self) -> Kind {
+        match self {
+            Self::Service(service) => service.kind(),
+            Self::Hop(hop) => hop.kind(),
+        }
+    }
+
+    fn needs_version_2(&self) -> bool {
+        false
+    }
 }
 
 /// Appends one line to `out`, without its line end.
@@ -79,9 +106,9 @@ kinds! {
 /// If a body cannot be written as JSON, which none of this module's does.
 pub fn encode<B: Body>(out: &mut Vec<u8>, at: Timestamp, body: &B) -> serde_json::Result<()> {
     let header = Header {
-        version: B::VERSION,
+        version: if body.needs_version_2() { 2 } else { 1 },
         timestamp: at,
-        event: B::KIND,
+        event: body.kind(),
     };
     // Joining two objects by hand is much quicker than `#[serde(flatten)]`.
     serde_json::to_writer(&mut *out, &header)?;
@@ -142,36 +169,82 @@ pub struct Budget {
 pub struct Disturbance {
     /// The lane that it applies to. Absent: every lane.
     pub lane: Option<String>,
+    /// The service that it strikes, where there are several.
+    pub service: Option<String>,
     /// When it ends. Absent: at the next [`DisturbanceEnd`], or else with the log.
     pub to: Option<Timestamp>,
     /// The share of requests that fail.
     pub failure_rate: Option<f64>,
     /// What service times are multiplied by.
     pub slowdown: Option<f64>,
+    /// How many workers are left.
+    pub workers: Option<u32>,
+    /// What is added to each answer's time.
+    pub delay_us: Option<u64>,
     /// What a client's rate is multiplied by.
     pub times: Option<f64>,
     /// The client whose rate is multiplied.
     pub client: Option<String>,
 }
 
-/// Ends every earlier [`Disturbance`] that has no `to`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct DisturbanceEnd {}
+impl Disturbance {
+    fn has_later_fields(&self) -> bool {
+        self.service.is_some() || self.workers.is_some() || self.delay_us.is_some()
+    }
+}
 
-/// A line about a hop between two services. Any other is about a client's own hop.
+/// Ends every earlier [`Disturbance`] of the same service that has no `to`.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct DisturbanceEnd {
+    /// The service, where there are several.
+    pub service: Option<String>,
+}
+
+impl DisturbanceEnd {
+    fn names_a_service(&self) -> bool {
+        self.service.is_some()
+    }
+}
+
+/// Who calls, if that is known, and which service is called.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct OnHop<B, H = [String; 2]> {
-    /// The service that calls, and the one that is called.
-    pub hop: H,
+pub struct Ends<'a>(
+    #[serde(borrow)] pub Option<Name<'a>>,
+    #[serde(borrow)] pub Name<'a>,
+);
+
+/// A name that is read without a copy, unless it holds an escape.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Name<'a>(#[serde(borrow)] pub Cow<'a, str>);
+
+impl<'a> Ends<'a> {
+    /// The hop from a client, a service or a stranger, to the service `to`.
+    pub fn new(from: Option<&'a str>, to: &'a str) -> Self {
+        Self(from.map(|from| Name(from.into())), Name(to.into()))
+    }
+}
+
+/// A request, attempt, wait or call, with the hop that it is on.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OnHop<'a, B> {
+    /// Given on every such line where there are several services, and on none where there is one.
+    #[serde(borrow)]
+    pub hop: Option<Ends<'a>>,
     /// The rest of the line.
     #[serde(flatten)]
     pub body: B,
 }
 
-/// A reader of version 1 would pass over `hop` and count the line as a client's, so it must refuse.
-impl<B: Body> Body for OnHop<B> {
-    const KIND: Kind = B::KIND;
-    const VERSION: u32 = 2;
+impl<B: Body> Body for OnHop<'_, B> {
+    fn kind(&self) -> Kind {
+        self.body.kind()
+    }
+
+    fn needs_version_2(&self) -> bool {
+        self.hop.is_some() || self.body.needs_version_2()
+    }
 }
 
 /// agent_b is done with a request. The timestamp is the request's arrival.
@@ -196,16 +269,24 @@ pub struct Request<'a> {
     pub abandoned: bool,
 }
 
+impl Request<'_> {
+    fn is_rate_limited(&self) -> bool {
+        self.outcome == RequestOutcome::RateLimited
+    }
+}
+
 /// What the backend made of a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RequestOutcome {
     /// Served.
     Success,
-    /// Failed by a fault.
+    /// Failed by a fault, or by a hop that it needed.
     Failure,
     /// Refused at once, for lack of room in the queue.
     QueueFull,
+    /// Refused at once, being past the rate limit.
+    RateLimited,
     /// Left unfinished, because the caller had gone or the backend was stopping.
     Dropped,
 }
@@ -217,7 +298,7 @@ pub struct Attempt<'a> {
     /// The lane.
     #[serde(borrow)]
     pub lane: Cow<'a, str>,
-    /// The client that made the call.
+    /// The client or service that made the call.
     #[serde(borrow)]
     pub client: Cow<'a, str>,
     /// The call's id.
@@ -239,11 +320,11 @@ pub struct Attempt<'a> {
 pub enum AttemptOutcome {
     /// The backend answered with success.
     Success,
-    /// The backend answered with an error.
+    /// The backend answered with an error, which may be that of its rate limit.
     Failure,
     /// The backend answered that its queue was full.
     QueueFull,
-    /// The caller stopped waiting.
+    /// The caller stopped waiting: its time was up, or its call was cancelled.
     TimedOut,
     /// The connection was refused, or broke before the answer was whole.
     Connection,
@@ -286,7 +367,7 @@ pub struct Call<'a> {
     /// The lane.
     #[serde(borrow)]
     pub lane: Cow<'a, str>,
-    /// The client that made the call.
+    /// The client or service that made the call.
     #[serde(borrow)]
     pub client: Cow<'a, str>,
     /// The call's id, unique across replicas.
@@ -298,8 +379,10 @@ pub struct Call<'a> {
     pub attempts: u32,
     /// How it ended.
     pub outcome: CallOutcome,
-    /// Why a call that failed was not retried further.
+    /// Why a call that failed was not retried further: the library's reason, or [`CANCELLED`].
     pub stop: Option<Cow<'a, str>>,
+    /// What a client's call drew, where some hop is needed by only a share of the calls.
+    pub key: Option<u32>,
 }
 
 /// How a call ended.

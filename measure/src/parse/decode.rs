@@ -6,8 +6,7 @@ use serde::de::{IgnoredAny, IntoDeserializer};
 use stormbreak_scenario::version::{LOG, VersionError};
 
 use crate::line::{
-    Attempt, Budget, Call, Disturbance, Header, Kind, Note, OnHop, Policy, Request, Run, Timestamp,
-    Wait,
+    Attempt, Budget, Call, Disturbance, Header, Kind, Note, Policy, Request, Run, Timestamp, Wait,
 };
 
 const ESCAPE: char = '\x1b';
@@ -38,6 +37,12 @@ pub(super) enum Line<'a> {
     OnHop,
     /// One of ours that no figure depends on.
     Other,
+}
+
+#[derive(Deserialize)]
+struct Hopped {
+    #[serde(rename = "hop")]
+    _hop: IgnoredAny,
 }
 
 /// A line as Docker's `json-file` driver stores it.
@@ -106,7 +111,7 @@ fn decode_body(header: Header, text: &str) -> Option<(Decoded<'_>, &str)> {
             return Some((Decoded::Newer(error), ""));
         }
         _ if header.version >= 2
-            && let Some(found) = body(text, |_: OnHop<IgnoredAny, IgnoredAny>| Line::OnHop) =>
+            && let Some(found) = body(text, |_: Hopped| Line::OnHop) =>
         {
             Some(found)
         }

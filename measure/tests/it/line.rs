@@ -23,6 +23,8 @@ fn every_line_of_the_version_1_sample_is_read_whole() {
             Kind::Wait => rewritten::<line::Wait>(line, header),
             Kind::Call => rewritten::<line::Call>(line, header),
             Kind::Listening => rewritten::<line::Listening>(line, header),
+            Kind::Service => rewritten::<line::Service>(line, header),
+            Kind::Hop => rewritten::<line::Hop>(line, header),
             Kind::Note => rewritten::<line::Note>(line, header),
             Kind::Unknown => panic!("unknown event in {line}"),
         };
