@@ -2,9 +2,8 @@
 
 use stormbreak::Mode;
 use stormbreak_measure::summary::ModeSummary;
-use stormbreak_sim::generate;
 
-use crate::{changed, means, scenario};
+use crate::{changed, means};
 
 fn adaptive(name: &str) -> ModeSummary {
     means(&changed(name, &[]), "adaptive", 10)
@@ -70,18 +69,5 @@ fn it_is_level_with_the_best_mode_on_the_other_built_ins() {
         let success = |mode: &Mode| means(&scenario, mode.as_str(), runs).success_rate.unwrap();
         let best = Mode::ALL.iter().map(success).fold(0.0, f64::max);
         assert!(success(&Mode::Adaptive) >= best - 0.01, "{name}");
-    }
-}
-
-#[test]
-fn generated_scenarios_are_valid_and_follow_their_seed() {
-    for seed in 0..200 {
-        let text = serde_json::to_string(&generate(seed)).unwrap();
-        assert_eq!(
-            scenario(&text).topology(),
-            generate(seed).topology(),
-            "seed {seed}"
-        );
-        assert_ne!(generate(seed).duration, generate(seed + 1).duration);
     }
 }

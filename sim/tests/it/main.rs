@@ -2,6 +2,7 @@
 
 mod adaptive;
 mod conservation;
+mod generated;
 mod reference;
 mod remedies;
 mod stepping;
