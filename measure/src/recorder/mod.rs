@@ -42,7 +42,7 @@ pub struct Recorder {
     arrivals: Arrivals,
     hops: Hops,
     /// Hops from this one on are between services, and stay out of the clients' figures.
-    first_inner_hop: u32,
+    first_inner_hop: usize,
     series: Series,
 }
 
@@ -70,7 +70,7 @@ impl Recorder {
             peaks: Peaks::default(),
             arrivals: Arrivals::default(),
             hops: Hops::new(&outline),
-            first_inner_hop: first_inner_hop.map_or(u32::MAX, |hop| hop as u32),
+            first_inner_hop: first_inner_hop.unwrap_or(usize::MAX),
             series: Series::new(outline),
         }
     }
@@ -119,7 +119,7 @@ impl Sink for Recorder {
     #[inline(always)]
     fn record(&mut self, event: Event) {
         self.record_on_any_hop(event);
-        if event.hop() < self.first_inner_hop {
+        if (event.hop() as usize) < self.first_inner_hop {
             self.record_on_clients_hop(event);
         }
     }

@@ -1,6 +1,6 @@
 //! The summary format is kept for good.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use stormbreak_measure::summary::Summary;
 
 const SAMPLE: &str = include_str!("../samples/summary-v1.json");
@@ -10,10 +10,13 @@ fn a_version_1_summary_opens_whole() {
     let summary = stormbreak_scenario::version::SUMMARY
         .read::<Summary>(SAMPLE.as_bytes())
         .unwrap();
-    assert_eq!(
-        summary.to_json(),
-        serde_json::from_str::<Value>(SAMPLE).unwrap()
-    );
+    let mut expected: Value = serde_json::from_str(SAMPLE).unwrap();
+    for mode in expected["modes"].as_array_mut().unwrap() {
+        // Figures that were added later are unknown.
+        (mode["services"], mode["hops"]) = (json!([]), json!([]));
+        mode["worst_amplification"] = Value::Null;
+    }
+    assert_eq!(summary.to_json(), expected);
 }
 
 #[test]

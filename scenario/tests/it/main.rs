@@ -6,6 +6,7 @@ mod builtin;
 mod errors;
 mod format;
 mod lanes;
+mod services;
 mod set;
 
 use stormbreak_scenario::{InputError, Scenario, parse};

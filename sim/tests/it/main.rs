@@ -3,6 +3,7 @@
 mod adaptive;
 mod conservation;
 mod generated;
+mod graphs;
 mod reference;
 mod remedies;
 mod stepping;

@@ -73,6 +73,32 @@ rows! {
     switchback: calm(0.79, 1.0), [(0.39, 2.27, Never); 3], calm(0.77, 1.08);
 }
 
+/// Each cell is the success rate, and the requests to the last service for each client call.
+#[test]
+fn graphs_match_a_separate_model() {
+    let (mut misses, not_given) = (Vec::new(), f64::NAN);
+    for (name, cells) in [
+        ("layers", [(0.66, 1.0), (0.68, 9.7), (0.66, 1.34)]),
+        ("cascade", [(0.80, 1.0), (0.17, 22.6), (0.72, 1.59)]),
+        ("bystander", [(0.67, 0.19), (0.62, 0.19), (0.63, 0.19)]),
+        ("fan-out", [(0.78, 20.0), (1.0, 20.7), (1.0, 20.7)]),
+        ("crowd", [(0.72, 1.0), (0.18, 2.65), (0.18, not_given)]),
+    ] {
+        let modes = ["none", "full-jitter", "token-bucket"];
+        for (mode, (success, requests)) in modes.into_iter().zip(cells) {
+            let ours = means(&builtin(name).unwrap(), mode, RUNS);
+            let last = ours.services.last().unwrap().requests.unwrap() / ours.calls.unwrap();
+            let rate = ours.success_rate.unwrap();
+            let found = format!("{name} {mode}: {rate:.3} / {last:.3} for {success} / {requests}");
+            println!("{found}");
+            let agrees = (rate - success).abs() <= 0.03
+                && (requests.is_nan() || (last / requests - 1.0).abs() <= 0.05);
+            misses.extend((!agrees).then_some(found));
+        }
+    }
+    assert!(misses.is_empty(), "{misses:#?}");
+}
+
 /// The no-budget and static-budget figures published with DIRB (`eth-easl/Arolla`).
 #[test]
 fn success_inside_disturbances_matches_the_dirb_simulator() {

@@ -5,7 +5,7 @@ use stormbreak_sim::Simulation;
 
 use crate::{means, scenario};
 
-/// Latencies of the successful calls, in seconds.
+/// Latencies of the first client's successful calls, in seconds.
 #[derive(Default)]
 struct MeanLatency {
     sum: f64,
@@ -17,6 +17,7 @@ impl Sink for MeanLatency {
         if let Event::CallEnded {
             start,
             end,
+            hop: 0,
             succeeded: true,
             ..
         } = event
@@ -29,8 +30,12 @@ impl Sink for MeanLatency {
 
 /// The mean time from start to answer, over about 600,000 calls with no retries or timeouts.
 fn mean_latency(backend: &str, rate: f64) -> f64 {
+    mean_latency_of(&format!("backend: {backend}"), "backend", rate)
+}
+
+fn mean_latency_of(system: &str, entry: &str, rate: f64) -> f64 {
     let scenario = scenario(&format!(
-        "{{duration: {}s, backend: {backend}, clients: [{{rate: {rate}}}],
+        "{{duration: {}s, {system}, clients: [{{rate: {rate}, to: {entry}}}],
           policy: {{attempt_timeout: none, deadline: none}}}}",
         600_000.0 / rate
     ));
@@ -68,6 +73,41 @@ fn waiting_follows_erlang_c_in_any_order_of_service() {
         );
         assert_close(mean_latency(&backend, rate), wait + service);
     }
+}
+
+/// By Burke's theorem each queue's departures are Poisson again, so the mean times add up.
+#[test]
+fn queues_in_series_each_follow_erlang_c() {
+    let rate = 50.0;
+    let time_in = |workers: u32, service: f64| {
+        erlang_c(workers, rate * service) / (f64::from(workers) / service - rate) + service
+    };
+    let chain = "services: [
+        {name: a, waiting: release, workers: 1, service_time: {kind: exponential, mean: 10ms}, calls: [{to: b}]},
+        {name: b, waiting: release, workers: 4, service_time: {kind: exponential, mean: 50ms}, calls: [{to: c}]},
+        {name: c, workers: 2, service_time: {kind: exponential, mean: 28ms}}]";
+    let theory = time_in(1, 0.01) + time_in(4, 0.05) + time_in(2, 0.028);
+    assert_close(mean_latency_of(chain, "a", rate), theory);
+}
+
+/// A worker that is held serves its own work and its hop as one job, and a mixture is one job too.
+#[test]
+fn a_held_worker_and_a_mixture_follow_pollaczek_khinchine() {
+    let rate = 50.0;
+    let latency = |mean: f64, square: f64| mean + rate * square / (2.0 * (1.0 - rate * mean));
+    let held = "services: [{name: a, workers: 1, service_time: {kind: constant, value: 4ms}, calls: [{to: b}]},
+        {name: b, service_time: {kind: exponential, mean: 6ms}}]";
+    assert_close(
+        mean_latency_of(held, "a", rate),
+        latency(0.01, 1e-4 + 36e-6),
+    );
+    let mixed = "{workers: 1, service_time: {kind: mixture, parts: [
+        {share: 90%, service_time: {kind: constant, value: 5ms}},
+        {share: 10%, service_time: {kind: constant, value: 45ms}}]}}";
+    assert_close(
+        mean_latency(mixed, rate),
+        latency(0.009, 0.9 * 25e-6 + 0.1 * 2025e-6),
+    );
 }
 
 #[test]
