@@ -195,6 +195,8 @@ fn bad_input_is_refused_by_name_and_writes_nothing() {
             "dirb eval partial --set clients.web.mode=none",
             "no budget to steer",
         ),
+        ("dirb eval partial cascade", "`cascade` has 3"),
+        ("dirb explain routes", "the callers of one service"),
         ("dirb explain herd --runs 1", "no decision"),
         ("dirb train --gamma 1", "--gamma"),
         ("dirb train --delta 700ms", "delta window"),

@@ -50,16 +50,19 @@ impl Sink for TurnedAway {
     }
 }
 
-/// Refuses a scenario that leaves a controller nothing to steer.
+/// Refuses a scenario that a controller cannot steer.
 pub(crate) fn check(scenario: &Scenario) -> Result<()> {
+    let name = &scenario.name;
     ensure!(
-        scenario
-            .topology()
-            .hops
-            .iter()
-            .any(|hop| hop.mode.is_none()),
-        "every client of `{}` has a pinned `mode`, so there is no budget to steer",
-        scenario.name
+        !scenario.is_graph(),
+        "`dirb` steers the callers of one service, and `{name}` has {}; to try the shipped model \
+         on one hop, give that client or call `mode: dirb` and run `stormbreak sim`",
+        scenario.services.len()
+    );
+    ensure!(
+        scenario.lane(MODE)?.hops.iter().any(|hop| !hop.pinned),
+        "every client of `{name}` has a pinned `mode` or a budget of its own, so there is no \
+         budget to steer"
     );
     Ok(())
 }
@@ -75,7 +78,9 @@ impl<S: Sink> Episode<S> {
     ) -> Result<Self> {
         let mut lane = scenario.lane(MODE)?;
         if let Some(budget) = budget {
-            lane.settings = lane.settings.budget(budget);
+            for hop in lane.hops.iter_mut().filter(|hop| !hop.pinned) {
+                hop.settings = hop.settings.clone().budget(budget.clone());
+            }
         }
         // Without a queue, its depth does not tell a full backend from an idle one.
         let queue = lane

@@ -248,6 +248,37 @@ mod tests {
     }
 
     #[test]
+    fn a_contender_has_its_own_budget_from_the_first_call() {
+        let scenario = builtin("partial").unwrap();
+        let summary = |contender: Contender| {
+            let recorder = Recorder::new(&Frame::of(&scenario.topology()));
+            let (_, recorder) = contender.play(&scenario, 1, None, recorder).unwrap();
+            recorder.finish("any").summary
+        };
+        let closed = summary(Contender::Static(Knobs::istio(0.0, 0)));
+        assert_eq!(closed.amplification, Some(1.0));
+        let [open, usual] = [Contender::NoBudget, Contender::ScenarioBudget].map(summary);
+        assert!(open.amplification > usual.amplification);
+    }
+
+    #[test]
+    fn a_hop_pinned_to_dirb_in_a_graph_is_steered() {
+        // Both modes start from one budget, so only a controller's decisions can part them.
+        let [steered_retries, fixed_retries] = ["dirb", "istio-budget"].map(|mode| {
+            let pin = [format!("services.payments.calls.0.mode={mode}")];
+            let scenario = stormbreak_scenario::load("cascade", &pin).unwrap();
+            let lane = scenario.lane("none").unwrap();
+            let hops = stormbreak_sim::run(&lane, 1).unwrap().summary.hops;
+            [0, 1, 2].map(|hop| hops[hop].attempts.unwrap() - hops[hop].calls.unwrap())
+        });
+        assert_eq!(steered_retries[..2], [0.0, 0.0]);
+        assert!(
+            steered_retries[2] < fixed_retries[2] / 2.0,
+            "{steered_retries:?} {fixed_retries:?}"
+        );
+    }
+
+    #[test]
     fn watching_a_run_does_not_change_it() {
         let scenario = builtin("storm").unwrap();
         let (_, watched) = Contender::ScenarioBudget
