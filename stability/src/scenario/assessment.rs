@@ -6,14 +6,16 @@ use stormbreak_scenario::version::STABILITY;
 use stormbreak_scenario::{Lane, Scenario};
 use stormbreak_sim::{SimError, Simulation};
 
-use super::experiment::HORIZON_S;
+use super::demand::{Demand, looping_workers};
+use super::dimensions::Dimensions;
+use super::effort::MOST_COST;
 use super::map::RecoveryMap;
 use super::mean_field::{self, MeanField};
+use super::notes;
 use super::remedy::{Remedy, remedies};
-use super::scale;
 use super::search::{Finding, Verdict};
 use super::simulated::Simulated;
-use super::subject::{Dimensions, Subject};
+use super::subject::Subject;
 
 /// The mean-field model stands if its safe rate is within this share of the simulator's.
 const AGREEMENT: f64 = 0.1;
@@ -53,7 +55,13 @@ pub struct ModeAssessment {
     /// The answer.
     #[serde(flatten)]
     pub finding: Finding,
-    /// Attempts a second that the backend can get through.
+    /// What is added for several services.
+    #[serde(flatten)]
+    pub graph: Option<GraphFinding>,
+    /// What is added for clients that loop.
+    #[serde(flatten)]
+    pub loops: Option<LoopFinding>,
+    /// Calls a second at which first attempts alone saturate a service.
     pub capacity: Option<f64>,
     /// Where the answer comes from.
     pub method: Method,
@@ -69,15 +77,49 @@ pub struct ModeAssessment {
     pub map: Option<RecoveryMap>,
 }
 
+/// Where a graph is weakest.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GraphFinding {
+    /// The service that sets the capacity. Null if none has a limit.
+    pub bottleneck: Option<String>,
+    /// The service whose stall tips it soonest. Null if no stall does, or none is needed.
+    pub tipping_service: Option<String>,
+    /// Services that were not stalled, to bound the work.
+    pub untried_services: Vec<String>,
+}
+
+/// The load as the workers of all loops together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LoopFinding {
+    /// Those of the scenario.
+    pub workers: u64,
+    /// Those at the safe load. Null if no queue can form.
+    pub safe_workers: Option<u64>,
+}
+
+/// Why a scenario cannot be assessed. Each is the input's fault.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum AssessmentError {
+    /// The simulator cannot run it.
+    #[error(transparent)]
+    Simulator(#[from] SimError),
+    /// It is too busy to simulate hundreds of times.
+    #[error(
+        "at capacity the mode `{0}` makes over {MOST_COST} requests a second, and no smaller copy \
+         would behave alike; assess a part of the scenario, or give its services fewer workers"
+    )]
+    TooBusy(String),
+}
+
 impl Assessment {
     /// Assesses each of `lanes`.
     ///
     /// # Errors
     ///
-    /// If the simulator cannot run one of them.
-    pub fn of(scenario: &Scenario, lanes: &[Lane], seed: u64) -> Result<Self, SimError> {
+    /// If the simulator cannot run one of them, or one is too busy.
+    pub fn of(scenario: &Scenario, lanes: &[Lane], seed: u64) -> Result<Self, AssessmentError> {
         let blank = Self::blank(scenario, lanes, seed)?;
-        let assess = |lane| ModeAssessment::of(&Subject::new(lane), seed);
+        let assess = |lane| ModeAssessment::of(&Subject::new(lane)?, seed);
         let modes = lanes.par_iter().map(assess).collect::<Result<_, _>>()?;
         Ok(Self { modes, ..blank })
     }
@@ -86,7 +128,7 @@ impl Assessment {
     ///
     /// # Errors
     ///
-    /// As [`Self::of`].
+    /// If the simulator cannot run one of `lanes`.
     pub fn blank(scenario: &Scenario, lanes: &[Lane], seed: u64) -> Result<Self, SimError> {
         let blank = |lane| {
             Simulation::new(lane, seed, ())?;
@@ -101,7 +143,7 @@ impl Assessment {
             version: STABILITY.newest,
             scenario: scenario.name.clone(),
             seed,
-            load: scenario.topology().steady_rate(),
+            load: Demand::of(&scenario.topology()).load,
             modes: lanes.iter().map(blank).collect::<Result<_, SimError>>()?,
         })
     }
@@ -109,46 +151,53 @@ impl Assessment {
 
 impl ModeAssessment {
     fn unlimited(lane: &Lane) -> Self {
-        let cause = match lane.backend().workers {
-            None => "The backend has unlimited workers",
-            Some(_) => "Service takes no time",
-        };
+        let workers = lane.topology.loads.iter().map(looping_workers);
+        let workers = workers.map(u64::from).sum();
         Self {
             name: lane.name.clone(),
             finding: Finding::UNLIMITED,
+            graph: lane.topology.is_graph().then(GraphFinding::default),
+            loops: (workers > 0).then_some(LoopFinding {
+                workers,
+                safe_workers: None,
+            }),
             capacity: None,
             method: Method::NoQueue,
             mean_field: None,
             simulator: None,
-            notes: vec![format!(
-                "{cause}, so no queue can form and no load is unsafe. Set `backend.workers` and \
-                 `backend.service_time` to find a limit."
-            )],
+            notes: vec![notes::unlimited(lane)],
             remedies: Vec::new(),
             map: None,
         }
     }
 
-    fn of(subject: &Subject, seed: u64) -> Result<Self, SimError> {
-        let Some(dimensions) = subject.dimensions()? else {
+    fn of(subject: &Subject, seed: u64) -> Result<Self, AssessmentError> {
+        let Some(dimensions) = &Dimensions::of(subject)? else {
             return Ok(Self::unlimited(&subject.lane));
         };
-        let mut notes = caveats(subject, &dimensions);
         let simulator = Simulated::new(subject, dimensions, seed);
-        let simulated = Finding::search(&simulator, subject, &dimensions);
+        let (effort, factor) = (&simulator.effort, simulator.factor);
+        if effort.cost > MOST_COST {
+            return Err(AssessmentError::TooBusy(subject.lane.name.clone()));
+        }
+        let mut notes = notes::on_load(subject);
+        notes.extend(notes::on_services(subject, dimensions));
+        notes.extend(notes::on_effort(subject, effort, factor));
+        let suspects = &effort.suspects;
+        let (simulated, tipping) = Finding::search(&simulator, subject, dimensions, suspects);
         let model = match mean_field::obstacle(subject)? {
             Some(why) => {
                 notes.push(format!("Only the simulator was used, because {why}."));
                 None
             }
-            None => Some(MeanField::new(subject, &dimensions)?),
+            None => Some(MeanField::new(subject, dimensions)?),
         };
         let predicted = model
             .as_ref()
-            .map(|model| Finding::search(model, subject, &dimensions));
+            .map(|model| Finding::search(model, subject, dimensions, suspects).0);
         let differs = predicted.is_some_and(|predicted| !agree(&predicted, &simulated));
         // The larger a system, the more it is like a fluid and the less like its small, noisy copy.
-        let model_stands = !differs || scale::factor(subject, &dimensions) > 1.0;
+        let model_stands = !differs || factor > 1.0;
         let answer = model.zip(predicted).filter(|_| model_stands);
         let (method, finding) = match &answer {
             Some((_, predicted)) => (Method::MeanField, *predicted),
@@ -159,26 +208,44 @@ impl ModeAssessment {
                 "The two methods differ, and the {method} answer is the one to trust at this size."
             )
         }));
+        let (stalled, ceiling) = (tipping.unwrap_or(suspects[0]), dimensions.ceiling);
+        let survey = || match &answer {
+            Some((model, _)) => RecoveryMap::survey(model, ceiling, stalled),
+            None => RecoveryMap::survey(&simulator, ceiling, stalled),
+        };
         let (map, remedies) = rayon::join(
-            || match &answer {
-                Some((model, _)) => RecoveryMap::survey(model, dimensions.capacity),
-                None => RecoveryMap::survey(&simulator, dimensions.capacity),
-            },
+            || effort.is_thorough().then(survey),
             || match finding.verdict {
                 Verdict::Stable => Ok(Vec::new()),
-                Verdict::Vulnerable | Verdict::Overloaded => remedies(subject, &dimensions, seed),
+                _ => remedies(subject, dimensions, &simulator, seed),
             },
         );
+        let name = |service: usize| subject.name_of(service).to_owned();
         Ok(Self {
             name: subject.lane.name.clone(),
             finding,
+            graph: subject.is_graph().then(|| GraphFinding {
+                bottleneck: Some(name(dimensions.bottleneck)),
+                tipping_service: tipping.map(name),
+                untried_services: effort.untried.iter().copied().map(name).collect(),
+            }),
+            loops: subject.loops().then(|| LoopFinding {
+                workers: subject.workers_at(subject.demand.load),
+                safe_workers: finding.safe_rate.map(|safe| match safe > 0.0 {
+                    true => subject.workers_at(safe),
+                    false => 0,
+                }),
+            }),
             capacity: Some(dimensions.capacity),
             method,
             mean_field: predicted,
             simulator: Some(simulated),
             notes,
             remedies: remedies?,
-            map: Some(map),
+            map: map.map(|map| RecoveryMap {
+                service: subject.is_graph().then(|| name(stalled)),
+                ..map
+            }),
         })
     }
 }
@@ -191,39 +258,4 @@ fn agree(predicted: &Finding, simulated: &Finding) -> bool {
             .safe_rate
             .zip(simulated.safe_rate)
             .is_some_and(close)
-}
-
-fn caveats(subject: &Subject, dimensions: &Dimensions) -> Vec<String> {
-    let mut notes = Vec::new();
-    if subject.load == 0.0 {
-        notes.push(
-            "There is no steady load, and a burst is a shock that passes. The safe load is for the \
-             same clients calling steadily; `stormbreak sim` shows what a burst does."
-                .to_owned(),
-        );
-    }
-    match subject.lane.backend().queue {
-        None => notes.push(format!(
-            "The queue has no limit, so the backlog of a {:.0} s stall stands in for a full one.",
-            dimensions.worst_stall
-        )),
-        Some(queue) if f64::from(queue) >= dimensions.capacity * f64::from(HORIZON_S) => notes
-            .push(format!(
-                "A full queue holds more than {HORIZON_S} s of work, even with no load."
-            )),
-        Some(_) => {}
-    }
-    if dimensions.idle_success < 0.5 {
-        notes.push(format!(
-            "Even an idle backend answers only {:.0}% of attempts well and in time, so healed does not mean healthy.",
-            dimensions.idle_success * 100.0
-        ));
-    }
-    let factor = scale::factor(subject, dimensions);
-    if factor > 1.0 {
-        notes.push(format!(
-            "The simulator ran a copy {factor:.1} times smaller, at the same utilisation."
-        ));
-    }
-    notes
 }

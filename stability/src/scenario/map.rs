@@ -15,7 +15,10 @@ const STUCK_IN_A_ROW: usize = 2;
 /// How long recovery takes for each load and stall.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RecoveryMap {
-    /// Calls a second: the middles of equal steps up to capacity.
+    /// The service of a graph that is stalled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub service: Option<String>,
+    /// Calls a second: the middles of equal steps up to capacity, or past it for loops.
     pub loads: Vec<f64>,
     /// Stall lengths, each twice the last.
     pub stalls_s: Vec<f64>,
@@ -24,8 +27,8 @@ pub struct RecoveryMap {
 }
 
 impl RecoveryMap {
-    pub(super) fn survey(engine: &impl Engine, capacity: f64) -> Self {
-        let middle = |step| (f64::from(step) + 0.5) * capacity / f64::from(LOADS);
+    pub(super) fn survey(engine: &impl Engine, ceiling: f64, service: usize) -> Self {
+        let middle = |step| (f64::from(step) + 0.5) * ceiling / f64::from(LOADS);
         let loads: Vec<f64> = (0..LOADS).map(middle).collect();
         let stalls_s: Vec<f64> = STALL_POWERS.map(|power| 2_f64.powi(power)).collect();
         let mut stuck_below = vec![0; loads.len()];
@@ -34,7 +37,7 @@ impl RecoveryMap {
             let cell = |(&load, stuck_below): (&f64, &mut usize)| {
                 let hopeful = stuck_before.max(*stuck_below) < STUCK_IN_A_ROW;
                 let recovery = hopeful
-                    .then(|| engine.recovery(load, Shock::stall(stall)))
+                    .then(|| engine.recovery(load, Shock::stall(service, stall)))
                     .flatten();
                 for stuck in [&mut stuck_before, stuck_below] {
                     *stuck = if recovery.is_some() { 0 } else { *stuck + 1 };
@@ -45,6 +48,7 @@ impl RecoveryMap {
         };
         let recovery_s = stalls_s.iter().map(row).collect();
         Self {
+            service: None,
             loads,
             stalls_s,
             recovery_s,

@@ -7,9 +7,11 @@ use stormbreak::unstable::{BudgetRule, GateRule, resolve};
 use stormbreak_scenario::{Abandoned, Driver, Order};
 use stormbreak_sim::SimError;
 
+use super::dimensions::Dimensions;
 use super::experiment::{Engine, HOLD_S, HORIZON_S, Shock};
+use super::idle::ServiceTimes;
 use super::schedule::{MOST_STAGES, Retry, Stage, stages};
-use super::subject::{Dimensions, Subject};
+use super::subject::Subject;
 
 /// Bounds on the time step in seconds, which is otherwise a twentieth of a timeout.
 const STEP: (f64, f64) = (0.005, 0.05);
@@ -17,6 +19,7 @@ const STEP: (f64, f64) = (0.005, 0.05);
 #[derive(Debug)]
 pub(super) struct MeanField<'a> {
     subject: &'a Subject,
+    times: ServiceTimes,
     capacity: f64,
     step: f64,
     /// Every caller's stages, one caller after another, each with its share of new calls.
@@ -25,8 +28,13 @@ pub(super) struct MeanField<'a> {
 
 /// What the model cannot express about `subject`, if anything.
 pub(super) fn obstacle(subject: &Subject) -> Result<Option<&'static str>, SimError> {
+    if subject.is_graph() {
+        return Ok(Some("the mean-field model has only one queue"));
+    }
     let backend = subject.lane.backend();
     let mut obstacles = vec![
+        (subject.loops(), "a loop's calls wait for each other"),
+        (backend.rate_limit.is_some(), "a rate limit keeps state"),
         (
             backend.abandoned == Abandoned::Drop,
             "the backend drops abandoned work",
@@ -63,6 +71,7 @@ impl<'a> MeanField<'a> {
         }
         Ok(Self {
             subject,
+            times: ServiceTimes::sample(&subject.lane.backend().service_time),
             capacity: dimensions.capacity,
             step: (dimensions.patience / 20.0).clamp(STEP.0, STEP.1),
             stages: all,
@@ -83,7 +92,7 @@ impl<'a> MeanField<'a> {
             after_timeout,
             after_error,
         } = &self.stages[stage].0;
-        let answered = accepted * self.subject.service.share_under(patience - wait);
+        let answered = accepted * self.times.share_under(patience - wait);
         let answer_time = wait + backend.service_time.mean_secs();
         due.book(stage + 1, offered - accepted, 0.0, after_error);
         due.book(

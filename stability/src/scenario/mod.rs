@@ -1,13 +1,19 @@
 //! The stability of a user's own scenario.
 //!
-//! Every answer comes from one experiment: hold a steady load, stall the backend, and time the
+//! Every answer comes from one experiment: hold a steady load, stall a service, and time the
 //! recovery. Two engines can run it, a mean-field model and the simulator, and the searches, the
 //! map and the remedies do not care which.
 
 mod assessment;
+mod demand;
+mod dimensions;
+mod effort;
 mod experiment;
+mod health;
+mod idle;
 mod map;
 mod mean_field;
+mod notes;
 mod picture;
 mod remedy;
 mod scale;
@@ -17,7 +23,9 @@ mod simulated;
 mod subject;
 mod text;
 
-pub use assessment::{Assessment, Method, ModeAssessment};
+pub use assessment::{
+    Assessment, AssessmentError, GraphFinding, LoopFinding, Method, ModeAssessment,
+};
 pub use map::RecoveryMap;
-pub use remedy::{Change, Remedy};
+pub use remedy::{Change, HopEnds, Remedy};
 pub use search::{Finding, Verdict};

@@ -3,7 +3,7 @@
 use std::f64::consts::SQRT_2;
 
 use stormbreak_report::chart::{Axis, Cell, Color, Figure, Panel, color};
-use stormbreak_report::text::{fraction, number};
+use stormbreak_report::text::{counted, fraction, number};
 
 use super::assessment::{Assessment, ModeAssessment};
 use super::experiment::HORIZON_S;
@@ -15,34 +15,49 @@ const BANDS: [f64; 4] = [3.0, 10.0, 60.0, HORIZON_S as f64];
 const STUCK: Color = Color(240, 150, 125);
 
 impl Assessment {
-    /// The maps of recovery time, or nothing if no mode's backend can form a queue.
+    /// The maps of recovery time, or nothing if no mode has one.
     pub fn picture(&self) -> Option<Figure> {
-        let panel =
-            |mode: &ModeAssessment| Some(self.panel(mode, mode.map.as_ref()?, mode.capacity?));
+        let panel = |mode: &ModeAssessment| self.panel(mode, mode.map.as_ref()?);
         let panels: Vec<Panel> = self.modes.iter().filter_map(panel).collect();
         let alone = panels.len() == 1;
+        let (stalled, queue) = match self.is_graph() {
+            true => ("One service", "every queue"),
+            false => ("The backend", "the queue"),
+        };
+        let loops = self.modes.iter().any(|mode| mode.loops.is_some());
+        let drained = if loops { "has drained" } else { "is empty" };
+        let end = match (loops, self.is_graph()) {
+            (true, _) => "where the loop's calls would wait out their timeout",
+            (false, true) => "at the bottleneck's capacity",
+            (false, false) => "at the backend's capacity",
+        };
         (!panels.is_empty()).then(|| {
             Figure::new(format!("{}: which stalls does it recover from?", self.scenario))
-                .subtitle(
-                    "The backend stops serving for a while and calls keep coming. The colour is the \
-                     time from the end of the stall until the queue is empty and calls succeed again.",
-                )
-                .footnote(format!("Each load axis ends at the backend's capacity. Seed {}.", self.seed))
+                .subtitle(format!(
+                    "{stalled} stops serving for a while and calls keep coming. The colour is the \
+                     time from the end of the stall until {queue} {drained} and calls succeed again.",
+                ))
+                .footnote(format!("Each load axis ends {end}. Seed {}.", self.seed))
                 .columns(if alone { 1 } else { 2 })
                 .panel_height(if alone { 380 } else { 220 })
                 .panels(panels)
         })
     }
 
-    fn panel(&self, mode: &ModeAssessment, map: &RecoveryMap, capacity: f64) -> Panel {
+    fn panel(&self, mode: &ModeAssessment, map: &RecoveryMap) -> Option<Panel> {
+        let half_step = *map.loads.first()?;
+        let ceiling = map.loads.last()? + half_step;
         let shortest = map.stalls_s.iter().copied().fold(f64::INFINITY, f64::min) / SQRT_2;
         let longest = map.stalls_s.iter().copied().fold(0.0, f64::max) * SQRT_2;
-        let x = Axis::new("steady load, calls a second").range(0.0..capacity);
+        let x = Axis::new(match mode.loops {
+            Some(_) => "load if no call waited, calls a second",
+            None => "steady load, calls a second",
+        });
+        let x = x.range(0.0..ceiling);
         let y = Axis::new("length of the stall, seconds")
             .logarithmic()
             .range(shortest..longest)
             .ticks(map.stalls_s.iter().map(|&stall| (stall, fraction(stall))));
-        let half_step = capacity / map.loads.len() as f64 / 2.0;
         let cells = map
             .stalls_s
             .iter()
@@ -55,18 +70,21 @@ impl Assessment {
                 })
             });
         let finding = &mode.finding;
-        let note = format!(
-            "{}, safe up to {} ({})",
-            finding.verdict,
-            finding.safe_load(),
-            mode.method
-        );
+        let detail = match &map.service {
+            Some(service) => format!("stalling {service}"),
+            None => mode.method.to_string(),
+        };
+        let note = match mode.loops.and_then(|loops| loops.safe_workers) {
+            Some(workers) => counted(workers, "worker"),
+            None => mode.safe_load(),
+        };
+        let note = format!("{}, safe up to {note} ({detail})", finding.verdict);
         let mut panel = Panel::new(&mode.name, x, y).note(note).cells(cells);
         for band in BANDS {
             panel = panel.key(&format!("within {} s", number(band)), shade(band));
         }
         panel = panel.key(&format!("still down after {HORIZON_S} s"), STUCK);
-        if self.load > 0.0 && self.load <= capacity {
+        if self.load > 0.0 && self.load <= ceiling {
             let label = format!("this scenario's load, {}", rate(self.load));
             panel = panel.dashed(
                 &label,
@@ -74,17 +92,19 @@ impl Assessment {
                 [(self.load, shortest), (self.load, longest)],
             );
         }
-        match finding
-            .tipping_stall_s
-            .filter(|stall| (shortest..longest).contains(stall))
-        {
-            Some(stall) => panel.dots(
-                "shortest stall that sticks",
-                color::INK,
-                [(self.load, stall)],
-            ),
-            None => panel,
-        }
+        Some(
+            match finding
+                .tipping_stall_s
+                .filter(|stall| (shortest..longest).contains(stall))
+            {
+                Some(stall) => panel.dots(
+                    "shortest stall that sticks",
+                    color::INK,
+                    [(self.load, stall)],
+                ),
+                None => panel,
+            },
+        )
     }
 }
 

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 use stormbreak_scenario::Abandoned;
 
+use super::dimensions::Dimensions;
 use super::experiment::{Engine, HORIZON_S, Shock};
-use super::subject::{Dimensions, Subject};
+use super::subject::Subject;
 
 /// A stall shorter than this many seconds is ordinary jitter.
 const SHORTEST_STALL: f64 = 0.01;
@@ -33,72 +34,80 @@ pub struct Finding {
 }
 
 impl Finding {
-    /// The finding for a backend in which no queue can form.
+    /// The finding for a system in which no queue can form.
     pub(super) const UNLIMITED: Self = Self {
         verdict: Verdict::Stable,
         safe_rate: None,
         tipping_stall_s: None,
     };
 
+    /// Shocks each of `suspects`. With the finding comes the one whose stall is the tipping stall.
     pub(super) fn search<E: Engine>(
         engine: &E,
         subject: &Subject,
         dimensions: &Dimensions,
-    ) -> Self {
-        let (load, capacity) = (subject.load, dimensions.capacity);
-        // A backend that drops abandoned work can flicker, healing by chance only to fail again.
-        let flickers = subject.lane.backend().abandoned == Abandoned::Drop;
+        suspects: &[usize],
+    ) -> (Self, Option<usize>) {
+        let (load, ceiling) = (subject.demand.load, dimensions.ceiling);
+        // A service that drops abandoned work can flicker, healing by chance only to fail again.
+        let services = &subject.lane.topology.services;
+        let flickers = (services.iter()).any(|it| it.spec.abandoned == Abandoned::Drop);
         let is_safe = |rate| {
-            (!flickers || engine.heals(rate, Shock::CALM))
-                && engine.heals(rate, Shock::worst(dimensions))
+            (!flickers || engine.heals(rate, Shock::calm(dimensions)))
+                && (suspects.iter()).all(|&it| engine.heals(rate, Shock::worst(dimensions, it)))
         };
-        let edge = |from, to| last_passing(from, to, E::RESOLUTION, is_safe);
+        let edge = |from, to| figure(last_passing(from, to, E::RESOLUTION, is_safe));
         // Sweeping up to the load and then on from it keeps the verdict and the safe rate in accord.
         let swept = (1..STEPS).all(|step| is_safe(load * f64::from(step) / f64::from(STEPS)));
-        let (verdict, safe_rate, tipping_stall_s) = if swept && is_safe(load) {
-            (
-                Verdict::Stable,
-                figure(edge(load, capacity)).max(load),
-                None,
-            )
+        let (safe_rate, (verdict, tipping_stall_s, tipping_service)) = if swept && is_safe(load) {
+            (edge(load, ceiling).max(load), (Verdict::Stable, None, None))
         } else {
-            let (safe_rate, (verdict, tipping)) = rayon::join(
-                || figure(edge(0.0, load.min(capacity))),
-                || tipping(engine, subject, dimensions),
-            );
-            (verdict, safe_rate, tipping)
+            rayon::join(
+                || edge(0.0, load.min(ceiling)),
+                || {
+                    if !engine.heals(load, Shock::calm(dimensions)) {
+                        return (Verdict::Overloaded, Some(0.0), None);
+                    }
+                    let (stall, service) = tipping(engine, subject, dimensions, suspects).unzip();
+                    (Verdict::Vulnerable, stall, service)
+                },
+            )
         };
-        Self {
+        let finding = Self {
             verdict,
             safe_rate: Some(safe_rate),
             tipping_stall_s,
-        }
+        };
+        (finding, tipping_service)
     }
 }
 
+/// The shortest stall that sticks, and of which of `suspects`.
 fn tipping<E: Engine>(
     engine: &E,
     subject: &Subject,
     dimensions: &Dimensions,
-) -> (Verdict, Option<f64>) {
-    let load = subject.load;
-    if !engine.heals(load, Shock::CALM) {
-        return (Verdict::Overloaded, Some(0.0));
-    }
-    let to_fill = subject
-        .lane
-        .backend()
-        .queue
-        .map_or(0.0, |queue| f64::from(queue.max(1)) / load);
+    suspects: &[usize],
+) -> Option<(f64, usize)> {
+    let load = subject.demand.load;
+    let to_fill = |&service: &usize| {
+        let queue = dimensions.services[service].full_queue?;
+        Some(queue.max(1.0) / (load * subject.requests_per_call[service]))
+    };
+    let to_fill = suspects.iter().filter_map(to_fill).fold(0.0, f64::max);
     let longest = (dimensions.worst_stall + to_fill).min(f64::from(HORIZON_S));
-    let heals = |stall| engine.heals(load, Shock::stall(stall));
     // Doubling first spends the effort near the answer, which may be milliseconds or minutes.
     let mut doubling = std::iter::successors(Some(SHORTEST_STALL), |stall| {
         (*stall < longest).then(|| longest.min(2.0 * stall))
     });
-    let sticks = doubling.find(|&stall| !heals(stall));
-    let edge = |stall: f64| figure(last_passing(stall / 2.0, stall, E::RESOLUTION, heals));
-    (Verdict::Vulnerable, sticks.map(edge))
+    doubling.find_map(|stall| {
+        let edge = |&service: &usize| {
+            let heals = |stall| engine.heals(load, Shock::stall(service, stall));
+            let edge = || figure(last_passing(stall / 2.0, stall, E::RESOLUTION, heals));
+            (!heals(stall)).then(|| (edge(), service))
+        };
+        (suspects.iter().filter_map(edge)).min_by(|a, b| a.0.total_cmp(&b.0))
+    })
 }
 
 /// Parts into which each pass of a sweep cuts what is left.

@@ -1,40 +1,50 @@
 //! The experiment in the simulator, with the library's own policy code and all its state.
 
-use std::collections::VecDeque;
 use std::time::Duration;
 
-use stormbreak_measure::event::{Event, Sink};
-use stormbreak_scenario::{Lane, Load, bounds, nanos};
+use stormbreak_scenario::{Lane, bounds, nanos};
 use stormbreak_sim::Simulation;
 
+use super::dimensions::Dimensions;
+use super::effort::Effort;
 use super::experiment::{Engine, HOLD_S, Shock};
+use super::health::Watch;
 use super::scale;
-use super::subject::{Dimensions, Subject};
+use super::subject::Subject;
 
-/// Healthy calls succeed at least this share as often as one attempt on an idle backend.
-const HEALTHY: f64 = 0.9;
-
-/// A run that has sent this many times what the backend could serve in all its length is a storm.
+/// A run that has sent a service this many times what it could serve in all its length is a storm.
+/// So is a graph that has sent this many times its usual requests, and [`GRAPH_BURST`] more.
 const HOPELESS: f64 = 8.0;
+
+/// Requests that a shock may cause in a graph that then heals.
+const GRAPH_BURST: f64 = 500_000.0;
+
+/// The same for loops, whose workers spin while they are turned away.
+const LOOP_BURST: f64 = 5_000_000.0;
 
 /// Seconds between the top-ups of a queue that is held full.
 const TOP_UP_S: f64 = 0.05;
 
 #[derive(Debug)]
-pub(super) struct Simulated {
+pub(super) struct Simulated<'a> {
+    /// The copy that is run.
     subject: Subject,
-    dimensions: Dimensions,
-    factor: f64,
+    /// Those of the real thing.
+    dimensions: &'a Dimensions,
+    /// How many times smaller the copy is.
+    pub(super) factor: f64,
+    pub(super) effort: Effort,
     seed: u64,
 }
 
-impl Simulated {
-    pub(super) fn new(subject: &Subject, dimensions: Dimensions, seed: u64) -> Self {
-        let factor = scale::factor(subject, &dimensions);
+impl<'a> Simulated<'a> {
+    pub(super) fn new(subject: &Subject, dimensions: &'a Dimensions, seed: u64) -> Self {
+        let factor = scale::factor(subject, dimensions);
         Self {
             subject: scale::shrink(subject, factor),
             dimensions,
             factor,
+            effort: Effort::of(subject, dimensions, factor),
             seed,
         }
     }
@@ -48,79 +58,83 @@ impl Simulated {
 
     fn run(&self, load: f64, shock: Shock, run: u64) -> Option<f64> {
         // Past capacity a lucky stretch can look healthy, but it cannot last.
-        if load >= self.dimensions.capacity {
+        if load >= self.dimensions.ceiling {
             return None;
         }
         // The subject was checked before, so an error means that work has piled up past the limits.
         let lane = self.lane(load);
-        let capacity = self.dimensions.capacity / self.factor;
-        let in_all = capacity.max(100.0) * (shock.end() + f64::from(shock.horizon));
         let seed = self.seed.wrapping_add(run);
-        let mut simulation = Simulation::new(&lane, seed, Tally::default()).ok()?;
+        let mut simulation = Simulation::new(&lane, seed, Watch::new(&lane.topology)).ok()?;
         let stall = nanos(secs(shock.warm_up))..nanos(secs(shock.stall_end()));
-        simulation.change_faults(0, |faults| faults.stall = stall);
-        let advance = |simulation: &mut Simulation<Tally>, to: f64| {
+        simulation.change_faults(shock.service, |faults| faults.stall = stall);
+        let advance = |simulation: &mut Simulation<Watch>, to: f64| {
             simulation.run_until(secs(to)).ok()?;
-            (simulation.sink().attempts as f64 <= HOPELESS * in_all).then_some(())
+            (!self.is_storm(simulation.sink(), load, shock, to)).then_some(())
         };
 
         for second in 0..shock.stall_end() as u32 {
             advance(&mut simulation, second.into())?;
         }
         // More than can be served in the whole run would change nothing.
-        let full = self
-            .subject
-            .lane
-            .backend()
-            .queue
-            .map_or(0.0, f64::from)
-            .min(in_all);
+        let queue = lane.topology.services[shock.service].spec.queue;
+        let throughput = self.dimensions.services[shock.service].throughput;
+        let full = (queue.map_or(0.0, f64::from)).min(self.served_in_all(throughput, shock));
         for top_up in 0..(shock.held_full / TOP_UP_S) as u32 {
             advance(
                 &mut simulation,
                 shock.stall_end() + f64::from(top_up + 1) * TOP_UP_S,
             )?;
-            simulation.fill_queue(0, full as usize);
+            simulation.fill_queue(shock.service, full as usize);
         }
         advance(&mut simulation, shock.end())?;
 
-        let mut recent = VecDeque::new();
         for second in 1..shock.horizon + HOLD_S {
-            simulation.sink_mut().second = Second {
-                queue_emptied: simulation.queue_depth(0) == 0,
-                ..Second::default()
-            };
+            let services = 0..lane.topology.services.len();
+            let depths: Vec<usize> = services.map(|it| simulation.queue_depth(it)).collect();
+            simulation.sink_mut().start_second(&depths);
             advance(&mut simulation, shock.end() + f64::from(second))?;
-            recent.push_back(simulation.sink().second);
-            if recent.len() == HOLD_S as usize {
-                if self.is_healthy(&recent) {
-                    return Some(f64::from(second + 1 - HOLD_S));
-                }
-                recent.pop_front();
+            let watch = simulation.sink_mut();
+            watch.end_second();
+            if watch.is_healthy(shock.service, &self.subject.idle) {
+                return Some(f64::from(second + 1 - HOLD_S));
+            }
+            // A graph's storm costs too much to watch to the horizon.
+            if self.subject.is_graph() && watch.has_stuck() {
+                break;
             }
         }
         None
     }
 
-    /// An empty queue is not enough: a short queue or a gate can empty it by failing every call.
-    fn is_healthy(&self, seconds: &VecDeque<Second>) -> bool {
-        let sum = |count: fn(&Second) -> u32| f64::from(seconds.iter().map(count).sum::<u32>());
-        let expected = self.dimensions.idle_success * sum(|second| second.ended);
-        seconds[0].queue_emptied && sum(|second| second.succeeded) >= HEALTHY * expected
+    /// What the copy of a service with this capacity could serve in the whole of a run.
+    fn served_in_all(&self, capacity: f64, shock: Shock) -> f64 {
+        (capacity / self.factor).max(100.0) * (shock.end() + f64::from(shock.horizon))
+    }
+
+    /// Whether a run has done so much work by `now` that it is given up.
+    fn is_storm(&self, watch: &Watch, load: f64, shock: Shock, now: f64) -> bool {
+        let Dimensions { capacity, .. } = *self.dimensions;
+        let usual = self.effort.cost * (load / capacity).min(1.0) * now;
+        let exceeds = |burst: f64| watch.work as f64 > burst + HOPELESS * usual;
+        if self.subject.loops() {
+            return exceeds(LOOP_BURST);
+        }
+        let mut services = watch.requests().zip(&self.dimensions.services);
+        (self.subject.is_graph() && exceeds(GRAPH_BURST))
+            || services.any(|(had, it)| had > HOPELESS * self.served_in_all(it.capacity, shock))
     }
 
     /// A simulation stops after its last call, so this one has no end and never quite no load.
     fn lane(&self, load: f64) -> Lane {
         const TRICKLE: f64 = 0.001;
         let mut lane = self.subject.lane.clone();
-        let steady = |share| Load::steady(share * (load / self.factor).max(TRICKLE));
         lane.topology.duration = bounds::DURATION;
-        lane.topology.loads = self.subject.shares.iter().map(steady).collect();
+        lane.topology.loads = self.subject.clients_at((load / self.factor).max(TRICKLE));
         lane
     }
 }
 
-impl Engine for Simulated {
+impl Engine for Simulated<'_> {
     const RESOLUTION: f64 = 0.02;
 
     fn recovery(&self, load: f64, shock: Shock) -> Option<f64> {
@@ -131,40 +145,14 @@ impl Engine for Simulated {
     fn heals(&self, load: f64, shock: Shock) -> bool {
         let heals = |run| self.run(load, shock, run).is_some();
         let first = heals(0);
-        if first == heals(1) { first } else { heals(2) }
+        if !self.effort.repeats_runs() || first == heals(1) {
+            first
+        } else {
+            heals(2)
+        }
     }
 }
 
 fn secs(secs: f64) -> Duration {
     Duration::from_secs_f64(secs)
-}
-
-#[derive(Debug, Default)]
-struct Tally {
-    attempts: u64,
-    second: Second,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-struct Second {
-    queue_emptied: bool,
-    ended: u32,
-    succeeded: u32,
-}
-
-impl Sink for Tally {
-    #[inline]
-    fn record(&mut self, event: Event) {
-        match event {
-            Event::Arrived { queue_depth, .. } => {
-                self.attempts += 1;
-                self.second.queue_emptied |= queue_depth == 0;
-            }
-            Event::CallEnded { succeeded, .. } => {
-                self.second.ended += 1;
-                self.second.succeeded += u32::from(succeeded);
-            }
-            _ => {}
-        }
-    }
 }

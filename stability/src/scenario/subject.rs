@@ -1,53 +1,84 @@
 //! One mode of a scenario, with its disturbances taken away: the system whose stability is in question.
 
-use std::time::Duration;
-
 use stormbreak::Settings;
-use stormbreak::unstable::resolve;
-use stormbreak_measure::statistics::mean;
-use stormbreak_scenario::random::Stream;
-use stormbreak_scenario::{Abandoned, Driver, Lane, Load, ServiceTime};
+use stormbreak_scenario::{Driver, Lane, Load};
 use stormbreak_sim::SimError;
 
-/// The stall of the worst shock lasts as long as a call can, within these bounds in seconds.
-const WORST_STALL: (f64, f64) = (10.0, 60.0);
+use super::demand::{Demand, looping_workers, requests_from};
+use super::idle::Idle;
 
-/// A backend, its callers and their policies.
+/// Services, their callers and their policies.
 #[derive(Clone, Debug)]
 pub(super) struct Subject {
     /// It has no faults.
     pub(super) lane: Lane,
-    /// Each client's share of the load.
-    pub(super) shares: Vec<f64>,
-    /// Calls a second.
-    pub(super) load: f64,
-    pub(super) service: ServiceTimes,
+    pub(super) demand: Demand,
+    /// For each service, its requests for one client call if every first attempt succeeds.
+    pub(super) requests_per_call: Vec<f64>,
+    /// One for each service.
+    pub(super) idle: Vec<Idle>,
 }
 
 impl Subject {
-    pub(super) fn new(lane: &Lane) -> Self {
+    pub(super) fn new(lane: &Lane) -> Result<Self, SimError> {
         let mut lane = lane.clone();
-        lane.topology.backend_mut().faults.clear();
-        let (topology, load) = (&lane.topology, lane.topology.steady_rate());
-        let share = |client: &Load| {
-            if load > 0.0 {
-                client.steady_rate(topology.duration) / load
-            } else {
-                1.0 / topology.loads.len() as f64
-            }
+        (lane.topology.services.iter_mut()).for_each(|service| service.faults.clear());
+        let demand = Demand::of(&lane.topology);
+        let requests_per_call = per_call(&lane, &demand, |_| 1.0);
+        let idle = match lane.topology.is_graph() {
+            true => Idle::measured(&lane, &demand.shares, requests_per_call.iter().sum())?,
+            false => vec![Idle::worked_out(&lane, &demand.shares)?],
         };
-        Self {
-            shares: topology.loads.iter().map(share).collect(),
-            load,
-            service: ServiceTimes::sample(&lane.backend().service_time),
+        Ok(Self {
             lane,
+            demand,
+            requests_per_call,
+            idle,
+        })
+    }
+
+    /// Like `requests_per_call`, if each client makes only the share of its calls that `kept` says.
+    pub(super) fn requests_per_call_if(&self, kept: impl Fn(usize) -> f64) -> Vec<f64> {
+        per_call(&self.lane, &self.demand, kept)
+    }
+
+    pub(super) fn is_graph(&self) -> bool {
+        self.lane.topology.is_graph()
+    }
+
+    /// Whether some client is a loop, which calls less often as its calls take longer.
+    pub(super) fn loops(&self) -> bool {
+        (self.lane.topology.loads.iter()).any(|client| looping_workers(client) > 0)
+    }
+
+    /// The clients, scaled together to make `load`.
+    pub(super) fn clients_at(&self, load: f64) -> Vec<Load> {
+        self.demand.clients_at(&self.lane.topology, load)
+    }
+
+    /// The workers of all loops at `load`.
+    pub(super) fn workers_at(&self, load: f64) -> u64 {
+        let clients = self.clients_at(load);
+        clients.iter().map(looping_workers).map(u64::from).sum()
+    }
+
+    /// Whether the steady load sends anything along `hop`.
+    pub(super) fn uses(&self, hop: usize) -> bool {
+        let spec = &self.lane.topology.hops[hop];
+        match spec.caller {
+            Some(caller) => self.requests_per_call[caller] * spec.share > 0.0,
+            None => self.demand.shares[hop] > 0.0,
         }
     }
 
-    /// Each policy in use, with the share of the load that goes through it.
+    pub(super) fn name_of(&self, service: usize) -> &str {
+        &self.lane.topology.services[service].name
+    }
+
+    /// Each policy that clients use, with the share of the load that goes through it.
     pub(super) fn callers(&self) -> Vec<((&Settings, Driver), f64)> {
         let mut callers = Vec::new();
-        for (hop, &share) in self.shares.iter().enumerate() {
+        for (hop, &share) in self.demand.shares.iter().enumerate() {
             let policy = self.lane.policy_of(hop);
             match callers.iter_mut().find(|(known, _)| *known == policy) {
                 Some((_, total)) => *total += share,
@@ -57,73 +88,13 @@ impl Subject {
         }
         callers
     }
-
-    /// What the callers' policies and the backend imply together, or `None` if no queue can form.
-    pub(super) fn dimensions(&self) -> Result<Option<Dimensions>, SimError> {
-        let backend = self.lane.backend();
-        let (Some(nominal), Some(workers)) = (backend.capacity(), backend.workers) else {
-            return Ok(None);
-        };
-        let secs =
-            |limit: Option<Duration>| limit.map_or(f64::INFINITY, |limit| limit.as_secs_f64());
-        let (mut patience, mut lifetime, mut in_time, mut busy) =
-            (f64::INFINITY, 0.0_f64, 0.0, 0.0);
-        for ((settings, _), share) in self.callers() {
-            let policy = resolve(settings)?;
-            let (timeout, deadline) = (secs(policy.attempt_timeout), secs(policy.deadline));
-            let cutoff = timeout.min(deadline);
-            patience = patience.min(cutoff);
-            lifetime = lifetime.max(deadline.min(timeout * f64::from(policy.attempt_limit())));
-            in_time += share * self.service.share_under(cutoff);
-            busy += share * self.service.mean_cut_at(cutoff);
-        }
-        Ok(Some(Dimensions {
-            capacity: match backend.abandoned {
-                Abandoned::Drop if busy > 0.0 => nominal.max(f64::from(workers) / busy),
-                _ => nominal,
-            },
-            full_queue: backend.queue.map(f64::from),
-            patience,
-            idle_success: in_time * (1.0 - backend.failure_rate),
-            worst_stall: lifetime.clamp(WORST_STALL.0, WORST_STALL.1),
-        }))
-    }
 }
 
-/// The figures that set the scale of every experiment on a subject.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Dimensions {
-    /// Attempts a second that the backend can get through. Cutting off abandoned work raises it.
-    pub(super) capacity: f64,
-    /// The most requests that may wait.
-    pub(super) full_queue: Option<f64>,
-    /// Seconds for which the least patient caller waits for one attempt.
-    pub(super) patience: f64,
-    /// The share of attempts that an idle backend answers well and in time.
-    pub(super) idle_success: f64,
-    /// Seconds of stall after which every retry that a stall can cause is under way.
-    pub(super) worst_stall: f64,
-}
-
-/// A sorted sample of service times in seconds, which stands in for any distribution.
-#[derive(Clone, Debug)]
-pub(super) struct ServiceTimes(Vec<f64>);
-
-impl ServiceTimes {
-    fn sample(distribution: &ServiceTime) -> Self {
-        let mut generator = Stream::Service.generator(0, 0);
-        let mut times: Vec<f64> = (0..8192)
-            .map(|_| distribution.draw_secs(&mut generator))
-            .collect();
-        times.sort_by(f64::total_cmp);
-        Self(times)
-    }
-
-    pub(super) fn share_under(&self, secs: f64) -> f64 {
-        self.0.partition_point(|&time| time < secs) as f64 / self.0.len() as f64
-    }
-
-    fn mean_cut_at(&self, secs: f64) -> f64 {
-        mean(self.0.iter().map(|time| time.min(secs))).unwrap_or(0.0)
-    }
+fn per_call(lane: &Lane, demand: &Demand, kept: impl Fn(usize) -> f64) -> Vec<f64> {
+    let shares = demand.shares.iter().enumerate();
+    let calls = shares.map(|(client, share)| share * kept(client));
+    // The shares add up to 1 only roughly, and a lone service gets exactly one request a call.
+    let all: f64 = demand.shares.iter().sum();
+    let requests = requests_from(&lane.topology, calls);
+    requests.iter().map(|requests| requests / all).collect()
 }

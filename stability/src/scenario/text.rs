@@ -3,40 +3,46 @@
 use std::fmt::{self, Display, Formatter};
 
 use stormbreak_report::table::{Table, or_dash};
-use stormbreak_report::text::{grouped, list, number, percent, printable};
+use stormbreak_report::text::{counted, grouped, list, number, percent, printable};
 
 use super::assessment::{Assessment, Method, ModeAssessment};
 use super::experiment::HORIZON_S;
-use super::remedy::{Change, EXTRA_LOAD, WITHIN_S};
+use super::remedy::{Change, EXTRA_LOAD, Remedy, WITHIN_S};
 use super::search::{Finding, Verdict, figure};
 
 impl Display for Assessment {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        writeln!(
-            f,
-            "{}: steady load {}\n",
-            printable(&self.scenario),
-            rate(self.load)
-        )?;
+        let loops = self.modes.first().and_then(|mode| mode.loops);
+        let load = with_workers(rate(self.load), loops.map(|loops| loops.workers));
+        writeln!(f, "{}: steady load {load}\n", printable(&self.scenario))?;
+        // A graph has one method, so its services take those columns.
+        let [before, after] = match self.is_graph() {
+            true => ["bottleneck", "of service"],
+            false => ["method", "other method"],
+        };
         let header = [
             "mode",
             "verdict",
-            "method",
+            before,
             "capacity",
             "safe load",
             "tipping stall",
-            "other method",
+            after,
         ];
         let mut table = Table::new(header).name_columns(3);
         for mode in &self.modes {
+            let [before, after] = match &mode.graph {
+                Some(graph) => [graph.bottleneck.clone(), graph.tipping_service.clone()],
+                None => [Some(mode.method.to_string()), mode.second_opinion()],
+            };
             table.row([
                 mode.name.clone(),
                 mode.finding.verdict.to_string(),
-                mode.method.to_string(),
+                or_dash(before),
                 mode.capacity.map_or("unlimited".into(), rate),
-                mode.finding.safe_load(),
+                mode.safe_load(),
                 mode.finding.tipping_stall(),
-                or_dash(mode.second_opinion()),
+                or_dash(after),
             ]);
         }
         writeln!(f, "{table}")?;
@@ -54,6 +60,10 @@ impl Display for Assessment {
 }
 
 impl Assessment {
+    pub(super) fn is_graph(&self) -> bool {
+        self.modes.iter().any(|mode| mode.graph.is_some())
+    }
+
     fn write_remedies(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let unstable = || {
             self.modes
@@ -63,7 +73,7 @@ impl Assessment {
         if unstable().next().is_none() {
             return Ok(());
         }
-        let header = [
+        let mut header = vec![
             "mode",
             "load",
             "max_attempts",
@@ -72,8 +82,11 @@ impl Assessment {
             "workers",
             "or switch to",
         ];
-        let mut table = Table::new(header).name_columns(header.len());
-        unstable().for_each(|mode| table.row(mode.remedy_row()));
+        if self.is_graph() {
+            header.insert(1, "where");
+        }
+        let mut table = Table::new(&header).name_columns(header.len());
+        (unstable().flat_map(ModeAssessment::remedy_rows)).for_each(|row| table.row(row));
         write!(
             f,
             "\nAny one change in a row makes that mode stable:\n\n{table}\n"
@@ -101,17 +114,30 @@ impl Assessment {
             if names.len() < self.modes.len() {
                 write!(f, "{}: ", list(&names))?;
             }
-            writeln!(f, "{note}")?;
+            writeln!(f, "{}", printable(note))?;
         }
         Ok(())
     }
 }
 
 impl ModeAssessment {
-    fn remedy_row(&self) -> [String; 7] {
+    pub(super) fn safe_load(&self) -> String {
+        let workers = self.loops.and_then(|loops| loops.safe_workers);
+        with_workers(self.finding.safe_load(), workers)
+    }
+
+    /// A row for changes that are made everywhere, and one for each service or hop.
+    fn remedy_rows(&self) -> Vec<Vec<String>> {
+        let mut places = vec![None];
+        places.extend(self.remedies.iter().map(Remedy::place));
+        places.dedup();
+        places.into_iter().map(|it| self.remedy_row(it)).collect()
+    }
+
+    fn remedy_row(&self, place: Option<String>) -> Vec<String> {
         let [mut attempts, mut ratio, mut queue, mut workers] = [None, None, None, None];
         let mut switches = Vec::new();
-        for remedy in &self.remedies {
+        for remedy in self.remedies.iter().filter(|it| it.place() == place) {
             match remedy.change {
                 Change::MaxAttempts(most) => attempts = Some(most.to_string()),
                 Change::RatioBudgetPercent(share) => ratio = Some(format!("{share}%")),
@@ -122,18 +148,15 @@ impl ModeAssessment {
                 Change::FreshFirst => switches.push("order: fresh-first"),
             }
         }
-        let load = self.finding.safe_rate.filter(|&safe| safe > 0.0).map(rate);
+        let less_load_helps = place.is_none() && self.finding.safe_rate > Some(0.0);
+        let load = less_load_helps.then(|| self.safe_load());
         let switches = (!switches.is_empty()).then(|| switches.join(", "));
-        [
-            Some(self.name.clone()),
-            load,
-            attempts,
-            ratio,
-            queue,
-            workers,
-            switches,
-        ]
-        .map(or_dash)
+        let mut row = vec![self.name.clone()];
+        if self.graph.is_some() {
+            row.push(place.unwrap_or_else(|| "everywhere".to_owned()));
+        }
+        row.extend([load, attempts, ratio, queue, workers, switches].map(or_dash));
+        row
     }
 
     /// What the method that did not give the answer says.
@@ -150,8 +173,22 @@ impl ModeAssessment {
     }
 }
 
+impl Remedy {
+    fn place(&self) -> Option<String> {
+        let hop = self.hop.as_ref();
+        (hop.map(|hop| format!("{} → {}", hop.from, hop.to))).or_else(|| self.service.clone())
+    }
+}
+
+fn with_workers(rate: String, workers: Option<u64>) -> String {
+    match workers {
+        Some(workers) => format!("{rate} ({})", counted(workers, "looping worker")),
+        None => rate,
+    }
+}
+
 impl Finding {
-    pub(super) fn safe_load(&self) -> String {
+    fn safe_load(&self) -> String {
         self.safe_rate.map_or("any".into(), rate)
     }
 

@@ -136,7 +136,7 @@ fn load_above_capacity_is_overloaded_and_needs_workers() {
         (Verdict::Overloaded, Some(0.0))
     );
     assert!(
-        matches!(mode.remedies[..], [remedy] if matches!(remedy.change, Change::Workers(22..=25)))
+        matches!(mode.remedies[..], [ref remedy] if matches!(remedy.change, Change::Workers(22..=25)))
     );
 }
 

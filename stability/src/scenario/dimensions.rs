@@ -1,0 +1,125 @@
+//! The figures that set the scale of every experiment on a subject.
+
+use stormbreak::unstable::resolve;
+use stormbreak_scenario::{Abandoned, Load, Waiting};
+use stormbreak_sim::SimError;
+
+use super::idle::{patience, secs};
+use super::subject::Subject;
+
+/// The stall of the worst shock lasts as long as a call can, within these bounds in seconds.
+const WORST_STALL: (f64, f64) = (10.0, 60.0);
+
+/// Retries that multiply past this swamp any service, so more makes no difference.
+const MOST_AMPLIFICATION: f64 = 1e6;
+
+/// What the callers' policies and the services imply together.
+#[derive(Clone, Debug)]
+pub(super) struct Dimensions {
+    /// Calls a second at which first attempts alone saturate the bottleneck.
+    pub(super) capacity: f64,
+    /// The service that saturates first.
+    pub(super) bottleneck: usize,
+    /// The load from which it cannot be healthy: the capacity, or more where loops slow down.
+    pub(super) ceiling: f64,
+    /// Seconds for which the least patient caller waits for one attempt.
+    pub(super) patience: f64,
+    /// Seconds of stall after which every retry that a stall can cause is under way.
+    pub(super) worst_stall: f64,
+    /// One for each service.
+    pub(super) services: Vec<ServiceDimensions>,
+}
+
+/// The same for one service. A limit that it does not have is infinite.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct ServiceDimensions {
+    /// Requests a second that its workers get through. Cutting off abandoned work raises it.
+    pub(super) throughput: f64,
+    /// That, or its rate limit if that is less.
+    pub(super) capacity: f64,
+    /// The most requests that may wait, if any ever do.
+    pub(super) full_queue: Option<f64>,
+    /// Seconds for which its least patient caller waits for one attempt.
+    pub(super) patience: f64,
+    /// The most attempts that one call can become on its way here.
+    pub(super) amplification: f64,
+}
+
+impl Dimensions {
+    /// `None` if no service that the load reaches has a limit.
+    pub(super) fn of(subject: &Subject) -> Result<Option<Self>, SimError> {
+        let (lane, topology) = (&subject.lane, &subject.lane.topology);
+        let mut services: Vec<ServiceDimensions> = (0..topology.services.len())
+            .map(|service| ServiceDimensions::uncalled(subject, service))
+            .collect();
+        let inner = topology.callers_first().into_iter();
+        let inner = inner.flat_map(|service| topology.services[service].hops.clone());
+        let (mut lifetime, mut patiences) = (0.0_f64, vec![f64::INFINITY; lane.hops.len()]);
+        for index in ((0..topology.loads.len()).chain(inner)).filter(|&hop| subject.uses(hop)) {
+            let (hop, policy) = (&topology.hops[index], resolve(&lane.hops[index].settings)?);
+            let attempts = f64::from(policy.attempt_limit());
+            let above = hop.caller.map_or(1.0, |it| services[it].amplification);
+            let called = &mut services[hop.to];
+            patiences[index] = patience(&policy);
+            called.patience = called.patience.min(patiences[index]);
+            called.amplification =
+                (above * attempts).clamp(called.amplification, MOST_AMPLIFICATION);
+            let longest = secs(policy.deadline).min(secs(policy.attempt_timeout) * attempts);
+            lifetime = lifetime.max(longest);
+        }
+
+        let saturation = |requests_per_call: &[f64]| {
+            let loads = services.iter().zip(requests_per_call);
+            let loads = loads.map(|(service, requests)| service.capacity / requests);
+            let finite = loads.enumerate().filter(|(_, load)| load.is_finite());
+            finite.min_by(|a, b| a.1.total_cmp(&b.1))
+        };
+        let Some((bottleneck, capacity)) = saturation(&subject.requests_per_call) else {
+            return Ok(None);
+        };
+        // A loop is at its slowest while still succeeding when each call takes all its patience.
+        let slowest = subject.requests_per_call_if(|client| match topology.loads[client] {
+            ref looping @ Load::Loop { pool, .. } => {
+                let turn = pool.pause.as_secs_f64() + patiences[client].min(WORST_STALL.1);
+                (f64::from(pool.workers) / turn / looping.peak_rate()).min(1.0)
+            }
+            _ => 1.0,
+        });
+        Ok(Some(Self {
+            capacity,
+            bottleneck,
+            ceiling: saturation(&slowest).map_or(capacity, |(_, load)| load),
+            patience: patiences.into_iter().fold(f64::INFINITY, f64::min),
+            worst_stall: lifetime.clamp(WORST_STALL.0, WORST_STALL.1),
+            services,
+        }))
+    }
+}
+
+impl ServiceDimensions {
+    fn uncalled(subject: &Subject, index: usize) -> Self {
+        let (service, idle) = (&subject.lane.topology.services[index], subject.idle[index]);
+        let spec = &service.spec;
+        let mut held = spec.service_time.mean_secs();
+        if service.waiting == Waiting::Hold {
+            held += idle.waiting_secs;
+        }
+        if spec.abandoned == Abandoned::Drop && idle.attempt_secs > 0.0 {
+            held = held.min(idle.attempt_secs);
+        }
+        let throughput = spec.workers.map_or(f64::INFINITY, f64::from) / held;
+        let admitted = spec.rate_limit.map_or(f64::INFINITY, |it| it.per_second);
+        Self {
+            throughput,
+            capacity: throughput.min(admitted),
+            full_queue: spec.queue.filter(|_| throughput.is_finite()).map(f64::from),
+            patience: f64::INFINITY,
+            amplification: 1.0,
+        }
+    }
+
+    /// Whether requests can wait for its workers.
+    pub(super) fn queues(&self) -> bool {
+        self.throughput.is_finite()
+    }
+}

@@ -1,0 +1,146 @@
+//! What limits an answer, in words.
+
+use stormbreak_report::text::{counted, list};
+use stormbreak_scenario::{BACKEND, Lane, Load};
+
+use super::dimensions::Dimensions;
+use super::effort::Effort;
+use super::experiment::{HOLD_S, HORIZON_S};
+use super::subject::Subject;
+
+/// The most services that a sentence names.
+const MOST_NAMED: usize = 8;
+
+/// Why there is nothing to find out.
+pub(super) fn unlimited(lane: &Lane) -> String {
+    let (cause, keys) = match &lane.topology.services[..] {
+        [only] => (
+            match only.spec.workers {
+                None => "The backend has unlimited workers",
+                Some(_) => "Service takes no time",
+            },
+            match &*only.name {
+                BACKEND => "`backend.workers` and `backend.service_time`",
+                _ => "the service's `workers` and `service_time`",
+            },
+        ),
+        _ => (
+            "Each service that the steady load reaches has unlimited workers or takes no time",
+            "a service's `workers` and `service_time`",
+        ),
+    };
+    format!("{cause}, so no queue can form and no load is unsafe. Set {keys} to find a limit.")
+}
+
+/// How the scenario's clients became a steady load.
+pub(super) fn on_load(subject: &Subject) -> Vec<String> {
+    let mut notes = Vec::new();
+    if subject.demand.load == 0.0 {
+        notes.push(
+            "There is no steady load, and a burst is a shock that passes. The safe load is for the \
+             same clients calling steadily; `stormbreak sim` shows what a burst does."
+                .to_owned(),
+        );
+    }
+    let clients = &subject.lane.topology.loads;
+    if clients.iter().any(|it| matches!(it, Load::Curve { .. })) {
+        notes.push(format!(
+            "A curve counts at the highest rate that lasts {HOLD_S} s or to the end, and at no \
+             less than its mean."
+        ));
+    }
+    if subject.loops() {
+        notes.push(
+            "A loop's load is its workers, and its rate is what they would send if no call waited. \
+             They slow down as calls wait, so a safe rate can be above capacity."
+                .to_owned(),
+        );
+    }
+    notes
+}
+
+/// What is odd about the services.
+pub(super) fn on_services(subject: &Subject, dimensions: &Dimensions) -> Vec<String> {
+    let all = || 0..dimensions.services.len();
+    let reached = || all().filter(|&it| subject.requests_per_call[it] > 0.0);
+    let at = |services: &[usize]| match subject.is_graph() {
+        true => format!(" at {}", names(subject, services)),
+        false => String::new(),
+    };
+    let queueing = reached().filter(|&it| dimensions.services[it].queues());
+    let (endless, mut long): (Vec<_>, Vec<_>) =
+        queueing.partition(|&it| dimensions.services[it].full_queue.is_none());
+    long.retain(|&index| {
+        let service = &dimensions.services[index];
+        service.full_queue >= Some(service.throughput * f64::from(HORIZON_S))
+    });
+
+    let mut notes = Vec::new();
+    if !endless.is_empty() {
+        notes.push(format!(
+            "The queue{} has no limit, so the backlog of a {:.0} s stall stands in for a full one.",
+            at(&endless),
+            dimensions.worst_stall
+        ));
+    }
+    if !long.is_empty() {
+        notes.push(format!(
+            "A full queue{} holds more than {HORIZON_S} s of work, even with no load.",
+            at(&long)
+        ));
+    }
+    let clients = (subject.lane.topology.hops.iter()).zip(&subject.demand.shares);
+    let success: f64 = clients
+        .map(|(hop, share)| share * subject.idle[hop.to].success)
+        .sum();
+    if success < 0.5 {
+        notes.push(format!(
+            "Even an idle {} answers only {:.0}% of attempts well and in time, so healed does not mean healthy.",
+            if subject.is_graph() { "system" } else { "backend" },
+            success * 100.0
+        ));
+    }
+    let unreached: Vec<usize> =
+        (all().filter(|&it| subject.requests_per_call[it] == 0.0)).collect();
+    if !unreached.is_empty() {
+        notes.push(format!(
+            "No steady load reaches {}, so the answer does not hold there.",
+            names(subject, &unreached)
+        ));
+    }
+    notes
+}
+
+/// What was left out to bound the work.
+pub(super) fn on_effort(subject: &Subject, effort: &Effort, factor: f64) -> Vec<String> {
+    let mut notes = Vec::new();
+    if factor > 1.0 {
+        notes.push(format!(
+            "The simulator ran a copy {factor:.1} times smaller, at the same utilisation."
+        ));
+    }
+    if !effort.untried.is_empty() {
+        notes.push(format!(
+            "Only the likeliest services were stalled: {}. Not tried: {}.",
+            names(subject, &effort.suspects),
+            names(subject, &effort.untried)
+        ));
+    }
+    if !effort.is_thorough() {
+        notes.push(
+            "It is too large for a map, and only a few remedies are tried, each at its safest setting."
+                .to_owned(),
+        );
+    }
+    if !effort.repeats_runs() {
+        notes.push("Each step of the search is one run, and not the best of three.".to_owned());
+    }
+    notes
+}
+
+fn names(subject: &Subject, services: &[usize]) -> String {
+    let (named, others) = services.split_at(services.len().min(MOST_NAMED));
+    let named = named.iter().map(|&it| format!("`{}`", subject.name_of(it)));
+    let others = (!others.is_empty()).then(|| counted(others.len() as u64, "other"));
+    list(&named.chain(others).collect::<Vec<_>>())
+}
