@@ -55,17 +55,18 @@ impl Plan {
     fn add(&mut self, outline: &Outline, hop: usize, calls: f64, need: impl Fn(usize) -> f64) {
         self.pending.clear();
         self.pending.push((hop, calls));
-        // No scenario has more paths than this, but a log can say anything.
-        for _ in 0..bounds::REQUESTS_PER_CALL {
-            let Some((hop, calls)) = self.pending.pop() else {
-                return;
-            };
+        let mut paths = 0;
+        while let Some((hop, calls)) = self.pending.pop() {
             let service = outline.hops[hop].to;
             self.requests[service] += calls;
+            // No scenario has more paths than this, but a log can say anything.
+            paths += self.hops_of[service].len() as u64;
+            if paths > bounds::REQUESTS_PER_CALL {
+                return;
+            }
             let below = |&it: &usize| (it, calls * need(it) * f64::from(outline.hops[it].times));
             let below = self.hops_of[service].iter().map(below);
             self.pending.extend(below.filter(|&(_, calls)| calls > 0.0));
-            self.pending.truncate(bounds::REQUESTS_PER_CALL as usize);
         }
     }
 }
