@@ -1,21 +1,23 @@
 //! What the logs say about their lanes, gathered so that the order of lines makes no difference.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::Value;
-use stormbreak_scenario::bounds::CLIENTS;
+use stormbreak_scenario::bounds::SERVICES;
 
 use super::decode::Line;
-use super::error::{DISTURBANCES, LANES, NAME_BYTES};
+use super::error::{DISTURBANCES, LANES, one_too_many};
+use super::hops::HopLog;
+use super::names::Names;
+use super::outline::OutlineLog;
 use super::traffic::Record;
-use crate::line::{CallOutcome, Disturbance, Run, Timestamp};
+use crate::line::{CallOutcome, Disturbance, Ends, Run, Timestamp};
 use crate::{BUDGET_CHANGES, DisturbanceKind, Knobs};
 
 /// Notes beyond this many are left to the log itself.
 const NOTES: usize = 20;
-const INNER_HOPS: &str =
-    "The figures are of the clients' own calls, and leave out hops between services.";
 
 /// All times here are microseconds since the Unix epoch.
 #[derive(Debug, Default)]
@@ -25,22 +27,29 @@ pub(super) struct Context {
     lane_numbers: Names,
     /// Keyed so that the copies in the two agents' logs count once.
     pub(super) disturbances: BTreeMap<(Window, String), DisturbanceKind>,
-    pub(super) disturbance_ends: BTreeSet<i64>,
+    /// Each with its service, as in a window.
+    disturbance_ends: BTreeSet<(Option<String>, i64)>,
+    /// The services that those name.
+    pub(super) struck: Names,
+    /// Of every lane that has none of its own.
+    pub(super) outline: OutlineLog,
     pub(super) notes: BTreeSet<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Window {
     pub(super) from: i64,
-    pub(super) to: Option<i64>,
+    to: Option<i64>,
     /// Every lane, if none.
     pub(super) lane: Option<u8>,
+    pub(super) service: Option<String>,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct LaneLog {
     pub(super) name: String,
-    pub(super) clients: Names,
+    pub(super) hops: HopLog,
+    pub(super) outline: OutlineLog,
     /// The earliest `run` line, and when the last of them was.
     pub(super) run: Option<(i64, Run)>,
     pub(super) last_run: Option<i64>,
@@ -50,66 +59,54 @@ pub(super) struct LaneLog {
     pub(super) budgets: BTreeMap<i64, Knobs>,
     /// The earliest and the latest start of anything.
     pub(super) traffic: Option<(i64, i64)>,
-    pub(super) last_call: Option<i64>,
-    pub(super) requests: u64,
-    pub(super) attempts: u64,
-    /// Calls that agent_a itself could not see through.
+    /// Calls that their caller itself could not see through.
     pub(super) local_calls: u64,
-}
-
-/// Numbers names in the order met.
-#[derive(Debug, Default)]
-pub(super) struct Names(pub(super) BTreeMap<String, u32>);
-
-impl Names {
-    fn number(&mut self, name: &str, what: &str, most: usize) -> Result<u32, String> {
-        if let Some(&number) = self.0.get(name) {
-            return Ok(number);
-        }
-        if name.len() > NAME_BYTES {
-            return Err(format!(
-                "a {what}'s name is over the limit of {NAME_BYTES} bytes"
-            ));
-        }
-        if self.0.len() >= most {
-            return Err(format!("this is one {what} more than the limit of {most}"));
-        }
-        let number = self.0.len() as u32;
-        self.0.insert(name.to_owned(), number);
-        Ok(number)
-    }
 }
 
 impl Context {
     /// Takes a line in, and gives its record if it is traffic. The error names a limit.
-    pub(super) fn take(&mut self, at: Timestamp, line: Line<'_>) -> Result<Option<Record>, String> {
-        let (number, mut record) = match line {
+    pub(super) fn take(
+        &mut self,
+        at: Timestamp,
+        hop: Option<&Ends<'_>>,
+        line: Line<'_>,
+    ) -> Result<Option<Record>, String> {
+        let (number, hop, mut record) = match line {
             Line::Request(request) => {
                 let (number, lane) = self.lane(&request.lane)?;
-                lane.requests += 1;
-                (number, Record::request(at, &request))
+                let (hop, tally) = lane.hops.of_line(hop, None)?;
+                tally.requests += 1;
+                (number, hop, Record::request(at, &request))
             }
             Line::Attempt(attempt) => {
                 let (number, lane) = self.lane(&attempt.lane)?;
-                lane.attempts += 1;
+                let (hop, tally) = lane.hops.of_line(hop, Some(&attempt.client))?;
+                tally.attempts += 1;
+                (number, hop, Record::attempt(at, &attempt))
+            }
+            Line::Wait(wait) => {
+                let (number, lane) = self.lane(&wait.lane)?;
                 (
                     number,
-                    Record::attempt(at, &attempt, lane.client(&attempt.client)?),
+                    lane.hops.of_line(hop, None)?.0,
+                    Record::wait(at, &wait),
                 )
             }
-            Line::Wait(wait) => (self.lane(&wait.lane)?.0, Record::wait(at, &wait)),
             Line::Call(call) => {
                 let (number, lane) = self.lane(&call.lane)?;
                 if call.outcome == CallOutcome::Local {
                     lane.local_calls += 1;
                     return Ok(None);
                 }
-                lane.last_call = lane.last_call.max(Some(call.start.as_micros()));
-                (number, Record::call(at, &call, lane.client(&call.client)?))
+                let (hop, tally) = lane.hops.of_line(hop, Some(&call.client))?;
+                tally.calls += 1;
+                tally.attempts_of_calls += u64::from(call.attempts);
+                tally.last_call = tally.last_call.max(Some(call.start.as_micros()));
+                (number, hop, Record::call(at, &call))
             }
             other => return self.take_setting(at.as_micros(), other).map(|()| None),
         };
-        record.lane = number;
+        (record.lane, record.hop) = (number, hop);
         let start = record.start;
         let (first, last) = self.lanes[usize::from(number)]
             .traffic
@@ -123,7 +120,7 @@ impl Context {
             Line::Run(run) => {
                 let (_, lane) = self.lane(&run.lane)?;
                 for client in &run.clients {
-                    lane.client(client)?;
+                    lane.hops.client(client)?;
                 }
                 lane.last_run = lane.last_run.max(Some(at));
                 if lane.run.as_ref().is_none_or(|(first, _)| at < *first) {
@@ -152,26 +149,50 @@ impl Context {
                     from: at,
                     to: disturbance.to.map(Timestamp::as_micros),
                     lane: lane.transpose()?.map(|(number, _)| number),
+                    service: self.struck(disturbance.service.clone())?,
                 };
                 for kind in kinds(&disturbance) {
                     self.disturbances
-                        .insert((window, format!("{kind:?}")), kind);
+                        .insert((window.clone(), format!("{kind:?}")), kind);
                 }
             }
-            Line::DisturbanceEnd => drop(self.disturbance_ends.insert(at)),
+            Line::DisturbanceEnd(end) => {
+                let service = self.struck(end.service)?;
+                self.disturbance_ends.insert((service, at));
+            }
+            Line::Service(line) => self.outline(line.lane.as_deref())?.service(at, line)?,
+            Line::Hop(line) => self.outline(line.lane.as_deref())?.hop(at, *line)?,
             Line::Note(note) => drop(self.notes.insert(note.message)),
-            Line::OnHop => drop(self.notes.insert(INNER_HOPS.to_owned())),
             _ => {}
         }
         if self.notes.len() > NOTES {
             self.notes.pop_last();
         }
         if self.disturbances.len().max(self.disturbance_ends.len()) > DISTURBANCES {
-            return Err(format!(
-                "this is one disturbance more than the limit of {DISTURBANCES}"
-            ));
+            return Err(one_too_many("disturbance", DISTURBANCES));
         }
         Ok(())
+    }
+
+    /// When a disturbance ends, if it does.
+    pub(super) fn end_of(&self, window: &Window) -> Option<i64> {
+        let at = |at| (window.service.clone(), at);
+        let later = at(window.from.saturating_add(1))..=at(i64::MAX);
+        (window.to).or_else(|| Some(self.disturbance_ends.range(later).next()?.1))
+    }
+
+    fn struck(&mut self, service: Option<String>) -> Result<Option<String>, String> {
+        if let Some(name) = &service {
+            self.struck.number(name, "service", SERVICES)?;
+        }
+        Ok(service)
+    }
+
+    fn outline(&mut self, lane: Option<&str>) -> Result<&mut OutlineLog, String> {
+        match lane {
+            Some(name) => Ok(&mut self.lane(name)?.1.outline),
+            None => Ok(&mut self.outline),
+        }
     }
 
     fn lane(&mut self, name: &str) -> Result<(u8, &mut LaneLog), String> {
@@ -194,18 +215,17 @@ impl LaneLog {
             self.budgets.pop_last();
         }
     }
-
-    fn client(&mut self, name: &str) -> Result<u32, String> {
-        self.clients.number(name, "client", CLIENTS)
-    }
 }
 
-/// One line can both fail requests and slow them. It is a disturbance even if it says neither.
+/// One line can do several things, such as fail requests and slow them. It is a disturbance even
+/// if it says none.
 fn kinds(line: &Disturbance) -> Vec<DisturbanceKind> {
     let failures = line.failure_rate.filter(|&share| share > 0.0);
     let slowdown = line.slowdown.filter(|&times| times != 1.0);
     let mut kinds: Vec<_> = (failures.map(DisturbanceKind::Failures).into_iter())
         .chain(slowdown.map(DisturbanceKind::Slowdown))
+        .chain(line.workers.map(DisturbanceKind::Workers))
+        .chain((line.delay_us).map(|delay| DisturbanceKind::Delay(Duration::from_micros(delay))))
         .chain(line.times.map(DisturbanceKind::Spike))
         .collect();
     if kinds.is_empty() {

@@ -6,7 +6,8 @@ use serde::de::{IgnoredAny, IntoDeserializer};
 use stormbreak_scenario::version::{LOG, VersionError};
 
 use crate::line::{
-    Attempt, Budget, Call, Disturbance, Header, Kind, Note, Policy, Request, Run, Timestamp, Wait,
+    Attempt, Budget, Call, Disturbance, DisturbanceEnd, Ends, Header, Hop, Kind, Note, Policy,
+    Request, Run, Service, Timestamp, Wait,
 };
 
 const ESCAPE: char = '\x1b';
@@ -16,7 +17,7 @@ const OPENING: &str = r#"{"version":"#;
 const MOST_JOINED: usize = 16;
 
 pub(super) enum Decoded<'a> {
-    Event(Timestamp, Line<'a>),
+    Event(Timestamp, Option<Ends<'a>>, Line<'a>),
     /// One of our events, in a format that this build does not know.
     Newer(VersionError),
     Foreign,
@@ -31,18 +32,20 @@ pub(super) enum Line<'a> {
     Policy(Policy),
     Budget(Budget),
     Disturbance(Disturbance),
-    DisturbanceEnd,
+    DisturbanceEnd(DisturbanceEnd),
+    Service(Service),
+    // Boxed so that traffic lines are not moved about at its size.
+    Hop(Box<Hop>),
     Note(Note),
-    /// Of a hop between services.
-    OnHop,
     /// One of ours that no figure depends on.
     Other,
 }
 
+/// The `hop` of a line, wherever in it that stands.
 #[derive(Deserialize)]
-struct Hopped {
-    #[serde(rename = "hop")]
-    _hop: IgnoredAny,
+struct HopField<'a> {
+    #[serde(borrow)]
+    hop: Option<Ends<'a>>,
 }
 
 /// A line as Docker's `json-file` driver stores it.
@@ -60,11 +63,11 @@ pub(super) fn each_event<E>(
     // A prefix need not be UTF-8, so it is dropped before the check.
     let from_brace = memchr::memchr(b'{', line).map_or(&[][..], |brace| &line[brace..]);
     let untouched = str::from_utf8(from_brace).ok().and_then(split_header);
-    if let Some((header, fields)) = untouched {
+    if let Some((header, hop, fields)) = untouched {
         // Copying the fields costs less than having the JSON parser step over the header.
         scratch.clear();
         scratch.extend(["{", fields]);
-        if let Some((decoded, after)) = decode_body(header, scratch)
+        if let Some((decoded, after)) = decode_body(header, hop, scratch)
             && !after.contains('{')
         {
             return take(decoded);
@@ -100,34 +103,43 @@ pub(super) fn each_event<E>(
 
 /// Reads the JSON object that `text` starts with, and gives what follows it too.
 fn decode(text: &str) -> Option<(Decoded<'_>, &str)> {
-    decode_body(body(text, |header| header)?.0, text)
+    decode_body(body(text, |header| header)?.0, None, text)
 }
 
-fn decode_body(header: Header, text: &str) -> Option<(Decoded<'_>, &str)> {
+/// `hop` is given if it has been taken off the line already.
+fn decode_body<'a>(
+    header: Header,
+    mut hop: Option<Ends<'a>>,
+    text: &'a str,
+) -> Option<(Decoded<'a>, &'a str)> {
+    if header.event == Kind::Unknown {
+        return None;
+    }
+    // Nothing writes version 0, but it has always been read.
+    if let Err(error) = LOG.check(&header.version.max(1).into()) {
+        return Some((Decoded::Newer(error), ""));
+    }
+    if header.version >= 2 && hop.is_none() {
+        hop = body(text, |field: HopField<'_>| field.hop)?.0;
+    }
     let (line, rest) = match header.event {
-        Kind::Unknown => return None,
-        // Nothing writes version 0, but it has always been read.
-        _ if let Err(error) = LOG.check(&header.version.max(1).into()) => {
-            return Some((Decoded::Newer(error), ""));
-        }
-        _ if header.version >= 2
-            && let Some(found) = body(text, |_: Hopped| Line::OnHop) =>
-        {
-            Some(found)
-        }
         Kind::Request => body(text, Line::Request),
         Kind::Attempt => body(text, Line::Attempt),
         Kind::Wait => body(text, Line::Wait),
         Kind::Call => body(text, Line::Call),
+        // What holds for one hop must not be taken for the lane.
+        _ if hop.is_some() => body(text, |_: IgnoredAny| Line::Other),
         Kind::Run => body(text, Line::Run),
         Kind::Policy => body(text, Line::Policy),
         Kind::Budget => body(text, Line::Budget),
         Kind::Disturbance => body(text, Line::Disturbance),
         Kind::Note => body(text, Line::Note),
-        Kind::DisturbanceEnd => body(text, |_: IgnoredAny| Line::DisturbanceEnd),
+        Kind::DisturbanceEnd => body(text, Line::DisturbanceEnd),
+        Kind::Service => body(text, Line::Service),
+        Kind::Hop => body(text, |hop| Line::Hop(Box::new(hop))),
         _ => body(text, |_: IgnoredAny| Line::Other),
     }?;
-    Some((Decoded::Event(header.timestamp, line), rest))
+    Some((Decoded::Event(header.timestamp, hop, line), rest))
 }
 
 fn body<'a, T: Deserialize<'a>, U>(
@@ -139,21 +151,31 @@ fn body<'a, T: Deserialize<'a>, U>(
     Some((wrap(value), text.get(values.byte_offset()..)?))
 }
 
-/// Parts a line that is as the agents wrote it into its header and the fields after that.
-fn split_header(text: &str) -> Option<(Header, &str)> {
-    let rest = text
-        .strip_prefix(OPENING)?
-        .strip_prefix(r#"1,"timestamp":""#)?;
+/// Parts a line that is as the agents wrote it into its header, its hop and the fields after those.
+fn split_header(text: &str) -> Option<(Header, Option<Ends<'_>>, &str)> {
+    let (version, rest) = match text.strip_prefix(OPENING)?.split_at_checked(1)? {
+        ("1", rest) => (1, rest),
+        ("2", rest) => (2, rest),
+        _ => return None,
+    };
+    let rest = rest.strip_prefix(r#","timestamp":""#)?;
     let (timestamp, rest) = rest.split_at_checked("2026-03-01T12:00:00.000000Z".len())?;
     let rest = rest.strip_prefix(r#"","event":""#)?;
     let (event, rest) = rest.split_at(rest.bytes().position(|byte| byte == b'"')?);
     let event: Result<Kind, ValueError> = Kind::deserialize(event.into_deserializer());
     let header = Header {
-        version: 1,
+        version,
         timestamp: timestamp.parse().ok()?,
         event: event.ok()?,
     };
-    Some((header, rest.strip_prefix("\",")?))
+    let fields = rest.strip_prefix("\",")?;
+    if version >= 2
+        && let Some(rest) = fields.strip_prefix(r#""hop":"#)
+    {
+        let (hop, rest) = body(rest, Some)?;
+        return Some((header, hop, rest.strip_prefix(',')?));
+    }
+    Some((header, None, fields))
 }
 
 fn without_colours(text: &str) -> String {

@@ -2,14 +2,25 @@
 
 use std::io;
 
+use stormbreak_scenario::bounds;
+
 /// The most bytes in one line.
 pub const LINE_BYTES: usize = 1 << 20;
 /// The most lanes in one set of logs.
 pub const LANES: usize = 100;
 /// The most distinct disturbances in one set of logs.
 pub const DISTURBANCES: usize = 100_000;
-/// The most bytes in the name of a lane or a client.
+/// The most bytes in the name of a lane, a client or a service.
 pub const NAME_BYTES: usize = 512;
+/// The most clients and services in one lane.
+pub const PARTIES: usize = bounds::CLIENTS + bounds::SERVICES;
+/// The most hops in one lane: all that a scenario may have, and a stranger's to each service.
+pub const HOPS: usize = PARTIES + bounds::HOPS;
+/// The most bytes in one hop's own policy settings.
+pub const HOP_POLICY_BYTES: usize = 8 << 10;
+
+/// What errors call one of the [`PARTIES`].
+pub(super) const PARTY: &str = "client or service";
 
 /// Why logs gave no results.
 #[derive(Debug, thiserror::Error)]
@@ -51,4 +62,8 @@ impl ParseError {
     pub fn is_bad_input(&self) -> bool {
         !matches!(self, Self::Scratch(_))
     }
+}
+
+pub(super) fn one_too_many(what: &str, most: usize) -> String {
+    format!("this is one {what} more than the limit of {most}")
 }

@@ -5,12 +5,18 @@
 //! if there are many) and then replayed through the same recorder that the simulator uses.
 
 mod context;
+mod coverage;
 mod decode;
 mod error;
+mod graph;
+mod hops;
 mod lines;
+mod names;
+mod outline;
 mod replay;
 mod sorter;
 mod traffic;
+mod warnings;
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -21,7 +27,9 @@ use crate::results::Results;
 
 use context::Context;
 use decode::Decoded;
-pub use error::{DISTURBANCES, LANES, LINE_BYTES, NAME_BYTES, ParseError};
+pub use error::{
+    DISTURBANCES, HOP_POLICY_BYTES, HOPS, LANES, LINE_BYTES, NAME_BYTES, PARTIES, ParseError,
+};
 use lines::Lines;
 use sorter::Sorter;
 
@@ -94,9 +102,13 @@ impl Parser {
 
     fn take(&mut self, decoded: Decoded<'_>) -> Result<(), Halt> {
         match decoded {
-            Decoded::Event(at, line) => {
+            Decoded::Event(at, hop, line) => {
                 self.events += 1;
-                if let Some(record) = self.context.take(at, line).map_err(Halt::Refused)? {
+                if let Some(record) = self
+                    .context
+                    .take(at, hop.as_ref(), line)
+                    .map_err(Halt::Refused)?
+                {
                     self.records.push(record).map_err(Halt::Scratch)?;
                 }
             }

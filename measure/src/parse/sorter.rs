@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use super::traffic::Record;
 
-/// 28 MB of records, which is about 200 MB of log.
+/// 30 MB of records, which is about 200 MB of log.
 const BATCH: usize = 1 << 20;
 /// Records read back from a batch at a time.
 const READ_AHEAD: usize = 1024;
@@ -118,7 +118,7 @@ mod tests {
         let mut records: Vec<Record> = (0..10_000u32)
             .map(|index| {
                 let noise = index.wrapping_mul(2_654_435_761).to_le_bytes();
-                bytemuck::cast::<[u8; 28], _>(std::array::from_fn(|at| noise[at % 4] ^ at as u8))
+                bytemuck::cast::<[u8; 30], _>(std::array::from_fn(|at| noise[at % 4] ^ at as u8))
             })
             .collect();
         let mut sorter = Sorter {

@@ -2,14 +2,18 @@
 
 use bytemuck::{Pod, Zeroable};
 use stormbreak::StopReason;
+use stormbreak_scenario::CallKey;
 
 use crate::event::{Event, Outcome, Sink, UNNUMBERED};
 use crate::line::{Attempt, Call, CallOutcome, Request, RequestOutcome, Timestamp, Wait};
 
 const REQUEST: u8 = 0;
-const ATTEMPT: u8 = 1;
-const WAIT: u8 = 2;
-const CALL: u8 = 3;
+/// A request that was neither refused nor dropped.
+const SERVED_REQUEST: u8 = 1;
+const ATTEMPT: u8 = 2;
+const WAIT: u8 = 3;
+const CALL: u8 = 4;
+const CALL_WITH_KEY: u8 = 5;
 const OUTCOMES: [Outcome; 4] = [
     Outcome::Success,
     Outcome::Failure,
@@ -33,19 +37,22 @@ pub(super) struct Record {
     stop: u8,
     /// The attempt's number, or how many a call made.
     attempt: u32,
-    /// A request's queue depth, or else the client's number within the lane.
+    /// A request's queue depth, or a call's key.
     detail: u32,
+    /// The hop's number within the lane.
+    pub(super) hop: u16,
 }
 
-/// What turns a lane's records into events.
-pub(super) struct Stage<'a> {
-    /// The start of the load, in microseconds since the Unix epoch.
-    pub(super) origin: i64,
-    /// Each client's place in the summary, by its number within the lane.
-    pub(super) clients: &'a [u32],
-    /// Where one agent's lines are missing, the other's stand in for them.
+/// What turns the records of one hop into events.
+#[derive(Clone, Copy)]
+pub(super) struct Lead {
+    /// The hop's place in the outline.
+    pub(super) hop: u32,
+    /// Where one end's lines are missing, the other's stand in for them.
     pub(super) has_requests: bool,
     pub(super) has_attempts: bool,
+    /// Whether it is a client's, in the very outline that calls drew their hops from.
+    pub(super) draws_hops: bool,
 }
 
 impl Record {
@@ -58,7 +65,12 @@ impl Record {
         Self {
             start: at.as_micros(),
             length_us: request.latency_us,
-            kind: REQUEST,
+            kind: match request.outcome {
+                RequestOutcome::Success | RequestOutcome::Failure => SERVED_REQUEST,
+                RequestOutcome::QueueFull
+                | RequestOutcome::RateLimited
+                | RequestOutcome::Dropped => REQUEST,
+            },
             outcome: code(outcome),
             attempt: request.attempt.unwrap_or(UNNUMBERED),
             detail: request.queue_depth,
@@ -66,7 +78,7 @@ impl Record {
         }
     }
 
-    pub(super) fn attempt(at: Timestamp, attempt: &Attempt<'_>, client: u32) -> Self {
+    pub(super) fn attempt(at: Timestamp, attempt: &Attempt<'_>) -> Self {
         let outcome = attempt.outcome.into();
         Self {
             start: at.as_micros().saturating_sub_unsigned(attempt.latency_us),
@@ -74,7 +86,6 @@ impl Record {
             kind: ATTEMPT,
             outcome: code(outcome),
             attempt: attempt.attempt,
-            detail: client,
             ..Self::default()
         }
     }
@@ -89,7 +100,7 @@ impl Record {
         }
     }
 
-    pub(super) fn call(at: Timestamp, call: &Call<'_>, client: u32) -> Self {
+    pub(super) fn call(at: Timestamp, call: &Call<'_>) -> Self {
         let outcome = match call.outcome {
             CallOutcome::Success => Outcome::Success,
             _ => Outcome::Failure,
@@ -99,11 +110,11 @@ impl Record {
         Self {
             start,
             length_us: micros_since(start, at.as_micros()),
-            kind: CALL,
+            kind: call.key.map_or(CALL, |_| CALL_WITH_KEY),
             outcome: code(outcome),
             stop: (StopReason::ALL.iter().position(is_stop)).map_or(NO_STOP, |index| index as u8),
             attempt: call.attempts,
-            detail: client,
+            detail: call.key.unwrap_or_default(),
             ..Self::default()
         }
     }
@@ -113,48 +124,55 @@ impl Record {
         (self.lane, self.start)
     }
 
-    pub(super) fn play(self, stage: &Stage<'_>, sink: &mut impl Sink) {
-        let start = micros_since(stage.origin, self.start).saturating_mul(1_000);
+    /// `origin` is the start of the load, in microseconds since the Unix epoch.
+    pub(super) fn play(self, origin: i64, lead: Lead, sink: &mut impl Sink) {
+        let start = micros_since(origin, self.start).saturating_mul(1_000);
         let length = self.length_us.saturating_mul(1_000);
         let end = start.saturating_add(length);
         let outcome = OUTCOMES[usize::from(self.outcome)];
-        let attempt = self.attempt;
-        let client = || stage.clients[self.detail as usize];
-        let arrived = |hop, queue_depth| Event::Arrived {
+        let (hop, attempt) = (lead.hop, self.attempt);
+        let arrived = |queue_depth| Event::Arrived {
             at: start,
             hop,
             attempt,
             queue_depth,
         };
-        let ended = |hop| Event::AttemptEnded {
+        let ended = Event::AttemptEnded {
             at: end,
             hop,
             attempt,
             latency: length,
             outcome,
         };
+        if self.kind == SERVED_REQUEST {
+            let abandoned = outcome == Outcome::Timeout;
+            sink.record(Event::Served { hop, abandoned });
+        } else if self.kind == CALL_WITH_KEY && lead.draws_hops {
+            let key = CallKey(self.detail);
+            sink.record(Event::Drew { hop, key });
+        }
         match self.kind {
-            REQUEST => {
-                sink.record(arrived(0, self.detail));
-                if !stage.has_attempts {
-                    sink.record(ended(0));
+            REQUEST | SERVED_REQUEST => {
+                sink.record(arrived(self.detail));
+                if !lead.has_attempts {
+                    sink.record(ended);
                 }
             }
             ATTEMPT => {
-                sink.record(ended(client()));
-                if !stage.has_requests && outcome != Outcome::Unsent {
-                    sink.record(arrived(client(), 0));
+                sink.record(ended);
+                if !lead.has_requests && outcome != Outcome::Unsent {
+                    sink.record(arrived(0));
                 }
             }
             WAIT => sink.record(Event::Waited {
-                hop: 0,
+                hop,
                 duration: length,
                 attempt,
             }),
             _ => sink.record(Event::CallEnded {
                 start,
                 end,
-                hop: client(),
+                hop,
                 attempts: attempt,
                 succeeded: outcome == Outcome::Success,
                 stop: StopReason::ALL.get(usize::from(self.stop)).copied(),

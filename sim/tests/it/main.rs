@@ -4,6 +4,7 @@ mod adaptive;
 mod conservation;
 mod generated;
 mod graphs;
+mod logs;
 mod reference;
 mod remedies;
 mod stepping;

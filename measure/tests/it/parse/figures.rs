@@ -40,6 +40,10 @@ fn one_agents_log_shows_what_it_can() {
     let mode = only_mode(&caller);
     assert_eq!((mode.attempts, mode.succeeded), (Some(140.0), Some(100.0)));
     assert_eq!((mode.peak_rps, mode.peak_queue_depth), (None, None));
+    assert_eq!(
+        (mode.services[0].requests, mode.worst_amplification),
+        (None, None)
+    );
 
     let mode = only_mode(&backend);
     assert_eq!((mode.attempts, mode.calls), (Some(140.0), Some(120.0)));
@@ -52,6 +56,25 @@ fn one_agents_log_shows_what_it_can() {
         assert_eq!((whole.first_attempts, whole.retries), (120, 20));
         assert_eq!((whole.successes, whole.failures), (100, 40));
     }
+}
+
+#[test]
+fn work_is_wasted_only_on_requests_that_were_seen_through() {
+    let abandoned = |outcome| request(0, "a", None, outcome).replace('}', r#","abandoned":true}"#);
+    let mut lines = ["success", "dropped"].map(abandoned).to_vec();
+    let heard = [
+        "success",
+        "success",
+        "failure",
+        "queue_full",
+        "rate_limited",
+    ];
+    lines.extend(heard.map(|outcome| request(0, "a", None, outcome)));
+    let backend = only_mode(&lines).services.remove(0);
+    assert_eq!(
+        (backend.requests, backend.wasted_share),
+        (Some(7.0), Some(0.25))
+    );
 }
 
 #[test]
@@ -120,18 +143,15 @@ fn warns_of_logs_that_do_not_belong_together() {
 }
 
 #[test]
-fn a_hop_between_services_is_left_out_with_a_warning_but_means_nothing_in_version_1() {
+fn a_misspelt_hop_is_skipped_and_a_hop_means_nothing_in_version_1() {
     let with = |fields: &str| -> Vec<String> {
         let lines = both().into_iter();
         lines
             .map(|line| line.replace(r#""version":1"#, fields))
             .collect()
     };
-    let inner = with(r#""version":2,"hop":["orders","payments"]"#);
     let misspelt = with(r#""version":2,"hop":"orders""#);
-    let results = parse(&[both(), inner, misspelt].concat()).unwrap().results;
-    assert_eq!(results.summary.modes, [only_mode(&both())]);
-    assert!(results.warnings[0].contains("leave out hops"));
+    assert_eq!(only_mode(&[both(), misspelt].concat()), only_mode(&both()));
 
     for fields in [
         r#""version":1,"hop":3"#,

@@ -2,6 +2,7 @@
 
 mod figures;
 mod forms;
+mod graphs;
 mod limits;
 
 use serde_json::{Value, json};
