@@ -17,6 +17,15 @@ pub enum SimError {
     /// A search was given no scenario or no mode.
     #[error("a search needs at least one scenario and one mode")]
     NothingToTune,
+    /// A search has no hop whose settings it may choose.
+    #[error("every hop is pinned to a `mode`, so there is nothing to tune; unpin one")]
+    EveryHopPinned,
+    /// A search gave up on a run whose requests were this many times those that its calls need.
+    #[error(
+        "retries multiplied past {0} times the requests that the calls need; lower `max_attempts` \
+         on the pinned hops, or unpin them"
+    )]
+    Storm(f64),
     /// The mode is another crate's code, which needs real HTTP and real time.
     #[error("`{0}` is another crate, so only `stormbreak compare` can run it")]
     LiveOnly(String),

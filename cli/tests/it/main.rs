@@ -8,6 +8,7 @@ mod plot;
 mod release;
 mod sim;
 mod stability;
+mod tune;
 
 use std::path::Path;
 use std::process::Command;

@@ -2,33 +2,35 @@
 //!
 //! From each mode's preset, one setting at a time moves to its best value. All candidates meet the
 //! same seeds, which flatters the best of them, so it must then keep the limits on fresh ones.
+//! Where there are several hops, a second search gives each its own settings. They are recommended
+//! only if they beat the first search's winner on the same fresh seeds.
 
+mod by_hop;
+mod climb;
+mod everywhere;
+mod gain;
+mod groups;
+mod metered;
+mod search;
 mod space;
 mod trial;
 
-use rayon::prelude::*;
 use stormbreak::Mode;
-use stormbreak::unstable::Resolved;
 use stormbreak_measure::require::Requirement;
-use stormbreak_scenario::Scenario;
+use stormbreak_scenario::{Client, Scenario};
 
-use self::space::{Axis, starts};
-pub use self::trial::Trial;
+use self::climb::Climb;
+pub use self::gain::Gain;
+use self::groups::Groups;
+use self::search::Search;
+pub use self::trial::{Standing, Trial};
 use crate::SimError;
-
-/// Runs of each candidate on each scenario during the search.
-const SEARCH_RUNS: u32 = 4;
-/// The leading modes go round their settings again, since one move changes the worth of others.
-const LEADING_MODES: usize = 3;
-const FURTHER_ROUNDS: usize = 2;
-/// A smaller gain is noise, and no reason to leave the settings that the user has.
-const WORTHWHILE_GAIN: f64 = 0.001;
-const MOST_CONFIRMATIONS: usize = 50;
 
 /// What to search for.
 #[derive(Clone, Copy, Debug)]
 pub struct Tuning<'a> {
-    /// The scenarios that one policy must serve. They count equally.
+    /// The scenarios that the settings must serve. They count equally, and hops with the same
+    /// ends get the same settings.
     pub scenarios: &'a [Scenario],
     /// The presets to start from.
     pub modes: &'a [Mode],
@@ -43,116 +45,127 @@ pub struct Tuning<'a> {
 /// What a search found.
 #[derive(Clone, Debug)]
 pub struct Tuned {
-    /// The winner on its fresh seeds. If nothing kept the limits, the nearest miss.
-    pub best: Trial,
-    /// Each mode's best candidate on the search's seeds, best first.
-    pub by_mode: Vec<(Mode, Trial)>,
+    /// The best policy to use everywhere, on its fresh seeds. If nothing kept the limits, the
+    /// nearest miss.
+    pub one_policy: Trial,
+    /// Likewise with settings for each hop, if there were hops to tell apart.
+    pub by_hop: Option<ByHop>,
+    /// Each mode's best candidate for use everywhere, on the search's seeds, best first.
+    pub by_mode: Vec<(Mode, Standing)>,
     /// How many candidates were tried.
     pub candidates: usize,
-    /// How many ranked above the winner and then broke a limit on fresh seeds.
+    /// How many ranked above a winner and then broke a limit on fresh seeds.
     pub unconfirmed: usize,
+    /// Whether runs were so large that some candidates were left untried.
+    pub cut_short: bool,
 }
 
-/// The candidates of one mode that have been tried, and which is best.
-struct Climb {
-    tried: Vec<(Resolved, Trial)>,
-    best: usize,
+/// The best settings that differ from hop to hop.
+#[derive(Clone, Debug)]
+pub struct ByHop {
+    /// What they did on fresh seeds.
+    pub trial: Trial,
+    /// What they gain over [`Tuned::one_policy`] on those seeds, if both keep the limits.
+    pub gain: Option<Gain>,
+    /// How many hops were tuned.
+    pub hops: usize,
+    /// How many groups they were tuned in. A group's hops have the same settings.
+    pub groups: usize,
 }
 
-impl Climb {
-    fn best(&self) -> &(Resolved, Trial) {
-        &self.tried[self.best]
+impl Tuned {
+    /// Whether settings for each hop are worth having.
+    pub fn recommends_by_hop(&self) -> bool {
+        self.by_hop.as_ref().is_some_and(|by_hop| {
+            let rank = (by_hop.trial.standing).rank(&self.one_policy.standing, 0.0);
+            by_hop.gain.map_or(rank.is_lt(), |gain| gain.is_real())
+        })
+    }
+
+    /// What to use. If nothing kept the limits, the nearest miss.
+    pub fn best(&self) -> &Trial {
+        match &self.by_hop {
+            Some(by_hop) if self.recommends_by_hop() => &by_hop.trial,
+            _ => &self.one_policy,
+        }
     }
 }
 
 impl Tuning<'_> {
+    /// Whether each hop keeps timeouts of its own, so that the answer is a mode for a scenario and
+    /// not one full set of settings.
+    pub fn is_by_hop(&self) -> bool {
+        self.scenarios.iter().any(|scenario| {
+            let own_limits = |client: &Client| {
+                client.mode.is_none() && scenario.policy.with(&client.policy) != scenario.policy
+            };
+            scenario.is_graph() || scenario.clients.iter().any(own_limits)
+        })
+    }
+
     /// Searches across all cores. The result does not depend on their number.
     pub fn run(&self) -> Result<Tuned, SimError> {
-        let climbs = self.modes.par_iter().map(|&mode| self.first_round(mode));
-        let mut climbs: Vec<Climb> = climbs.collect::<Result<_, _>>()?;
-        let best_first = |a: &Climb, b: &Climb| a.best().1.rank(&b.best().1, 0.0);
-        climbs.sort_by(best_first);
-        (climbs.par_iter_mut().take(LEADING_MODES))
-            .try_for_each(|climb| (0..FURTHER_ROUNDS).try_for_each(|_| self.go_round(climb)))?;
-        climbs.sort_by(best_first);
+        let groups = self.is_by_hop().then(|| Groups::of(self.scenarios));
+        let search = Search {
+            scenarios: self.scenarios,
+            modes: self.modes,
+            limits: self.limits,
+            seed: self.seed,
+            confirming_runs: self.confirming_runs,
+            groups: groups.transpose()?,
+        };
+        let mut everywhere = everywhere::climbs(&search)?;
+        let mut by_hop = Vec::new();
+        if let Some(groups) = search.groups.as_ref().filter(|it| it.each.len() > 1) {
+            by_hop = by_hop::climbs(&search, groups, &everywhere)?;
+            everywhere::adopt(&search, &mut everywhere, &by_hop)?;
+        }
 
-        let by_mode: Vec<(Mode, Trial)> = (climbs.iter().map(Climb::best))
-            .map(|(settings, trial)| (settings.mode, trial.clone()))
-            .collect();
-        let (_, leader) = by_mode.first().ok_or(SimError::NothingToTune)?;
-        let mut others: Vec<&Trial> = (climbs.iter().flat_map(|climb| &climb.tried))
-            .map(|(_, trial)| trial)
-            .filter(|trial| trial.settings != leader.settings)
-            .collect();
-        others.sort_by(|a, b| a.rank(b, 0.0));
-        let (best, unconfirmed) = self.confirm(leader, &others)?;
-        Ok(Tuned {
-            best,
-            candidates: others.len() + 1,
+        let rivals = climb::ranked(&everywhere, |_| true);
+        let confirmed = search.confirm(&rivals, search.first_fresh_seed())?;
+        let (one_policy, unconfirmed) = confirmed.ok_or(SimError::NothingToTune)?;
+        let all = || everywhere.iter().chain(&by_hop);
+        let mut tuned = Tuned {
+            one_policy,
+            by_hop: None,
+            by_mode: (everywhere.iter().map(Climb::best))
+                .map(|best| (best.plan[0].mode, best.standing.clone()))
+                .collect(),
+            candidates: all().map(|climb| climb.tried.len()).sum(),
             unconfirmed,
-            by_mode,
-        })
-    }
-
-    fn first_round(&self, mode: Mode) -> Result<Climb, SimError> {
-        let (tried, best) = (Vec::new(), 0);
-        let mut climb = Climb { tried, best };
-        self.try_each(&mut climb, starts(self.scenarios, mode)?)?;
-        if climb.tried.is_empty() {
-            return Err(SimError::NothingToTune);
+            cut_short: all().any(|climb| climb.cut_short),
+        };
+        challenge(&search, &by_hop, &mut tuned)?;
+        match &tuned.best().standing.stopped {
+            Some(why) => Err(why.clone()),
+            None => Ok(tuned),
         }
-        self.go_round(&mut climb)?;
-        Ok(climb)
     }
+}
 
-    fn go_round(&self, climb: &mut Climb) -> Result<(), SimError> {
-        Axis::ALL.into_iter().try_for_each(|axis| {
-            let candidates = axis.values(climb.best().0);
-            self.try_each(climb, candidates)
-        })
+/// Sets the best settings for each hop against the one policy, on the same fresh seeds.
+fn challenge(search: &Search, by_hop: &[Climb], tuned: &mut Tuned) -> Result<(), SimError> {
+    let challengers = climb::ranked(by_hop, |plan| !search.mode(plan).hops.is_empty());
+    let seed = match tuned.one_policy.keeps_limits() {
+        true => tuned.one_policy.seed,
+        false => search.first_fresh_seed(),
+    };
+    let (Some(groups), Some((trial, unconfirmed))) =
+        (&search.groups, search.confirm(&challengers, seed)?)
+    else {
+        return Ok(());
+    };
+    let both_keep_limits = |rival: &Trial| rival.keeps_limits() && trial.keeps_limits();
+    if both_keep_limits(&tuned.one_policy) && trial.seed != tuned.one_policy.seed {
+        let rival = tuned.one_policy.mode.clone();
+        tuned.one_policy = search.trial(rival, trial.seed, trial.runs())?;
     }
-
-    fn try_each(&self, climb: &mut Climb, candidates: Vec<Resolved>) -> Result<(), SimError> {
-        for candidate in candidates {
-            if climb.tried.iter().any(|(tried, _)| *tried == candidate) {
-                continue;
-            }
-            let settings = candidate.settings();
-            let trial = Trial::run(
-                self.scenarios,
-                self.limits,
-                &settings,
-                self.seed,
-                SEARCH_RUNS,
-            )?;
-            let best = climb.tried.get(climb.best);
-            if best.is_some_and(|(_, best)| trial.rank(best, WORTHWHILE_GAIN).is_lt()) {
-                climb.best = climb.tried.len();
-            }
-            climb.tried.push((candidate, trial));
-        }
-        Ok(())
-    }
-
-    /// The first candidate to keep the limits on seeds that nothing has met, and how many failed.
-    fn confirm(&self, leader: &Trial, others: &[&Trial]) -> Result<(Trial, usize), SimError> {
-        let hopeful = (std::iter::once(leader).chain(others.iter().copied()))
-            .filter(|trial| trial.keeps_limits())
-            .take(MOST_CONFIRMATIONS);
-        let (mut seed, runs) = (
-            self.seed.wrapping_add(SEARCH_RUNS.into()),
-            self.confirming_runs,
-        );
-        let (mut nearest_miss, mut unconfirmed) = (None, 0);
-        for hopeful in hopeful {
-            let trial = Trial::run(self.scenarios, self.limits, &hopeful.settings, seed, runs)?;
-            if trial.keeps_limits() {
-                return Ok((trial, unconfirmed));
-            }
-            nearest_miss.get_or_insert(trial);
-            unconfirmed += 1;
-            seed = seed.wrapping_add(runs.into());
-        }
-        Ok((nearest_miss.unwrap_or_else(|| leader.clone()), unconfirmed))
-    }
+    tuned.unconfirmed += unconfirmed;
+    tuned.by_hop = Some(ByHop {
+        gain: both_keep_limits(&tuned.one_policy).then(|| Gain::of(&trial, &tuned.one_policy)),
+        trial,
+        hops: groups.each.iter().map(|group| group.hops.len()).sum(),
+        groups: groups.each.len(),
+    });
+    Ok(())
 }

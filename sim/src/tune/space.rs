@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use stormbreak::unstable::{BudgetRule, Resolved, resolve};
-use stormbreak::{BackoffKind, Mode, SettingsError};
-use stormbreak_scenario::Scenario;
+use stormbreak::{BackoffKind, Mode, Settings, SettingsError};
+use stormbreak_scenario::Limits;
 
 const ATTEMPTS: [u32; 6] = [2, 3, 4, 5, 7, 10];
 /// A wait is worth trying in proportion to how long the call may take.
@@ -21,7 +21,7 @@ const RESERVES: [f64; 3] = [1.0, 10.0, 50.0];
 const MINIMUMS: [u32; 4] = [1, 3, 8, 20];
 
 /// One setting to vary while the others stay.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Axis {
     Attempts,
     BudgetSize,
@@ -40,20 +40,25 @@ impl Axis {
     ];
 
     /// `around`, with this setting at each of its values. Empty if the mode does not use it.
-    pub(super) fn values(self, around: Resolved) -> Vec<Resolved> {
-        let patience = around.deadline.unwrap_or(PATIENCE_WITHOUT_A_DEADLINE);
-        let share = |share: f64| patience.mul_f64(share);
+    /// Waits are shares of each of `deadlines`.
+    pub(super) fn values(self, around: Resolved, deadlines: &[Option<Duration>]) -> Vec<Resolved> {
+        let shares = |shares: &'static [f64]| {
+            deadlines.iter().flat_map(move |deadline| {
+                let patience = deadline.unwrap_or(PATIENCE_WITHOUT_A_DEADLINE);
+                shares.iter().map(move |&share| patience.mul_f64(share))
+            })
+        };
         let waits = !matches!(around.backoff, BackoffKind::None | BackoffKind::Immediate);
         let mut values: Vec<Resolved> = match self {
             _ if around.backoff == BackoffKind::None => Vec::new(),
             Self::Attempts => vary(around, ATTEMPTS, |to, value| to.max_attempts = value),
             Self::BudgetSize => vary_budget_size(around),
             Self::BudgetRate => vary_budget_rate(around),
-            Self::Base if waits => vary(around, BASE_SHARES, |to, value| {
-                to.base = share(value);
+            Self::Base if waits => vary(around, shares(&BASE_SHARES), |to, value| {
+                to.base = value;
                 to.cap = to.cap.max(to.base);
             }),
-            Self::Cap if waits => vary(around, CAP_SHARES, |to, value| to.cap = share(value)),
+            Self::Cap if waits => vary(around, shares(&CAP_SHARES), |to, value| to.cap = value),
             Self::Base | Self::Cap => Vec::new(),
         };
         values.retain(|value| value.base <= value.cap);
@@ -115,12 +120,44 @@ fn vary_budget_rate(around: Resolved) -> Vec<Resolved> {
     }
 }
 
-/// Where the search of `mode` starts: under each scenario's limits.
-///
-/// A deadline is a promise to the caller, so all start with the shortest.
-pub(super) fn starts(scenarios: &[Scenario], mode: Mode) -> Result<Vec<Resolved>, SettingsError> {
-    let deadlines = scenarios.iter().filter_map(|each| each.policy.deadline);
-    let deadline = deadlines.min();
-    let start = |each: &Scenario| resolve(&each.policy.settings().mode(mode).deadline(deadline));
-    scenarios.iter().map(start).collect()
+/// `mode` as it comes, under `limits`.
+pub(super) fn preset(mode: Mode, limits: &Limits) -> Result<Resolved, SettingsError> {
+    resolve(&limits.settings().mode(mode))
+}
+
+/// `around` in each of `modes`, with that mode's own budget and room for a retry.
+pub(super) fn in_modes(around: Resolved, modes: &[Mode]) -> Result<Vec<Resolved>, SettingsError> {
+    let settings = (around.settings()).max_attempts(around.max_attempts.max(ATTEMPTS[0]));
+    let in_mode = |&mode: &Mode| resolve(&settings.overlay(&Settings::new().mode(mode)));
+    modes.iter().map(in_mode).collect()
+}
+
+/// The ways that `modes` offer not to retry: one with no gate, and each that has a gate.
+pub(super) fn without_retries(
+    around: Resolved,
+    modes: &[Mode],
+) -> Result<Vec<Resolved>, SettingsError> {
+    let mut ways: Vec<Resolved> = Vec::new();
+    for mut way in in_modes(around, modes)? {
+        way.max_attempts = 1;
+        ways.extend((ways.iter().all(|other| other.gate != way.gate)).then_some(way));
+    }
+    Ok(ways)
+}
+
+/// The keys that a search chooses. A hop that is given these keeps its own timeouts.
+pub(super) fn chosen_keys(choice: &Resolved) -> Settings {
+    let settings = Settings::new().mode(choice.mode);
+    if choice.backoff == BackoffKind::None {
+        return settings;
+    }
+    let settings = (settings.max_attempts(choice.max_attempts))
+        .base(choice.base)
+        .factor(choice.factor)
+        .cap(choice.cap);
+    if choice.budget == (BudgetRule::None {}) {
+        return settings;
+    }
+    let budget = serde_json::to_value(choice.budget).and_then(serde_json::from_value);
+    settings.budget(budget.expect("a budget is spelt as its rule is"))
 }

@@ -1,15 +1,21 @@
 //! `stormbreak tune`.
 
+mod advice;
+mod settings;
+
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::bail;
+use anyhow::{Context, bail};
 use stormbreak::Mode;
 use stormbreak::unstable::duration;
 use stormbreak_measure::require::Requirement;
+use stormbreak_measure::summary::ModeSummary;
+use stormbreak_measure::{Frame, Recorder};
 use stormbreak_report::table::Table;
 use stormbreak_report::text::{counted, percent, times};
 use stormbreak_report::words::verdict;
-use stormbreak_scenario::OWN_POLICY_LANE;
+use stormbreak_scenario::{ModeEntry, OWN_POLICY_LANE, Scenario};
 use stormbreak_sim::{MOST_RUNS, Trial, Tuned, Tuning};
 
 use crate::args::load_scenario;
@@ -20,17 +26,21 @@ use crate::exit::bad_input;
 ///
 /// One policy serves all the scenarios. Its settings go to standard output, ready for a service,
 /// `PUT /policy` or --policy. If no policy keeps the limits, the exit status is 1.
+///
+/// Where there are several services, or clients with limits of their own, it also says which layers
+/// should retry. Each hop keeps its timeouts, and the output is an entry for the scenario's `modes`.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
   stormbreak tune metastable partial --max-amplification 1.3 > policy.json
-  stormbreak tune storm --max-p99 2s --require 'mine.recovered==true'")]
+  stormbreak tune storm --max-p99 2s --require 'mine.recovered==true'
+  stormbreak tune cascade --require 'mine.hops.payments.db.amplification<=1.2' --out results")]
 pub(crate) struct Args {
     /// Built-in names (see `stormbreak scenarios`) or scenario files
     #[arg(required = true, value_name = "SCENARIO")]
     scenarios: Vec<String>,
 
-    /// The most attempts for each call, as a mean over a run
+    /// The most attempts for each call, as a mean over a run, at any service
     #[arg(long, value_name = "FACTOR", value_parser = amplification)]
     max_amplification: Option<f64>,
 
@@ -59,6 +69,10 @@ pub(crate) struct Args {
     #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_RUNS)))]
     runs: u32,
 
+    /// Also write each hop's settings to a file of its own, under this folder
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+
     /// Print the winner's summary for each scenario instead; its settings are modes[0].policy
     #[arg(long)]
     json: bool,
@@ -71,13 +85,14 @@ fn amplification(text: &str) -> Result<f64, &'static str> {
 }
 
 impl Args {
-    fn limits(&self) -> anyhow::Result<Vec<Requirement>> {
+    fn limits(&self, scenarios: &[Scenario]) -> anyhow::Result<Vec<Requirement>> {
         let p99_ms = self.max_p99.map(|most| most.as_nanos() as f64 / 1e6);
         let mut limits = self.requirements.clone();
-        for (field, most) in [
-            ("amplification", self.max_amplification),
-            ("latency_ms.p99", p99_ms),
-        ] {
+        let load = match scenarios.iter().any(Scenario::is_graph) {
+            true => "worst_amplification",
+            false => "amplification",
+        };
+        for (field, most) in [(load, self.max_amplification), ("latency_ms.p99", p99_ms)] {
             if let Some(most) = most {
                 limits.push(format!("{OWN_POLICY_LANE}.{field}<={most}").parse()?);
             }
@@ -87,56 +102,81 @@ impl Args {
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
-    let scenarios = args
-        .scenarios
-        .iter()
-        .map(|name| load_scenario(name, &args.sets));
+    let load = |name: &String| load_scenario(name, &args.sets);
+    let scenarios: Vec<Scenario> = args.scenarios.iter().map(load).collect::<Result<_, _>>()?;
     let is_chosen = |mode: &Mode| args.modes.is_empty() || args.modes.contains(mode);
+    let modes: Vec<Mode> = Mode::ALL.iter().copied().filter(is_chosen).collect();
     let tuning = Tuning {
-        scenarios: &scenarios.collect::<Result<Vec<_>, _>>()?,
-        modes: &Mode::ALL
-            .iter()
-            .copied()
-            .filter(is_chosen)
-            .collect::<Vec<_>>(),
-        limits: &args.limits()?,
+        scenarios: &scenarios,
+        modes: &modes,
+        limits: &args.limits(&scenarios)?,
         seed: args.seed,
         confirming_runs: args.runs,
     };
-    let modes = counted(tuning.modes.len() as u64, "mode");
+    let is_by_hop = tuning.is_by_hop();
+    if is_by_hop {
+        (scenarios.iter()).try_for_each(|scenario| check_limits(scenario, tuning.limits))?;
+    }
+    let folders = args.out.as_deref();
+    let folders = folders.map(|out| settings::open_folders(out, &scenarios));
+    let folders = folders.transpose()?.unwrap_or_default();
+
+    let modes = counted(modes.len() as u64, "mode");
     console::note(format_args!("Searching the settings of {modes}..."));
     let tuned = tuning.run().map_err(bad_input)?;
-    show_search(&tuned);
-    if !tuned.best.keeps_limits() {
-        let broken = tuned.best.broken_limits.join("\n  ");
+    show_search(&tuned, is_by_hop);
+    let best = tuned.best();
+    if !best.keeps_limits() {
+        let broken = best.standing.broken_limits.join("\n  ");
         bail!("no candidate keeps the limits in every run; the nearest breaks\n  {broken}");
     }
-    show_winner(&tuned.best, args.runs);
-    if args.json {
-        (tuned.best.summaries.iter()).try_for_each(|summary| console::print(summary.to_json()))
+    if is_by_hop {
+        console::note(advice::text(&scenarios, &tuned, args.runs)?);
+        settings::print_modes(&scenarios, &tuned, args.json)?;
     } else {
-        console::print(serde_json::to_string_pretty(&tuned.best.settings)?)
+        show_winner(best, args.runs);
+        settings::print_policy(best, args.json)?;
     }
+    (scenarios.iter().zip(folders))
+        .try_for_each(|(scenario, folder)| settings::write(scenario, &best.mode, folder))
 }
 
-fn show_search(tuned: &Tuned) {
+/// Finds a limit that names something which `scenario` lacks, without running it.
+fn check_limits(scenario: &Scenario, limits: &[Requirement]) -> anyhow::Result<()> {
+    let lane = scenario.lane_of(&ModeEntry::named(OWN_POLICY_LANE))?;
+    let blank = ModeSummary {
+        policy: serde_json::to_value(&lane.settings).ok(),
+        ..(Recorder::new(&Frame::of_lane(&lane)).finish(&lane.name)).summary
+    };
+    let result = serde_json::json!({ "modes": [blank] });
+    for limit in limits {
+        limit.judge(&result).context(scenario.name.clone())?;
+    }
+    Ok(())
+}
+
+fn show_search(tuned: &Tuned, is_by_hop: bool) {
     let mut table = Table::new(["mode", "success", "load", "limits"]);
-    for (mode, trial) in &tuned.by_mode {
-        table.row([
-            mode.to_string().as_str(),
-            &percent(trial.success_rate()),
-            &times(trial.amplification()),
-            if trial.keeps_limits() {
-                "kept"
-            } else {
-                "broken"
-            },
-        ]);
+    for (mode, standing) in &tuned.by_mode {
+        let (success, load) = (percent(standing.success_rate), times(standing.load));
+        let figures = match (&standing.stopped, standing.keeps_limits()) {
+            (Some(_), _) => ["-", "-", "stopped"],
+            (None, true) => [&success, &load, "kept"],
+            (None, false) => [&success, &load, "broken"],
+        };
+        table.row([mode.as_str()].into_iter().chain(figures));
     }
     let tried = counted(tuned.candidates as u64, "candidate");
+    let used = if is_by_hop { ", used everywhere" } else { "" };
     console::note(format_args!(
-        "Tried {tried}. The best of each mode:\n\n{table}\n"
+        "Tried {tried}. The best of each mode{used}:\n\n{table}\n"
     ));
+    if tuned.cut_short {
+        console::note(
+            "These runs are large, so some candidates went untried. A shorter `duration` or fewer \
+             --modes would leave room for more.",
+        );
+    }
     if tuned.unconfirmed > 0 {
         let leaders = counted(tuned.unconfirmed as u64, "leading candidate");
         console::note(format_args!("{leaders} then broke a limit on fresh seeds."));
