@@ -3,20 +3,20 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use reqwest::Url;
+use stormbreak_caller::{Addresses, Caller};
 use stormbreak_scenario::Scenario;
 use stormbreak_service::log::Log;
 use stormbreak_service::{Guard, Lifecycle, Listener};
 
-use crate::caller::Caller;
+use crate::backends::Backends;
 use crate::modes::Modes;
 
 /// What a standalone agent is like.
 #[derive(Clone, Debug)]
 pub struct Config {
-    /// The one URL that it calls.
-    pub target: Url,
-    /// Where its limits and custom modes come from. It has a single client.
+    /// Where the services are. It calls only its client's, which must be among them.
+    pub addresses: Addresses,
+    /// Where its limits and custom modes come from. It stands in for the first client.
     pub scenario: Scenario,
     /// The mode of a request that names none.
     pub default_mode: String,
@@ -40,12 +40,15 @@ impl AgentA {
         guard: &Guard,
         log: &Log,
     ) -> anyhow::Result<Self> {
-        let caller = Caller::new(config.target, config.sockets, log)?;
+        let topology = config.scenario.topology();
+        let target = config.addresses.only([topology.hops[0].to]);
+        let caller = Caller::new("agent_a", &target, config.sockets, log)?;
+        let backends = Arc::new(Backends::new(topology, &config.addresses)?);
         let modes = Modes::open(&caller, config.scenario, &config.default_mode)?;
-        let router = crate::routes::router(caller.clone(), Arc::new(modes), guard)?;
-        stormbreak_service::standalone::announce("agent_a", &listener, guard, log);
-        stormbreak_service::serve(listener, router, &caller.lifecycle, log);
-        Ok(Self(caller.lifecycle.clone()))
+        let router = crate::routes::router(caller.clone(), Arc::new(modes), backends, guard);
+        stormbreak_service::standalone::announce("agent_a", None, &listener, guard, log);
+        stormbreak_service::serve(listener, router, caller.lifecycle(), log);
+        Ok(Self(caller.lifecycle().clone()))
     }
 
     /// Stops serving, giving the calls in flight up to `grace` to end.

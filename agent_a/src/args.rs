@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use reqwest::Url;
-use stormbreak_scenario::{Client, NamedMode, Scenario};
+use stormbreak_caller::{Addresses, check_available};
+use stormbreak_scenario::{BACKEND, Client, HopLimits, NamedMode, Scenario};
 use stormbreak_service::standalone::parse_duration;
 
 use crate::agent::Config;
-use crate::lane::check_available;
 
-/// The client that a standalone agent's calls are logged under.
+/// The client that a standalone agent's calls to one backend are logged under.
 const CLIENT: &str = "caller";
 
 /// The caller's default mode, and the limits that all of its modes share. A flag wins over a
@@ -48,36 +47,65 @@ pub struct CallerArgs {
 }
 
 impl CallerArgs {
-    /// The caller that these flags describe, starting from the limits and modes of `scenario`.
+    /// The mode of a request that names none.
+    pub fn mode(&self) -> &str {
+        &self.mode
+    }
+
+    /// The scenario whose first client is the caller that these flags describe, starting from the
+    /// first client of `given`.
     ///
     /// # Errors
     ///
     /// If the mode is unknown, or the limits make no sense together.
-    pub fn config(
-        &self,
-        target: Url,
-        scenario: Option<&Scenario>,
-        sockets: usize,
-    ) -> anyhow::Result<Config> {
-        let mut own = Scenario::new("agent_a", Duration::ZERO, vec![Client::steady(CLIENT, 0.0)]);
-        if let Some(scenario) = scenario {
-            own.policy = scenario.policy;
-            own.modes.clone_from(&scenario.modes);
-        }
-        let limits = &mut own.policy;
-        limits.max_attempts = self.max_attempts.unwrap_or(limits.max_attempts);
-        limits.base = self.base.unwrap_or(limits.base);
-        limits.factor = self.factor.unwrap_or(limits.factor);
-        limits.cap = self.cap.unwrap_or(limits.cap);
-        limits.attempt_timeout = self.attempt_timeout.or(limits.attempt_timeout);
-        limits.deadline = self.deadline.or(limits.deadline);
+    pub fn scenario(&self, given: Option<&Scenario>) -> anyhow::Result<Scenario> {
+        let mut own = match given {
+            Some(graph) if graph.is_graph() => graph.clone(),
+            _ => with_one_backend(given),
+        };
+        // It is one process, whatever the client was, and runs every mode.
+        own.shared_policy = false;
+        let client = &mut own.clients[0];
+        (client.instances, client.mode) = (1, None);
+        let limits = &mut client.policy;
+        limits.max_attempts = self.max_attempts.or(limits.max_attempts);
+        limits.base = self.base.or(limits.base);
+        limits.factor = self.factor.or(limits.factor);
+        limits.cap = self.cap.or(limits.cap);
+        limits.attempt_timeout = self.attempt_timeout.map(Some).or(limits.attempt_timeout);
+        limits.deadline = self.deadline.map(Some).or(limits.deadline);
+        let limits = own.policy.with(limits);
         limits.settings().build()?;
+        if !own.is_graph() {
+            (own.policy, own.clients[0].policy) = (limits, HopLimits::default());
+        }
         check_available(&own.lane(&self.mode)?)?;
-        Ok(Config {
-            target,
-            scenario: own,
+        Ok(own)
+    }
+
+    /// The caller of a [`scenario`](Self::scenario) whose services are at `addresses`.
+    pub fn config(&self, scenario: Scenario, addresses: Addresses, sockets: usize) -> Config {
+        Config {
+            addresses,
+            scenario,
             default_mode: self.mode.clone(),
             sockets,
-        })
+        }
     }
+}
+
+/// One client of one backend, with the modes of `given` and the limits of its first client.
+fn with_one_backend(given: Option<&Scenario>) -> Scenario {
+    let mut own = Scenario::new("agent_a", Duration::ZERO, vec![Client::steady(CLIENT, 0.0)]);
+    let Some(given) = given else { return own };
+    let first = &given.clients[0];
+    own.policy = given.policy.with(&first.policy);
+    own.modes.clone_from(&given.modes);
+    for mode in &mut own.modes {
+        mode.hops.retain(|hop| hop.from == first.name);
+        for hop in &mut mode.hops {
+            (hop.from, hop.to) = (CLIENT.to_owned(), BACKEND.to_owned());
+        }
+    }
+    own
 }

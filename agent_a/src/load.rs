@@ -10,15 +10,13 @@ use axum::{Json, Router};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use stormbreak::unstable::duration;
+use stormbreak_caller::{CallSpec, Caller, Lane, Overloaded};
 use stormbreak_scenario::{Arrivals, Client, Scenario};
 use stormbreak_service::{ApiError, Guard, JsonBody, Params};
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep_until};
 
-use crate::call::CallSpec;
-use crate::caller::{Caller, MAX_COUNT, Overloaded};
-use crate::lane::Lane;
-use crate::modes::Modes;
+use crate::modes::{MAX_COUNT, Modes};
 
 /// Calls a second in each mode.
 const MAX_RATE: f64 = 1000.0;
@@ -151,11 +149,11 @@ impl Generator {
         }
         let modes = lanes.iter().map(|lane| lane.name().to_owned()).collect();
         let (caller, start) = (self.caller.clone(), Instant::now());
-        let task = self.caller.lifecycle.spawn(async move {
+        let task = self.caller.lifecycle().spawn(async move {
             tokio::select! {
-                () = caller.lifecycle.stopping() => {}
+                () = caller.lifecycle().stopping() => {}
                 Err(why) = keep_calling(&lanes, rate, start, length) => {
-                    caller.log.warn(format!("the steady load stopped early: {why}"));
+                    caller.log().warn(format!("the steady load stopped early: {why}"));
                 }
                 () = sleep_until(start + length) => {}
             }
@@ -176,7 +174,7 @@ impl Generator {
             let left = steady.end.saturating_duration_since(Instant::now());
             json!({ "modes": steady.modes, "rate": steady.rate, "remaining_ms": left.as_millis() })
         });
-        let mode = |lane: &Arc<Lane>| json!({ "name": lane.name(), "totals": lane.tally });
+        let mode = |lane: &Arc<Lane>| json!({ "name": lane.name(), "totals": lane.tally() });
         Json(json!({
             "uptime_ms": self.origin.elapsed().as_millis(),
             "steady": load,

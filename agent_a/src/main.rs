@@ -3,8 +3,9 @@
 use std::net::SocketAddr;
 use std::process::ExitCode;
 
-use agent_a::{AgentA, CallerArgs};
+use agent_a::{AgentA, CallerArgs, Config};
 use clap::{CommandFactory, Parser};
+use stormbreak_caller::Addresses;
 use stormbreak_scenario::Scenario;
 use stormbreak_service::client::{Url, parse_http_url};
 use stormbreak_service::standalone::{self, CommonArgs, HealthArgs};
@@ -31,9 +32,18 @@ struct Args {
     #[arg(value_name = "URL", hide_env_values = true, value_parser = parse_http_url)]
     target: Url,
 
-    /// Take the limits and custom modes from this scenario: a built-in name or a file
+    /// Take the first client's limits, and the custom modes, from this scenario: a built-in name or a file
     #[arg(long, env = "AGENT_A_SCENARIO", value_parser = standalone::parse_scenario)]
     scenario: Option<Scenario>,
+
+    /// Where the scenario's other services are, for /services and the fault controls
+    #[arg(
+        long,
+        env = "AGENT_A_PEERS",
+        value_name = "NAME=URL",
+        hide_env_values = true
+    )]
+    peer: Vec<String>,
 
     #[command(flatten)]
     health: HealthArgs,
@@ -45,15 +55,24 @@ struct Args {
     common: CommonArgs,
 }
 
+impl Args {
+    fn config(&self) -> anyhow::Result<Config> {
+        let scenario = self.caller.scenario(self.scenario.as_ref())?;
+        let topology = scenario.topology();
+        let mut addresses = Addresses::parse(&self.peer, &topology)?;
+        addresses.set(topology.hops[0].to, self.target.clone());
+        Ok((self.caller).config(scenario, addresses, descriptors::connections(1)))
+    }
+}
+
 fn main() -> ExitCode {
     let args = Args::parse();
-    let sockets = descriptors::connections(1);
-    let config = args
-        .caller
-        .config(args.target, args.scenario.as_ref(), sockets);
-    let config = config.unwrap_or_else(|error| {
+    let config = args.config().unwrap_or_else(|error| {
         Args::command()
-            .error(clap::error::ErrorKind::ValueValidation, error)
+            .error(
+                clap::error::ErrorKind::ValueValidation,
+                format!("{error:#}"),
+            )
             .exit()
     });
     standalone::main(args.health, args.addr, |log| {

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use anyhow::Context;
-use stormbreak_scenario::{NamedMode, Scenario};
+use stormbreak_caller::{Caller, Lane, check_available, runnable_lanes};
+use stormbreak_scenario::Scenario;
 use tokio::time::Instant;
 
-use crate::caller::Caller;
-use crate::lane::{Lane, check_available};
+/// The most calls that one request starts in a mode.
+pub const MAX_COUNT: usize = 10_000;
 
 #[derive(Debug)]
 pub(crate) struct Modes {
@@ -23,14 +24,9 @@ impl Modes {
         scenario: Scenario,
         default: &str,
     ) -> anyhow::Result<Self> {
-        let own = scenario.modes.iter().map(|entry| entry.name.clone());
-        let mut lanes: Vec<Arc<Lane>> = Vec::new();
-        for name in NamedMode::all().map(|mode| mode.to_string()).chain(own) {
-            let plan = scenario.lane(&name)?;
-            if named(&lanes, &plan.name).is_none() && check_available(&plan).is_ok() {
-                lanes.push(Lane::open(caller, &plan, Instant::now())?);
-            }
-        }
+        let lanes = (runnable_lanes(&scenario)?.iter())
+            .map(|plan| Lane::open(caller, plan, Instant::now()))
+            .collect::<anyhow::Result<Vec<_>>>()?;
         Ok(Self {
             default: resolve(&lanes, &scenario, default)?,
             lanes,

@@ -8,23 +8,23 @@ use axum::routing::{MethodFilter, get, on, put};
 use axum::{Json, Router};
 use serde::Serialize;
 use stormbreak::Settings;
+use stormbreak_caller::{CallReport, CallSpec, Caller, Lane};
 use stormbreak_dirb::Telemetry;
 use stormbreak_measure::line::CallOutcome;
 use stormbreak_service::{ApiError, Guard, JsonBody, Params, finish_router};
 use tokio::time::Instant;
 
-use crate::call::{CallReport, CallSpec};
-use crate::caller::{Caller, MAX_COUNT};
-use crate::lane::Lane;
-use crate::modes::Modes;
+use crate::backends::Backends;
+use crate::modes::{MAX_COUNT, Modes};
 
 type Answer<T> = Result<Json<T>, ApiError>;
 
 pub(crate) fn router(
     caller: Arc<Caller>,
     modes: Arc<Modes>,
+    backends: Arc<Backends>,
     guard: &Guard,
-) -> reqwest::Result<Router> {
+) -> Router {
     let get_or_post = MethodFilter::GET.or(MethodFilter::POST);
     let router = Router::new()
         .route("/trigger", guard.load(on(get_or_post, trigger)))
@@ -35,12 +35,13 @@ pub(crate) fn router(
         .route("/telemetry", get(telemetry))
         .with_state(modes.clone())
         .merge(crate::page::router())
+        .merge(crate::services::router(backends.clone(), modes.clone()))
         .merge(crate::load::router(caller.clone(), modes, guard))
-        .merge(crate::relay::router(&caller.target, guard)?);
-    Ok(finish_router(router, move || {
-        (caller.log).report_losses(&caller.metrics, "stormbreak_caller_log_lines_lost_total");
-        caller.metrics.render()
-    }))
+        .merge(crate::relay::router(backends, guard));
+    finish_router(router, move || {
+        (caller.log()).report_losses(caller.metrics(), "stormbreak_caller_log_lines_lost_total");
+        caller.metrics().render()
+    })
 }
 
 /// Takes `mode`, the last parameter of each route.

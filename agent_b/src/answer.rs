@@ -6,17 +6,19 @@ use std::time::Duration;
 use axum::Extension;
 use axum::body::Body;
 use axum::http::{HeaderValue, StatusCode, header};
-use axum::response::{IntoResponse, Response};
+use axum::response::{AppendHeaders, IntoResponse, Response};
 use futures_util::{StreamExt, stream};
 use stormbreak_service::{Lifecycle, ResetConnection, wire};
 use tokio::time::{sleep, timeout};
 
 use crate::faults::FailWith;
-use crate::lane::Fate;
+use crate::job::Fate;
 
 const SUCCESS: &str = r#"{"result":"success"}"#;
 const FAULT: &str = r#"{"error":"injected failure"}"#;
 const QUEUE_FULL: &str = r#"{"error":"the queue is full"}"#;
+const RATE_LIMITED: &str = r#"{"error":"past the rate limit"}"#;
+const HOP_FAILED: &str = r#"{"error":"a call to another service failed"}"#;
 const STOPPING: &str = r#"{"error":"the backend is stopping"}"#;
 
 /// A caller that waits longer than this is reset, so that hung connections cannot pile up for good.
@@ -36,6 +38,12 @@ pub(crate) async fn answer(fate: Fate, lifecycle: &Lifecycle) -> Response {
         Fate::QueueFull(wait) => (
             [(wire::QUEUE_FULL, "1")],
             error(UNAVAILABLE, QUEUE_FULL, wait),
+        )
+            .into_response(),
+        Fate::HopFailed => error(UNAVAILABLE, HOP_FAILED, None),
+        Fate::RateLimited(wait) => (
+            AppendHeaders(wait.map(|wait| (header::RETRY_AFTER, exact_seconds(wait)))),
+            error(StatusCode::TOO_MANY_REQUESTS, RATE_LIMITED, None),
         )
             .into_response(),
         Fate::Dropped => error(UNAVAILABLE, STOPPING, None),
@@ -63,6 +71,12 @@ fn error(status: StatusCode, body: &'static str, retry_after: Option<Duration>) 
             .insert(header::RETRY_AFTER, seconds.into());
     }
     response
+}
+
+/// The header should hold whole seconds, but rounding would change what a scenario says.
+fn exact_seconds(wait: Duration) -> String {
+    let text = format!("{}.{:09}", wait.as_secs(), wait.subsec_nanos());
+    text.trim_end_matches('0').trim_end_matches('.').to_owned()
 }
 
 fn reset() -> Response {

@@ -4,13 +4,14 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use stormbreak::unstable::share;
+use stormbreak_caller::{find_service, runnable_lanes};
 use stormbreak_scenario::{
-    Abandoned, BackendOverrides, BackendSpec, Fault, Order, Scenario, ServiceTime, Topology,
+    Abandoned, BackendOverrides, Client, Fault, Order, Scenario, ServiceTime, Topology,
 };
 use stormbreak_service::standalone::parse_duration;
 
 use crate::config::Config;
-use crate::faults::{FailWith, Step, check_slowdown};
+use crate::faults::{FailWith, Faults, Step, check_slowdown};
 
 const DEFAULT_FAILURE_RATE: f64 = 0.3;
 
@@ -76,15 +77,45 @@ pub struct BackendArgs {
 }
 
 impl BackendArgs {
-    /// The backend that these flags describe, starting from `scenario`'s if there is one.
-    pub fn config(&self, scenario: Option<&Scenario>) -> Config {
-        let flaky = BackendSpec {
-            failure_rate: DEFAULT_FAILURE_RATE,
-            ..BackendSpec::default()
-        };
-        let topology = scenario.map(Scenario::topology);
-        let service = topology.as_ref().map(Topology::backend);
-        let (backend, windows) = service.map_or((&flaky, &[][..]), |it| (&it.spec, &it.faults));
+    /// The services of `scenario`, or else one flaky backend. These flags describe `service`, or
+    /// else the one that the first client calls. A lane that is no mode's runs `default_mode`.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such service or mode.
+    pub fn config(
+        &self,
+        scenario: Option<&Scenario>,
+        service: Option<&str>,
+        default_mode: &str,
+    ) -> anyhow::Result<Config> {
+        let (mut topology, mut modes) = (scenario.unwrap_or(&flaky()).topology(), Vec::new());
+        if let Some(graph) = scenario.filter(|it| it.is_graph()) {
+            let default = graph.lane(default_mode)?;
+            modes = runnable_lanes(graph)?;
+            modes.retain(|mode| mode.name != default.name);
+            topology = default.topology.clone();
+            modes.insert(0, default);
+        }
+        let named = service.map(|name| find_service(&topology, name));
+        let service = named.transpose()?.unwrap_or(topology.hops[0].to);
+        let topologies = modes.iter_mut().map(|mode| &mut mode.topology);
+        (topologies.chain([&mut topology])).for_each(|it| self.lay_over(it, service));
+        Ok(Config {
+            topology,
+            modes,
+            service,
+            ways_to_fail: Faults {
+                fail_with: self.fail_with,
+                retry_after: self.retry_after,
+                script: self.script.clone(),
+                ..Faults::default()
+            },
+            seed: self.seed.unwrap_or_else(|| RandomState::new().hash_one(())),
+        })
+    }
+
+    fn lay_over(&self, topology: &mut Topology, service: usize) {
         let flags = BackendOverrides {
             workers: self.workers.map(Some),
             queue: self.queue.map(Some),
@@ -94,15 +125,20 @@ impl BackendArgs {
             order: self.order,
             rate_limit: None,
         };
-        let backend = flags.laid_over(backend);
-        let windows = [windows, &self.slow, &self.outage].concat();
-        let seed = self.seed.unwrap_or_else(|| RandomState::new().hash_one(()));
-        let mut config = Config::new(&backend, &windows, seed);
-        config.faults.fail_with = self.fail_with;
-        config.faults.retry_after = self.retry_after;
-        config.faults.script.clone_from(&self.script);
-        config
+        let service = &mut topology.services[service];
+        service.spec = flags.laid_over(&service.spec);
+        (service.faults).extend(self.slow.iter().chain(&self.outage).cloned());
     }
+}
+
+fn flaky() -> Scenario {
+    let mut flaky = Scenario::new(
+        "agent_b",
+        Duration::ZERO,
+        vec![Client::steady("caller", 0.0)],
+    );
+    flaky.backend.failure_rate = DEFAULT_FAILURE_RATE;
+    flaky
 }
 
 fn outage(text: &str) -> Result<Fault, String> {

@@ -1,33 +1,50 @@
-//! What a backend starts with.
+//! What an agent starts with.
 
-use stormbreak_scenario::{BackendSpec, Fault};
+use stormbreak_scenario::{Lane, Topology};
 
 use crate::faults::Faults;
 
-/// What a backend is like.
+/// What a scenario's services are like.
 #[derive(Clone, Debug)]
 pub struct Config {
-    /// The capacity and queue rules of each lane.
-    pub(crate) backend: BackendSpec,
-    /// Scheduled faults.
-    pub(crate) windows: Vec<Fault>,
-    /// What holds outside those windows, until `PUT /faults` replaces it.
-    pub(crate) faults: Faults,
+    /// The services as a lane that is no mode's has them.
+    pub(crate) topology: Topology,
+    /// Where there are several services, each mode's own. The default mode is first.
+    pub(crate) modes: Vec<Lane>,
+    /// The place of the service that the flags describe.
+    pub(crate) service: usize,
+    /// That service's ways to fail, until `PUT /faults` replaces them.
+    pub(crate) ways_to_fail: Faults,
     /// The seed of service times and failures.
     pub(crate) seed: u64,
 }
 
 impl Config {
-    /// The backend of a scenario.
-    pub fn new(backend: &BackendSpec, windows: &[Fault], seed: u64) -> Self {
+    /// The services of one lane of a run.
+    pub fn of_lane(lane: &Lane, seed: u64) -> Self {
+        let topology = lane.topology.clone();
         Self {
-            backend: backend.clone(),
-            windows: windows.to_vec(),
-            faults: Faults {
-                failure_rate: backend.failure_rate,
-                ..Faults::default()
-            },
+            modes: Vec::from_iter(topology.is_graph().then(|| lane.clone())),
+            service: topology.hops[0].to,
+            topology,
+            ways_to_fail: Faults::default(),
             seed,
         }
+    }
+
+    /// What holds at `service` outside its scheduled windows, until `PUT /faults` replaces it.
+    pub(crate) fn faults_of(&self, service: usize) -> Faults {
+        let ways = (service == self.service).then(|| self.ways_to_fail.clone());
+        Faults {
+            failure_rate: self.topology.services[service].spec.failure_rate,
+            ..ways.unwrap_or_default()
+        }
+    }
+
+    /// The places of the services that `service` calls in any mode. Some may repeat.
+    pub(crate) fn callees(&self, service: usize) -> impl Iterator<Item = usize> {
+        let topologies = self.modes.iter().map(|mode| &mode.topology);
+        let hops = topologies.flat_map(move |it| &it.hops[it.services[service].hops.clone()]);
+        hops.map(|hop| hop.to)
     }
 }

@@ -1,64 +1,56 @@
-//! One lane's queue: the scenario crate's backend, driven by tokio.
+//! One lane of one service: its queue, driven by tokio, and what follows a request's own work.
 //!
 //! The work lives here and not in the handler, because hyper drops a handler whose caller hangs
-//! up, and abandoned work must still take up its worker.
+//! up, and abandoned work must still take up its worker and make its hops.
 //!
 //! Answering or dropping a [`Job`] wakes its caller, and a waker may run any code. So jobs are
 //! taken out of the queue under the lock, and answered or dropped after it.
 
-use std::mem;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use stormbreak_measure::line::RequestOutcome;
-use stormbreak_scenario::{Backend, BackendSpec, Fault, Nanos, Served, Ticket, nanos};
+use stormbreak_scenario::{Abandoned, Backend, Fault, Nanos, Service, nanos};
+use stormbreak_service::Lifecycle;
+use stormbreak_service::wire::LaneStatus;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::{Instant, sleep_until};
+use tokio_util::task::TaskTracker;
 
-use crate::faults::{FailWith, Faults, Step};
+use crate::faults::Faults;
+use crate::hops::Hops;
+use crate::job::{Fate, Job};
+use crate::queue::{Claim, Left, Next, Queue};
 use crate::visit::{Label, Register, Visit};
 
-/// What a request gets.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Fate {
-    Success,
-    Failure(FailWith, Option<Duration>),
-    QueueFull(Option<Duration>),
-    Dropped,
+/// What all the lanes of an agent run on.
+#[derive(Clone, Debug)]
+pub(crate) struct Engine {
+    /// When scheduled faults count from.
+    pub(crate) origin: Instant,
+    pub(crate) seed: u64,
+    pub(crate) lifecycle: Lifecycle,
+    /// Timers and hops. They get no grace: work that no caller waits for can be given up.
+    pub(crate) tasks: TaskTracker,
 }
 
 #[derive(Debug)]
 pub(crate) struct Lane {
     register: Arc<Register>,
-    origin: Instant,
-    /// The backend as it is with no capacity set.
-    spec: BackendSpec,
-    seed: u64,
-    state: Mutex<State>,
+    engine: Engine,
+    /// `None` if the service calls no other.
+    hops: Option<Hops>,
+    abandoned: Abandoned,
+    queue: Mutex<Queue>,
     /// Tells the timer that the next end is now earlier than the one it sleeps for.
     sooner: Notify,
 }
 
+/// What a change of faults has left to do.
 #[derive(Debug)]
-struct State {
-    backend: Backend<Job>,
-    faults: Arc<Faults>,
-    steps_taken: usize,
-}
-
-#[derive(Debug)]
-struct Job {
-    visit: Visit,
-    step: Option<Step>,
-    /// The visit goes along so that the request's own task writes it down, before it answers.
-    reply: oneshot::Sender<(Fate, Visit)>,
-}
-
-/// Jobs that have left the queue, and whose callers have yet to be woken.
-#[derive(Debug, Default)]
 #[must_use]
 pub(crate) struct Answers {
-    served: Vec<(Job, Fate, Duration)>,
+    lane: Arc<Lane>,
+    left: Vec<Left>,
     /// A backend that was replaced, with the jobs that it held.
     given_up: Option<Backend<Job>>,
 }
@@ -66,168 +58,196 @@ pub(crate) struct Answers {
 impl Answers {
     /// Call this with no lock held.
     pub(crate) fn send(self) {
-        for (job, fate, latency) in self.served {
-            job.end(fate, latency);
-        }
+        self.lane.pass_on(self.left);
         drop(self.given_up);
     }
 }
 
 impl Lane {
-    pub(crate) fn new(register: Register, spec: &BackendSpec, seed: u64, origin: Instant) -> Self {
-        Self {
+    /// An idle lane of the service at `index`, which does nothing until [`start`](Self::start).
+    pub(crate) fn new(
+        register: Register,
+        service: &Service,
+        index: usize,
+        hops: Option<Hops>,
+        engine: &Engine,
+    ) -> Arc<Self> {
+        Arc::new(Self {
             register: Arc::new(register),
-            origin,
-            spec: spec.clone(),
-            seed,
-            state: Mutex::new(State {
-                backend: Backend::new(spec, &[], seed),
-                faults: Arc::default(),
-                steps_taken: 0,
-            }),
+            engine: engine.clone(),
+            hops: hops.filter(|_| !service.hops.is_empty()),
+            abandoned: service.spec.abandoned,
+            queue: Mutex::new(Queue::new(service, index, engine.seed)),
             sooner: Notify::new(),
-        }
+        })
     }
 
-    /// Locks the state and brings it up to the present, which it also returns.
-    fn current(&self, answers: &mut Answers) -> (MutexGuard<'_, State>, Instant, Nanos) {
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        let instant = Instant::now();
-        let now = nanos(instant.saturating_duration_since(self.origin));
-        state.take_served(now, answers);
-        (state, instant, now)
+    /// Starts its timer, which runs until the agent is cut off.
+    pub(crate) fn start(self: &Arc<Self>) {
+        let lane = self.clone();
+        self.engine.tasks.spawn(async move {
+            tokio::select! {
+                () = lane.keep_time() => {}
+                () = lane.engine.lifecycle.cut_off() => lane.drop_all_work(),
+            }
+        });
     }
 
-    /// Runs `change` on the present state. Then answers what has been served, and wakes the timer
-    /// if the next end has come forward.
-    fn with<T>(&self, change: impl FnOnce(&mut State, Instant, Nanos) -> T) -> T {
-        let mut answers = Answers::default();
-        let (mut state, instant, now) = self.current(&mut answers);
-        let before = state.backend.next_end().unwrap_or(Nanos::MAX);
-        let result = change(&mut state, instant, now);
-        state.take_served(now, &mut answers);
-        let is_sooner = state.backend.next_end().is_some_and(|end| end < before);
-        drop(state);
-        answers.send();
+    fn time(&self, instant: Instant) -> Nanos {
+        nanos(instant.saturating_duration_since(self.engine.origin))
+    }
+
+    fn instant(&self, time: Nanos) -> Instant {
+        self.engine.origin + Duration::from_nanos(time)
+    }
+
+    /// Locks the queue and brings it up to the present, which it also returns.
+    fn current(&self, left: &mut Vec<Left>) -> (MutexGuard<'_, Queue>, Instant) {
+        let mut queue = self.queue.lock().unwrap_or_else(PoisonError::into_inner);
+        let now = Instant::now();
+        queue.take_served(self.time(now), self.hops.as_ref(), left);
+        (queue, now)
+    }
+
+    /// Runs `change` on the present queue. Then sees to what has left it, and wakes the timer if
+    /// the next end has come forward.
+    fn with<T>(
+        self: &Arc<Self>,
+        change: impl FnOnce(&mut Queue, Instant, &mut Vec<Left>) -> T,
+    ) -> T {
+        let mut left = Vec::new();
+        let (mut queue, now) = self.current(&mut left);
+        let before = queue.backend.next_end().unwrap_or(Nanos::MAX);
+        let result = change(&mut queue, now, &mut left);
+        queue.take_served(self.time(now), self.hops.as_ref(), &mut left);
+        let is_sooner = queue.backend.next_end().is_some_and(|end| end < before);
+        drop(queue);
+        self.pass_on(left);
         if is_sooner {
             self.sooner.notify_one();
         }
         result
     }
 
-    /// Puts one request through the queue. Dropping the future abandons the request.
-    pub(crate) async fn serve(&self, label: Label) -> Fate {
+    /// Answers each job, or gives it a task of its own if it has hops to make or a delay to wait out.
+    fn pass_on(self: &Arc<Self>, jobs: Vec<Left>) {
+        for left in jobs {
+            match (&left.next, left.latency()) {
+                (&Next::Answer(fate, 0), latency) => left.job.end(fate, latency),
+                _ => drop(self.engine.tasks.spawn(self.clone().see_through(left))),
+            }
+        }
+    }
+
+    async fn see_through(self: Arc<Self>, left: Left) {
+        let (mut job, lifecycle) = (left.job, &self.engine.lifecycle);
+        let (fate, due) = match (left.next, &self.hops) {
+            (Next::Answer(fate, delay), _) => (fate, left.ended.saturating_add(delay)),
+            (Next::Hops(downstream, worker, _pass), Some(hops)) => {
+                let late = self.time(Instant::now()).saturating_sub(left.ended);
+                let succeeded = tokio::select! {
+                    biased;
+                    () = job.reply.closed(), if self.abandoned == Abandoned::Drop => None,
+                    () = lifecycle.cut_off() => None,
+                    succeeded = hops.make(downstream) => Some(succeeded),
+                };
+                let due = self.with(|queue, now, _| {
+                    let now = self.time(now);
+                    // As of when the hops would have ended had they started on time, so that a
+                    // late timer costs no capacity.
+                    let on_time = now.saturating_sub(late);
+                    worker.into_iter().for_each(|it| queue.release(on_time, it));
+                    now.saturating_add(queue.backend.delay(now))
+                });
+                match succeeded {
+                    Some(true) => (Fate::Success, due),
+                    Some(false) => (Fate::HopFailed, due),
+                    None => return job.visit.abandoned = job.reply.is_closed(),
+                }
+            }
+            (Next::Hops(..), None) => return,
+        };
+        if self.instant(due) > Instant::now() {
+            tokio::select! {
+                () = sleep_until(self.instant(due)) => {}
+                () = lifecycle.cut_off() => {}
+            }
+        }
+        job.end(fate, Duration::from_nanos(due - left.arrived));
+    }
+
+    /// Puts one request through the lane. Dropping the future abandons the request.
+    pub(crate) async fn serve(self: &Arc<Self>, label: Label) -> Fate {
         let (reply, answer) = oneshot::channel();
-        let (admitted, retry_after) = self.with(|state, arrived, now| {
-            let is_retry = label.is_retry();
-            let visit = Visit {
-                register: self.register.clone(),
-                label,
-                arrived,
-                queue_depth: state.backend.queue_depth(),
-                end: None,
-                abandoned: false,
-            };
-            let step = state.faults.script.get(state.steps_taken).copied();
-            let job = Job { visit, step, reply };
-            let admitted = state.backend.arrive(now, is_retry, job);
-            state.steps_taken += usize::from(admitted.is_ok() && step.is_some());
-            (admitted, state.faults.retry_after)
+        let claim = self.with(|queue, now, left| {
+            let (visit, step) = (Visit::begin(&self.register, label, now), None);
+            queue.arrive(self.time(now), Job { visit, step, reply }, left)
         });
-        let refuse = |(job, _): (Job, _)| job.end(Fate::QueueFull(retry_after), Duration::ZERO);
-        let mut waiting = Waiting(self, admitted.map_err(refuse).ok());
+        let mut waiting = Waiting(self, claim);
         let fate = answer.await.map_or(Fate::Dropped, |(fate, _visit)| fate);
         waiting.1 = None;
         fate
     }
 
-    /// Answers each request when its service ends. It never returns.
-    pub(crate) async fn keep_time(&self) {
+    /// Sees to each request when its own work ends. It never returns.
+    async fn keep_time(self: &Arc<Self>) {
         loop {
-            let next = self.with(|state, _, _| state.backend.next_end());
+            let next = self.with(|queue, _, _| queue.backend.next_end());
             let Some(end) = next else {
                 self.sooner.notified().await;
                 continue;
             };
             tokio::select! {
-                () = sleep_until(self.origin + Duration::from_nanos(end)) => {}
+                () = sleep_until(self.instant(end)) => {}
                 () = self.sooner.notified() => {}
             }
         }
     }
 
-    /// Replaces the faults. Settings that are new start their script from the top.
-    pub(crate) fn set_faults(&self, faults: &Arc<Faults>, windows: Vec<Fault>) -> Answers {
-        let mut answers = Answers::default();
-        let (mut state, _, now) = self.current(&mut answers);
-        if faults.capacity != state.faults.capacity {
-            let limited = faults.capacity.map(|capacity| capacity.limit(&self.spec));
-            let backend = Backend::new(limited.as_ref().unwrap_or(&self.spec), &[], self.seed);
-            answers.given_up = Some(mem::replace(&mut state.backend, backend));
+    /// Replaces the faults. With no `failure_rate`, the lane has that of its own mode.
+    pub(crate) fn set_faults(
+        self: &Arc<Self>,
+        faults: &Arc<Faults>,
+        failure_rate: Option<f64>,
+        windows: Vec<Fault>,
+    ) -> Answers {
+        let mut left = Vec::new();
+        let (mut queue, now) = self.current(&mut left);
+        Answers {
+            given_up: queue.set_faults(self.time(now), faults, failure_rate, windows),
+            lane: self.clone(),
+            left,
         }
-        state.backend.change_faults(now, |plan| {
-            plan.usual.failure_rate = faults.failure_rate;
-            plan.usual.slowdown = faults.slowdown;
-            plan.windows = windows;
-        });
-        if !Arc::ptr_eq(&state.faults, faults) {
-            state.faults = faults.clone();
-            state.steps_taken = 0;
-        }
-        answers
     }
 
-    /// Requests that wait, and requests in service.
-    pub(crate) fn occupancy(&self) -> (usize, usize) {
-        self.with(|state, _, _| (state.backend.queue_depth(), state.backend.in_service()))
+    pub(crate) fn status(self: &Arc<Self>) -> LaneStatus {
+        self.with(|queue, _, _| LaneStatus {
+            queue_depth: queue.backend.queue_depth(),
+            in_service: queue.backend.in_service(),
+            ..self.register.totals()
+        })
+    }
+
+    /// Whether any request keeps a worker for its hops.
+    pub(crate) fn keeps_workers(self: &Arc<Self>) -> bool {
+        self.with(|queue, _, _| queue.backend.kept_workers() > 0)
     }
 
     /// Gives up every request that is held.
-    pub(crate) fn drop_all_work(&self) {
-        let idle = Backend::new(&self.spec, &[], self.seed);
-        drop(self.with(|state, _, _| mem::replace(&mut state.backend, idle)));
-    }
-}
-
-impl State {
-    fn take_served(&mut self, now: Nanos, answers: &mut Answers) {
-        while let Some(served) = self.backend.finish(now) {
-            let Served { job, failed, .. } = served;
-            let failure = |way| Fate::Failure(way, self.faults.retry_after);
-            let fate = match (job.step, failed) {
-                (Some(Step::Ok), _) | (None, false) => Fate::Success,
-                (Some(Step::Fail), _) | (None, true) => failure(self.faults.fail_with),
-                (Some(Step::FailWith(way)), _) => failure(way),
-            };
-            let latency = Duration::from_nanos(served.ended - served.arrived);
-            answers.served.push((job, fate, latency));
-        }
-    }
-}
-
-impl Job {
-    fn end(mut self, fate: Fate, latency: Duration) {
-        let outcome = match fate {
-            Fate::Success => RequestOutcome::Success,
-            Fate::Failure(..) => RequestOutcome::Failure,
-            Fate::QueueFull(_) => RequestOutcome::QueueFull,
-            Fate::Dropped => RequestOutcome::Dropped,
-        };
-        self.visit.end = Some((outcome, latency));
-        if let Err((_, mut unclaimed)) = self.reply.send((fate, self.visit)) {
-            unclaimed.abandoned = true;
-        }
+    pub(crate) fn drop_all_work(self: &Arc<Self>) {
+        drop(self.with(|queue, _, _| queue.start_afresh()));
     }
 }
 
 /// Tells the backend if its caller goes before the answer comes.
-struct Waiting<'a>(&'a Lane, Option<Ticket>);
+struct Waiting<'a>(&'a Arc<Lane>, Option<Claim>);
 
 impl Drop for Waiting<'_> {
     fn drop(&mut self) {
-        let Some(ticket) = self.1 else { return };
-        let dropped = (self.0).with(|state, _, now| state.backend.abandon(now, ticket));
-        if let Some(mut job) = dropped {
+        let (lane, Some(claim)) = (self.0, self.1) else {
+            return;
+        };
+        if let Some(mut job) = lane.with(|queue, now, _| queue.abandon(lane.time(now), claim)) {
             job.visit.abandoned = true;
         }
     }
@@ -238,8 +258,9 @@ mod tests {
     use std::pin::pin;
     use std::task::{Context, Wake, Waker};
 
+    use futures_util::FutureExt;
     use futures_util::future::join_all;
-    use stormbreak_scenario::{Abandoned, ServiceTime};
+    use stormbreak_scenario::{BackendSpec, Client, Scenario, ServiceTime};
     use stormbreak_service::Metrics;
     use stormbreak_service::log::Log;
     use tokio::time::timeout;
@@ -248,18 +269,50 @@ mod tests {
     use crate::capacity::Capacity;
 
     fn one_worker(value: Duration, abandoned: Abandoned) -> Arc<Lane> {
-        let spec = BackendSpec {
+        let mut scenario = Scenario::new("test", Duration::ZERO, vec![Client::steady("web", 0.0)]);
+        scenario.backend = BackendSpec {
             workers: Some(1),
             service_time: ServiceTime::Constant { value },
             abandoned,
             ..BackendSpec::default()
         };
         let log = Log::to(std::io::sink()).unwrap();
-        let register = Register::new("test", &log, &Metrics::default());
-        let lane = Arc::new(Lane::new(register, &spec, 0, Instant::now()));
-        let timer = lane.clone();
-        tokio::spawn(async move { timer.keep_time().await });
+        let register = Register::new("test", None, &log, &Metrics::default());
+        let engine = Engine {
+            origin: Instant::now(),
+            seed: 0,
+            lifecycle: Lifecycle::default(),
+            tasks: TaskTracker::new(),
+        };
+        let lane = Lane::new(register, &scenario.topology().services[0], 0, None, &engine);
+        lane.start();
         lane
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_delay_holds_back_the_answer_and_not_the_worker() {
+        let lane = one_worker(Duration::from_secs(1), Abandoned::Serve);
+        let slow_answers = Fault {
+            to: Duration::from_secs(60),
+            delay: Some(Duration::from_secs(10)),
+            ..Fault::default()
+        };
+        (lane.set_faults(&Arc::default(), None, vec![slow_answers])).send();
+        let start = Instant::now();
+        join_all((0..3).map(|_| lane.serve(Label::default()))).await;
+        assert_eq!(start.elapsed().as_secs(), 13);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_ticket_of_a_replaced_backend_drops_nothing_in_the_new_one() {
+        let lane = one_worker(Duration::from_secs(1), Abandoned::Drop);
+        let mut old = Box::pin(lane.serve(Label::default()));
+        assert!(old.as_mut().now_or_never().is_none());
+        lane.drop_all_work();
+        let mut new = Box::pin(lane.serve(Label::default()));
+        assert!(new.as_mut().now_or_never().is_none());
+        drop(old);
+        assert!(matches!(new.await, Fate::Success));
     }
 
     #[tokio::test(start_paused = true)]
@@ -287,7 +340,7 @@ mod tests {
 
     impl Wake for Probe {
         fn wake(self: Arc<Self>) {
-            let is_free = self.0.state.try_lock().is_ok();
+            let is_free = self.0.queue.try_lock().is_ok();
             self.1.lock().unwrap().push(is_free);
         }
     }
@@ -307,7 +360,7 @@ mod tests {
             assert!(polled.is_pending());
             match end {
                 "served" => tokio::time::sleep(Duration::from_secs(2)).await,
-                "replaced" => lane.set_faults(&limited, Vec::new()).send(),
+                "replaced" => lane.set_faults(&limited, None, Vec::new()).send(),
                 _ => lane.drop_all_work(),
             }
             assert_eq!(*probe.1.lock().unwrap(), [true], "{end}");

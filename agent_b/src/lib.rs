@@ -1,13 +1,19 @@
-//! Stormbreak's failing backend.
+//! Stormbreak's failing backend, which can also be any service of a graph.
 //!
 //! Internal: this API may change in any release.
 
 mod answer;
 mod args;
+mod busy;
 mod capacity;
 mod config;
 mod faults;
+mod graph;
+mod hops;
+mod job;
 mod lane;
+mod network;
+mod queue;
 mod routes;
 mod site;
 mod visit;
@@ -15,46 +21,145 @@ mod visit;
 use std::sync::Arc;
 use std::time::Duration;
 
+use stormbreak_caller::Caller;
 use stormbreak_service::log::Log;
-use stormbreak_service::{Guard, Listener};
+use stormbreak_service::{Guard, standalone};
 use tokio::time::Instant;
+use tokio_util::task::TaskTracker;
 
 pub use args::BackendArgs;
 pub use config::Config;
+use graph::Graph;
+use lane::{Engine, Lane};
+pub use network::{Network, Peers};
 use site::Site;
-pub use site::log_window;
 
-/// A running backend.
+/// The running services of one process: a backend, or any of a scenario's services.
 #[derive(Debug)]
-pub struct AgentB(Arc<Site>);
+pub struct AgentB {
+    sites: Vec<Arc<Site>>,
+    graph: Option<Arc<Graph>>,
+    engine: Engine,
+}
 
 impl AgentB {
-    /// Starts serving. Scheduled faults count from `origin`.
+    /// Starts the services of a scenario's run, whose scheduled faults count from `origin`. Their
+    /// hops have at most `sockets` attempts in flight.
+    ///
+    /// # Errors
+    ///
+    /// If reqwest cannot build a client.
     pub fn start(
-        listener: Listener,
+        network: Network,
         config: Config,
         origin: Instant,
-        guard: &Guard,
+        sockets: usize,
         log: &Log,
-    ) -> Self {
-        let site = Site::new(config, origin, log.clone());
-        let router = routes::router(site.clone(), guard);
-        stormbreak_service::serve(listener, router, &site.lifecycle, log);
-        Self(site)
+    ) -> anyhow::Result<Self> {
+        let agent = Self::new(&network, config, Some(origin), sockets, log)?;
+        agent.serve(network, &Guard::default(), log);
+        Ok(agent)
     }
 
-    /// Starts a backend that belongs to no scenario's run, and so logs its own schedule.
-    pub fn standalone(listener: Listener, config: Config, guard: &Guard, log: &Log) -> Self {
-        stormbreak_service::standalone::announce("agent_b", &listener, guard, log);
-        let origin = Instant::now();
-        for window in &config.windows {
-            log_window(log, origin, None, window);
+    /// Starts services that belong to no scenario's run, and so describe themselves in the log.
+    ///
+    /// # Errors
+    ///
+    /// If reqwest cannot build a client.
+    pub fn standalone(
+        network: Network,
+        config: Config,
+        sockets: usize,
+        guard: &Guard,
+        log: &Log,
+    ) -> anyhow::Result<Self> {
+        let agent = Self::new(&network, config, None, sockets, log)?;
+        for (site, (_, listener)) in agent.sites.iter().zip(&network.listeners) {
+            standalone::announce("agent_b", site.name(), listener, guard, log);
         }
-        Self::start(listener, config, origin, guard, log)
+        agent.log_schedule(log, None);
+        agent.serve(network, guard, log);
+        Ok(agent)
+    }
+
+    fn new(
+        network: &Network,
+        config: Config,
+        start_of_run: Option<Instant>,
+        sockets: usize,
+        log: &Log,
+    ) -> anyhow::Result<Self> {
+        let served = || network.listeners.iter().map(|&(service, _)| service);
+        let callees = (network.addresses).only(served().flat_map(|it| config.callees(it)));
+        let caller = Caller::new("agent_b", &callees, sockets, log)?;
+        let engine = Engine {
+            origin: start_of_run.unwrap_or_else(Instant::now),
+            seed: config.seed,
+            lifecycle: caller.lifecycle().clone(),
+            tasks: TaskTracker::new(),
+        };
+        let config = Arc::new(config);
+        let graph = || {
+            Graph::new(
+                config.clone(),
+                caller,
+                engine.origin,
+                start_of_run.is_none(),
+            )
+        };
+        let graph = config.topology.is_graph().then(graph).map(Arc::new);
+        let site = |service| Site::new(&config, service, graph.as_ref(), &engine, log);
+        Ok(Self {
+            sites: served().map(site).collect::<anyhow::Result<_>>()?,
+            graph,
+            engine,
+        })
+    }
+
+    fn serve(&self, network: Network, guard: &Guard, log: &Log) {
+        for (site, (_, listener)) in self.sites.iter().zip(network.listeners) {
+            let router = routes::router(site.clone(), guard);
+            stormbreak_service::serve(listener, router, &self.engine.lifecycle, log);
+        }
+    }
+
+    fn lanes(&self) -> impl Iterator<Item = Arc<Lane>> {
+        self.sites
+            .iter()
+            .flat_map(|site| site.lanes().into_values())
+    }
+
+    /// Writes the scheduled faults to `log`, for one lane or for all.
+    pub fn log_schedule(&self, log: &Log, lane: Option<&str>) {
+        (self.sites.iter()).for_each(|site| site.log_schedule(log, lane));
+    }
+
+    /// Waits for a moment at which no call between services is in flight. From then on, a request
+    /// that would make one is dropped.
+    pub async fn end_hops(&self) {
+        if let Some(graph) = &self.graph {
+            graph.end_hops().await;
+        }
+    }
+
+    /// Whether a permit or a worker is held for a hop. None should be after
+    /// [`end_hops`](Self::end_hops).
+    pub fn holds_anything(&self) -> bool {
+        let holds_permits = self.graph.as_ref().is_some_and(|it| it.holds_permits());
+        holds_permits || self.lanes().any(|lane| lane.keeps_workers())
     }
 
     /// Stops serving, giving the callers who still wait up to `grace` to get their answers.
+    /// Returns once every request has been written down, so that the log can be closed.
     pub async fn stop(self, grace: Duration) {
-        self.0.stop(grace).await;
+        let Engine {
+            lifecycle, tasks, ..
+        } = &self.engine;
+        lifecycle.stop(grace).await;
+        tasks.close();
+        tasks.wait().await;
+        // Requests can still arrive after a lane's timer has ended.
+        self.lanes().for_each(|lane| lane.drop_all_work());
+        tasks.wait().await;
     }
 }

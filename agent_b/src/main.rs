@@ -3,11 +3,11 @@
 use std::net::SocketAddr;
 use std::process::ExitCode;
 
-use agent_b::{AgentB, BackendArgs};
-use clap::Parser;
-use stormbreak_scenario::Scenario;
-use stormbreak_service::Listener;
+use agent_b::{AgentB, BackendArgs, Config, Network, Peers};
+use clap::{CommandFactory, Parser};
+use stormbreak_scenario::{NamedMode, Scenario};
 use stormbreak_service::standalone::{self, CommonArgs, HealthArgs};
+use stormbreak_service::{Listener, descriptors};
 
 /// A backend that fails on purpose. It logs each request to standard output.
 #[derive(Debug, Parser)]
@@ -25,6 +25,19 @@ struct Args {
     #[arg(long, env = "AGENT_B_SCENARIO", value_parser = standalone::parse_scenario)]
     scenario: Option<Scenario>,
 
+    /// Which of the scenario's services to be [default: the one that its first client calls]
+    #[arg(long, env = "AGENT_B_SERVICE", value_name = "NAME")]
+    service: Option<String>,
+
+    /// Where each service that it calls is, such as db=http://127.0.0.1:8002
+    #[arg(
+        long,
+        env = "AGENT_B_PEERS",
+        value_name = "NAME=URL",
+        hide_env_values = true
+    )]
+    peer: Vec<String>,
+
     #[command(flatten)]
     health: HealthArgs,
 
@@ -35,12 +48,36 @@ struct Args {
     common: CommonArgs,
 }
 
+impl Args {
+    fn config(&self) -> anyhow::Result<(Config, Peers)> {
+        // Compose makes an empty variable of one that is not set.
+        let service = self.service.as_deref().filter(|name| !name.is_empty());
+        anyhow::ensure!(
+            self.scenario.is_some() || service.is_none(),
+            "--service needs --scenario"
+        );
+        let mode = NamedMode::AGENT_DEFAULT.to_string();
+        let config = (self.backend).config(self.scenario.as_ref(), service, &mode)?;
+        let peers = Peers::parse(&self.peer, &config)?;
+        Ok((config, peers))
+    }
+}
+
 fn main() -> ExitCode {
     let args = Args::parse();
+    let (config, peers) = args.config().unwrap_or_else(|error| {
+        Args::command()
+            .error(
+                clap::error::ErrorKind::ValueValidation,
+                format!("{error:#}"),
+            )
+            .exit()
+    });
     standalone::main(args.health, args.addr, |log| {
-        let config = args.backend.config(args.scenario.as_ref());
-        let listener = Listener::bind(args.addr)?;
-        let agent = AgentB::standalone(listener, config, &args.common.guard(), log);
+        let network = Network::of_one(Listener::bind(args.addr)?, &config, peers);
+        // The rest are for the requests that come in.
+        let sockets = descriptors::connections(2);
+        let agent = AgentB::standalone(network, config, sockets, &args.common.guard(), log)?;
         Ok(agent.stop(args.common.shutdown_grace))
     })
 }

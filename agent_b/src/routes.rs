@@ -13,11 +13,12 @@ use futures_util::StreamExt;
 use serde_json::{Value, json};
 use stormbreak::unstable::duration;
 use stormbreak_measure::line::DEFAULT_LANE;
+use stormbreak_scenario::CallKey;
 use stormbreak_service::{ApiError, Guard, JsonBody, Params, finish_router, wire};
 
 use crate::answer::answer;
 use crate::faults::{Faults, check_slowdown};
-use crate::site::{MAX_LANES, Site};
+use crate::site::Site;
 use crate::visit::Label;
 
 /// An outage cannot be called off, so a slip of the unit should not cost a day.
@@ -27,38 +28,42 @@ const DEFAULT_SLOWDOWN: f64 = 10.0;
 type Answer<T> = Result<Json<T>, ApiError>;
 
 pub(crate) fn router(site: Arc<Site>, guard: &Guard) -> Router {
-    let router = Router::new()
+    let mut router = Router::new()
         .route("/call", any(call))
         .route(
             "/faults",
             guard.admin(put(put_faults)).merge(get(get_faults)),
         )
         .route("/outage", guard.admin(post(outage)))
-        .route("/slowdown", guard.admin(post(slowdown)))
-        .with_state(site.clone());
-    finish_router(router, move || site.render_metrics())
+        .route("/slowdown", guard.admin(post(slowdown)));
+    if site.name().is_some() {
+        router = router.route("/service", get(status));
+    }
+    finish_router(router.with_state(site.clone()), move || {
+        site.render_metrics()
+    })
 }
 
 async fn call(State(site): State<Arc<Site>>, request: Request) -> Result<Response, ApiError> {
     let (head, body) = request.into_parts();
     let name = text(&head.headers, &wire::LANE)?;
     let lane = site.lane(name.as_deref().unwrap_or(DEFAULT_LANE));
-    let lane = lane.ok_or_else(|| {
-        let header = wire::LANE;
-        ApiError::bad_request(format!(
-            "{header}: takes at most {MAX_LANES} different lanes"
-        ))
-    })?;
-    let label = Label {
+    let lane = lane.map_err(|why| ApiError::bad_request(format!("{}: {why}", wire::LANE)))?;
+    let mut label = Label {
         call: text(&head.headers, &wire::CALL)?.map(Into::into),
-        attempt: attempt(&head.headers)?,
+        attempt: number(&head.headers, &wire::ATTEMPT, 1)?,
+        ..Label::default()
     };
+    if site.name().is_some() {
+        label.caller = text(&head.headers, &wire::CALLER)?.map(Into::into);
+        label.key = number(&head.headers, &wire::KEY, 0)?.map(CallKey);
+    }
     // Answering over an unread body would make the kernel reset the connection.
     if !body.is_end_stream() {
         let mut chunks = body.into_data_stream();
         while let Some(Ok(_)) = chunks.next().await {}
     }
-    Ok(answer(lane.serve(label).await, &site.lifecycle).await)
+    Ok(answer(lane.serve(label).await, site.lifecycle()).await)
 }
 
 fn text<'a>(
@@ -74,17 +79,21 @@ fn text<'a>(
     }
 }
 
-fn attempt(headers: &HeaderMap) -> Result<Option<u32>, ApiError> {
-    let Some(text) = text(headers, &wire::ATTEMPT)? else {
+fn number(headers: &HeaderMap, name: &HeaderName, least: u32) -> Result<Option<u32>, ApiError> {
+    let Some(text) = text(headers, name)? else {
         return Ok(None);
     };
     match text.parse() {
-        Ok(number @ 1..) => Ok(Some(number)),
+        Ok(number) if number >= least => Ok(Some(number)),
         _ => Err(ApiError::bad_request(format!(
-            "{}: takes a whole number from 1",
-            wire::ATTEMPT
+            "{name}: takes a whole number from {least}"
         ))),
     }
+}
+
+async fn status(State(site): State<Arc<Site>>, params: Params) -> Answer<wire::ServiceStatus> {
+    params.finish()?;
+    Ok(Json(site.status()))
 }
 
 async fn get_faults(State(site): State<Arc<Site>>) -> Json<Faults> {

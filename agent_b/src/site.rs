@@ -1,30 +1,34 @@
-//! The backend as a whole: its lanes, and the faults that hold for all of them.
+//! One service as a whole: its lanes, and the faults that hold for all of them.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::time::Duration;
 
-use stormbreak_measure::line::{self, DEFAULT_LANE};
-use stormbreak_scenario::Fault;
+use anyhow::ensure;
+use stormbreak_measure::line::{self, DEFAULT_LANE, micros};
+use stormbreak_scenario::{Fault, Service};
 use stormbreak_service::log::Log;
+use stormbreak_service::wire::ServiceStatus;
 use stormbreak_service::{Lifecycle, Metrics};
-use tokio::time::Instant;
-use tokio_util::task::TaskTracker;
 
 use crate::config::Config;
 use crate::faults::Faults;
-use crate::lane::{Answers, Lane};
+use crate::graph::{Graph, MAX_LANES};
+use crate::hops::Hops;
+use crate::lane::{Answers, Engine, Lane};
 use crate::visit::Register;
-
-pub(crate) const MAX_LANES: usize = 256;
 
 #[derive(Debug)]
 pub(crate) struct Site {
-    pub(crate) lifecycle: Lifecycle,
-    /// The lanes' timers. They get no grace: work that no caller waits for can be given up.
-    timers: TaskTracker,
-    config: Config,
-    origin: Instant,
+    config: Arc<Config>,
+    /// Its place among the services.
+    index: usize,
+    /// `None` if it is the only one.
+    graph: Option<Arc<Graph>>,
+    /// The faults that it started with.
+    usual: Faults,
+    engine: Engine,
     log: Log,
     metrics: Metrics,
     state: RwLock<State>,
@@ -39,23 +43,46 @@ struct State {
 }
 
 impl Site {
-    pub(crate) fn new(config: Config, origin: Instant, log: Log) -> Arc<Self> {
+    pub(crate) fn new(
+        config: &Arc<Config>,
+        index: usize,
+        graph: Option<&Arc<Graph>>,
+        engine: &Engine,
+        log: &Log,
+    ) -> anyhow::Result<Arc<Self>> {
+        let usual = config.faults_of(index);
         let site = Arc::new(Self {
             state: RwLock::new(State {
                 lanes: HashMap::new(),
-                faults: Arc::new(config.faults.clone()),
+                faults: Arc::new(usual.clone()),
                 outage: None,
                 slowdown: None,
             }),
+            config: config.clone(),
+            index,
+            graph: graph.cloned(),
+            usual,
+            engine: engine.clone(),
+            log: log.clone(),
             metrics: Metrics::default(),
-            lifecycle: Lifecycle::default(),
-            timers: TaskTracker::new(),
-            config,
-            origin,
-            log,
         });
-        site.lane(DEFAULT_LANE);
-        site
+        if graph.is_none() {
+            site.lane(DEFAULT_LANE)?;
+        }
+        Ok(site)
+    }
+
+    fn service(&self) -> &Service {
+        &self.config.topology.services[self.index]
+    }
+
+    /// Its name, if it is one of several services.
+    pub(crate) fn name(&self) -> Option<&str> {
+        self.graph.as_ref().map(|_| &*self.service().name)
+    }
+
+    pub(crate) fn lifecycle(&self) -> &Lifecycle {
+        &self.engine.lifecycle
     }
 
     fn read(&self) -> RwLockReadGuard<'_, State> {
@@ -66,44 +93,50 @@ impl Site {
         self.state.write().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The lane of that name, opened if it is new. `None` if there is no room for another.
-    pub(crate) fn lane(&self, name: &str) -> Option<Arc<Lane>> {
+    /// The lane of that name, opened if it is new and there is room for another.
+    pub(crate) fn lane(&self, name: &str) -> anyhow::Result<Arc<Lane>> {
         if let Some(lane) = self.read().lanes.get(name) {
-            return Some(lane.clone());
+            return Ok(lane.clone());
         }
+        let hops = self
+            .graph
+            .as_ref()
+            .map(|graph| graph.hops(name, self.index));
+        let hops = hops.transpose()?;
+        let topology = hops.as_ref().map_or(&self.config.topology, Hops::topology);
+        let service = topology.services[self.index].clone();
+
         let mut state = self.write();
-        if state.lanes.contains_key(name) || state.lanes.len() >= MAX_LANES {
-            return state.lanes.get(name).cloned();
+        if let Some(lane) = state.lanes.get(name) {
+            return Ok(lane.clone());
         }
-        let register = Register::new(name, &self.log, &self.metrics);
-        let Config { backend, seed, .. } = &self.config;
-        let lane = Arc::new(Lane::new(register, backend, *seed, self.origin));
+        ensure!(
+            state.lanes.len() < MAX_LANES,
+            "takes at most {MAX_LANES} different lanes"
+        );
+        let register = Register::new(name, self.name(), &self.log, &self.metrics);
+        let lane = Lane::new(register, &service, self.index, hops, &self.engine);
         let answers = self.apply(&state, &lane);
         state.lanes.insert(name.to_owned(), lane.clone());
         drop(state);
         answers.send();
-
-        let (timer, lifecycle) = (lane.clone(), self.lifecycle.clone());
-        self.timers.spawn(async move {
-            tokio::select! {
-                () = timer.keep_time() => {}
-                () = lifecycle.cut_off() => timer.drop_all_work(),
-            }
-        });
-        Some(lane)
+        lane.start();
+        Ok(lane)
     }
 
     /// A copy, since a lane may wake callers whenever it is used.
-    fn lanes(&self) -> HashMap<String, Arc<Lane>> {
+    pub(crate) fn lanes(&self) -> HashMap<String, Arc<Lane>> {
         self.read().lanes.clone()
     }
 
-    fn apply(&self, state: &State, lane: &Lane) -> Answers {
-        let scheduled = self.config.windows.iter().cloned();
+    fn apply(&self, state: &State, lane: &Arc<Lane>) -> Answers {
+        let scheduled = self.service().faults.iter().cloned();
         let windows = scheduled
             .chain(state.outage.clone())
             .chain(state.slowdown.clone());
-        lane.set_faults(&state.faults, windows.collect())
+        // A mode may have a failure rate of its own, which holds until another is asked for.
+        let asked = Some(state.faults.failure_rate).filter(|&it| it != self.usual.failure_rate);
+        lane.set_faults(&state.faults, asked, windows.collect())
     }
 
     /// Passes a change on to every lane. That is done under the lock, so that all lanes see
@@ -121,11 +154,12 @@ impl Site {
 
     /// Replaces the fault settings. Any that are worse than at the start make a disturbance.
     pub(crate) fn set_faults(&self, faults: Faults) {
-        let usual = &self.config.faults;
+        let (usual, service) = (&self.usual, || self.name().map(str::to_owned));
         let disturbance = |faults: &Faults| {
             let failure_rate = Some(faults.failure_rate).filter(|&now| now > usual.failure_rate);
             let slowdown = Some(faults.slowdown).filter(|&now| now > usual.slowdown);
             failure_rate.or(slowdown).map(|_| line::Disturbance {
+                service: service(),
                 failure_rate,
                 slowdown,
                 ..Default::default()
@@ -134,7 +168,8 @@ impl Site {
         let mut state = self.write();
         let now = self.log.now();
         if disturbance(&state.faults).is_some() {
-            self.log.write(now, &line::DisturbanceEnd::default());
+            self.log
+                .write(now, &line::DisturbanceEnd { service: service() });
         }
         if let Some(line) = disturbance(&faults) {
             // Strictly after that end, so that the order of the two lines does not matter.
@@ -147,9 +182,9 @@ impl Site {
     /// Fails everything from now, for `length` or until an earlier outage ends if that is later.
     pub(crate) fn start_outage(&self, length: Duration) {
         let mut state = self.write();
-        let from = self.origin.elapsed();
+        let from = self.engine.origin.elapsed();
         let mut outage = Fault::failing(from, from + length, 1.0);
-        log_window(&self.log, self.origin, None, &outage);
+        self.log_window(&self.log, None, &outage);
         outage.to = outage
             .to
             .max(state.outage.as_ref().map_or(from, |earlier| earlier.to));
@@ -160,45 +195,61 @@ impl Site {
     /// Slows service from now, for `length`, in place of any earlier slowdown of this kind.
     pub(crate) fn start_slowdown(&self, length: Duration, factor: f64) {
         let mut state = self.write();
-        let from = self.origin.elapsed();
+        let from = self.engine.origin.elapsed();
         let slowdown = Fault::slow(from, from + length, factor);
-        log_window(&self.log, self.origin, None, &slowdown);
+        self.log_window(&self.log, None, &slowdown);
         state.slowdown = Some(slowdown);
         self.publish(state);
     }
 
-    /// Returns once every request has been written down, so that the log can be closed.
-    pub(crate) async fn stop(&self, grace: Duration) {
-        self.lifecycle.stop(grace).await;
-        self.timers.close();
-        self.timers.wait().await;
-        // Requests can still arrive after a lane's timer has ended.
-        self.lanes().values().for_each(|lane| lane.drop_all_work());
+    /// Logs its scheduled faults, for one lane or for all.
+    pub(crate) fn log_schedule(&self, log: &Log, lane: Option<&str>) {
+        for window in &self.service().faults {
+            self.log_window(log, lane, window);
+        }
+    }
+
+    fn log_window(&self, log: &Log, lane: Option<&str>, window: &Fault) {
+        let origin = log.timestamp(self.engine.origin);
+        let line = line::Disturbance {
+            lane: lane.map(str::to_owned),
+            service: self.name().map(str::to_owned),
+            to: Some(origin.after(window.to)),
+            failure_rate: window.failure_rate,
+            slowdown: window.slowdown,
+            workers: window.workers,
+            delay_us: window.delay.map(micros),
+            ..Default::default()
+        };
+        log.write(origin.after(window.from), &line);
+    }
+
+    pub(crate) fn status(&self) -> ServiceStatus {
+        let mut topology = Cow::Borrowed(&self.config.topology);
+        if let Some(capacity) = self.faults().capacity {
+            topology.to_mut().services[self.index].spec = capacity.limit(&self.service().spec);
+        }
+        let lanes = self.lanes().into_iter();
+        ServiceStatus {
+            name: self.service().name.clone(),
+            workers: topology.services[self.index].spec.workers,
+            capacity: topology.capacities()[self.index],
+            lanes: lanes.map(|(name, lane)| (name, lane.status())).collect(),
+        }
     }
 
     pub(crate) fn render_metrics(&self) -> String {
         let metrics = &self.metrics;
         for (name, lane) in &self.lanes() {
-            let (waiting, in_service) = lane.occupancy();
+            let status = lane.status();
             let gauge = |metric, help| metrics.gauge(metric, help, &[("lane", name)]);
-            gauge("stormbreak_backend_queue_depth", "Requests waiting.").set(waiting as f64);
-            gauge("stormbreak_backend_in_service", "Requests being served.").set(in_service as f64);
+            gauge("stormbreak_backend_queue_depth", "Requests waiting.")
+                .set(status.queue_depth as f64);
+            gauge("stormbreak_backend_in_service", "Requests being served.")
+                .set(status.in_service as f64);
         }
         self.log
             .report_losses(metrics, "stormbreak_backend_log_lines_lost_total");
         metrics.render()
     }
-}
-
-/// Logs a fault window, whose times count from `origin`, for one lane or for all.
-pub fn log_window(log: &Log, origin: Instant, lane: Option<&str>, window: &Fault) {
-    let origin = log.timestamp(origin);
-    let line = line::Disturbance {
-        lane: lane.map(str::to_owned),
-        to: Some(origin.after(window.to)),
-        failure_rate: window.failure_rate,
-        slowdown: window.slowdown,
-        ..Default::default()
-    };
-    log.write(origin.after(window.from), &line);
 }

@@ -2,28 +2,42 @@
 
 use std::borrow::Cow;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use metrics::Counter;
 use stormbreak_measure::line::{self, RequestOutcome, micros};
+use stormbreak_scenario::CallKey;
 use stormbreak_service::Metrics;
 use stormbreak_service::log::Log;
+use stormbreak_service::wire::LaneStatus;
 use tokio::time::Instant;
 
 /// Where one lane's requests are written down.
 #[derive(Debug)]
 pub(crate) struct Register {
     lane: String,
+    /// The service's name, where there are several.
+    service: Option<String>,
     log: Log,
     success: Counter,
     failure: Counter,
     queue_full: Counter,
     dropped: Counter,
     retries: Counter,
+    totals: Totals,
+}
+
+/// Requests count when they arrive, unlike in `/metrics`, so that a page can draw a wave as it hits.
+#[derive(Debug, Default)]
+struct Totals {
+    requests: AtomicU64,
+    retries: AtomicU64,
+    failed: AtomicU64,
 }
 
 impl Register {
-    pub(crate) fn new(lane: &str, log: &Log, metrics: &Metrics) -> Self {
+    pub(crate) fn new(lane: &str, service: Option<&str>, log: &Log, metrics: &Metrics) -> Self {
         let requests = |outcome| {
             let labels = [("lane", lane), ("outcome", outcome)];
             metrics.counter(
@@ -34,6 +48,8 @@ impl Register {
         };
         Self {
             lane: lane.to_owned(),
+            service: service.map(str::to_owned),
+            totals: Totals::default(),
             log: log.clone(),
             success: requests("success"),
             failure: requests("failure"),
@@ -46,6 +62,23 @@ impl Register {
             ),
         }
     }
+
+    /// What has arrived so far, and how much of it has failed.
+    pub(crate) fn totals(&self) -> LaneStatus {
+        LaneStatus {
+            requests: self.totals.requests.load(Ordering::Relaxed),
+            retries: self.totals.retries.load(Ordering::Relaxed),
+            failed: self.totals.failed.load(Ordering::Relaxed),
+            ..LaneStatus::default()
+        }
+    }
+
+    /// Only a service among several is asked for its totals.
+    fn count(&self, total: &AtomicU64, counts: bool) {
+        if counts && self.service.is_some() {
+            total.fetch_add(1, Ordering::Relaxed);
+        }
+    }
 }
 
 /// What a request says about itself.
@@ -53,6 +86,9 @@ impl Register {
 pub(crate) struct Label {
     pub(crate) call: Option<String>,
     pub(crate) attempt: Option<u32>,
+    /// The client or service that sent it.
+    pub(crate) caller: Option<String>,
+    pub(crate) key: Option<CallKey>,
 }
 
 impl Label {
@@ -64,13 +100,28 @@ impl Label {
 /// One request. Dropping it writes it down.
 #[derive(Debug)]
 pub(crate) struct Visit {
-    pub(crate) register: Arc<Register>,
+    register: Arc<Register>,
     pub(crate) label: Label,
-    pub(crate) arrived: Instant,
+    arrived: Instant,
     pub(crate) queue_depth: usize,
     /// What came of it, and after how long. `None` while it is unfinished.
     pub(crate) end: Option<(RequestOutcome, Duration)>,
     pub(crate) abandoned: bool,
+}
+
+impl Visit {
+    pub(crate) fn begin(register: &Arc<Register>, label: Label, arrived: Instant) -> Self {
+        register.count(&register.totals.requests, true);
+        register.count(&register.totals.retries, label.is_retry());
+        Self {
+            register: register.clone(),
+            label,
+            arrived,
+            queue_depth: 0,
+            end: None,
+            abandoned: false,
+        }
+    }
 }
 
 impl Drop for Visit {
@@ -84,6 +135,8 @@ impl Drop for Visit {
             RequestOutcome::QueueFull => register.queue_full.increment(1),
             RequestOutcome::Dropped => register.dropped.increment(1),
         }
+        let has_failed = !matches!(outcome, RequestOutcome::Success | RequestOutcome::Dropped);
+        register.count(&register.totals.failed, has_failed);
         if self.label.is_retry() {
             register.retries.increment(1);
         }
@@ -96,8 +149,8 @@ impl Drop for Visit {
             outcome,
             abandoned: self.abandoned,
         };
-        register
-            .log
-            .write(register.log.timestamp(self.arrived), &line);
+        let ends = |service| line::Ends::new(self.label.caller.as_deref(), service);
+        let (log, hop) = (&register.log, register.service.as_deref().map(ends));
+        log.write_on(log.timestamp(self.arrived), hop, line);
     }
 }

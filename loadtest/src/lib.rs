@@ -4,5 +4,6 @@
 
 mod lateness;
 pub mod live;
+mod sockets;
 pub mod triggers;
 pub mod up;

@@ -3,10 +3,12 @@
 use std::net::SocketAddr;
 
 use agent_a::{AgentA, CallerArgs};
-use agent_b::{AgentB, BackendArgs};
+use agent_b::{AgentB, BackendArgs, Network};
 use stormbreak_scenario::Scenario;
+use stormbreak_service::Listener;
 use stormbreak_service::standalone::{self, CommonArgs};
-use stormbreak_service::{Listener, descriptors};
+
+use crate::sockets::Shares;
 
 /// The flags of the pair.
 #[derive(Clone, Debug, clap::Args)]
@@ -21,7 +23,7 @@ pub struct Pair {
     #[arg(value_parser = standalone::parse_addr)]
     a_addr: SocketAddr,
 
-    /// Where agent_b listens
+    /// Where agent_b listens, as the service that agent_a calls
     #[arg(
         long,
         env = "AGENT_B_ADDR",
@@ -31,7 +33,7 @@ pub struct Pair {
     #[arg(value_parser = standalone::parse_addr)]
     b_addr: SocketAddr,
 
-    /// Take the backend, faults, limits and modes from this scenario: a built-in name or a file
+    /// Take the services, faults, limits and modes from this scenario: a built-in name or a file
     #[arg(long, value_parser = standalone::parse_scenario)]
     scenario: Option<Scenario>,
 
@@ -46,9 +48,15 @@ pub struct Pair {
 }
 
 impl Pair {
-    fn caller_config(&self, backend: SocketAddr) -> anyhow::Result<agent_a::Config> {
-        let target = format!("http://{backend}/call").parse()?;
-        (self.caller).config(target, self.scenario.as_ref(), descriptors::connections(2))
+    /// The scenario of agent_a, and the services that it calls.
+    fn plan(&self) -> anyhow::Result<(Scenario, agent_b::Config)> {
+        let own = self.caller.scenario(self.scenario.as_ref())?;
+        // Both agents write a graph's outline, so both must know the caller's flags.
+        let served = Some(&own)
+            .filter(|own| own.is_graph())
+            .or(self.scenario.as_ref());
+        let services = self.backend.config(served, None, self.caller.mode())?;
+        Ok((own, services))
     }
 
     /// Checks the flags against each other.
@@ -57,7 +65,7 @@ impl Pair {
     ///
     /// If the mode is unknown, or the limits make no sense together.
     pub fn check(&self) -> anyhow::Result<()> {
-        self.caller_config(self.b_addr).map(drop)
+        self.plan().map(drop)
     }
 
     /// Runs both agents until Ctrl-C or SIGTERM.
@@ -70,9 +78,12 @@ impl Pair {
             let (listener_a, listener_b) =
                 (Listener::bind(self.a_addr)?, Listener::bind(self.b_addr)?);
             let (guard, grace) = (self.common.guard(), self.common.shutdown_grace);
-            let config_a = self.caller_config(listener_b.reachable_addr())?;
-            let config_b = self.backend.config(self.scenario.as_ref());
-            let backend = AgentB::standalone(listener_b, config_b, &guard, log);
+            let (scenario, config_b) = self.plan()?;
+            let network = Network::of_all(listener_b, &config_b)?;
+            let sockets = Shares::of(&scenario.topology());
+            let addresses = network.addresses().clone();
+            let config_a = self.caller.config(scenario, addresses, sockets.clients);
+            let backend = AgentB::standalone(network, config_b, sockets.services, &guard, log)?;
             let caller = AgentA::start(listener_a, config_a, &guard, log)?;
             Ok(async move {
                 // The backend stays up for the calls that are still finishing.

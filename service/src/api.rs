@@ -8,6 +8,7 @@ use axum::http::{Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
@@ -67,6 +68,14 @@ impl Params {
                 .map_err(|error| ApiError::bad_request(format!("{name}: {error}"))),
             _ => Err(ApiError::bad_request(format!("{name}: give it only once"))),
         }
+    }
+
+    /// The parameters that have not been taken, as a query to pass on, if there are any.
+    pub fn rest(self) -> Option<String> {
+        let encode = |text: &str| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string();
+        let pair = |(key, value): &(String, String)| format!("{}={}", encode(key), encode(value));
+        let pairs: Vec<String> = self.given.iter().map(pair).collect();
+        (!pairs.is_empty()).then(|| pairs.join("&"))
     }
 
     /// Checks that every parameter has been taken.

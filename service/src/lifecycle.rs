@@ -32,6 +32,11 @@ impl Lifecycle {
         self.stopping.child_token().cancelled().await;
     }
 
+    /// Whether [`stop`](Self::stop) has been called.
+    pub fn is_stopping(&self) -> bool {
+        self.stopping.is_cancelled()
+    }
+
     /// Ends when the grace period is over, and work should be given up at once.
     pub async fn cut_off(&self) {
         // A token of its own keeps each poll off a lock that every other task shares.

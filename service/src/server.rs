@@ -92,7 +92,7 @@ async fn connection(
         }
         Ok(response)
     });
-    {
+    let served = {
         let mut http = pin!(
             http1::Builder::new()
                 .timer(TokioTimer::new())
@@ -100,17 +100,19 @@ async fn connection(
                 .max_buf_size(MAX_HEAD_BYTES)
                 .serve_connection(TokioIo::new(&mut stream), service)
         );
-        // An error here is a caller hanging up, which is what callers with timeouts do.
         tokio::select! {
             biased;
-            _ = &mut http => {}
+            served = &mut http => served,
             () = lifecycle.stopping() => {
                 http.as_mut().graceful_shutdown();
-                let _ = http.await;
+                http.await
             }
         }
-    }
-    if reset.load(Ordering::Relaxed) {
+    };
+    // Callers with timeouts hang up, many times a second in a storm. After an orderly close, each
+    // would keep one of its machine's ports for a minute.
+    let has_hung_up = served.is_err_and(|error| error.is_incomplete_message());
+    if has_hung_up || reset.load(Ordering::Relaxed) {
         let _ = stream.set_zero_linger();
     }
 }

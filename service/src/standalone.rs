@@ -96,15 +96,18 @@ pub fn parse_scenario(name_or_path: &str) -> Result<Scenario, InputError> {
     stormbreak_scenario::load(name_or_path, &[])
 }
 
-/// Says that `agent` is ready, with a warning if it is open to the network.
-pub fn announce(agent: &str, listener: &Listener, guard: &Guard, log: &Log) {
+/// Says that `agent` is ready, as `service` if it is one of several, with a warning if it is open to
+/// the network.
+pub fn announce(agent: &str, service: Option<&str>, listener: &Listener, guard: &Guard, log: &Log) {
     let addr = listener.addr();
     let line = line::Listening {
         agent: agent.to_owned(),
+        service: service.map(str::to_owned),
         addr: addr.to_string(),
     };
     log.write(log.now(), &line);
-    tell(&format!("{agent} is listening on http://{addr}"));
+    let role = service.map_or_else(String::new, |name| format!(" as {name:?}"));
+    tell(&format!("{agent}{role} is listening on http://{addr}"));
     if !addr.ip().is_loopback() && !guard.has_token() {
         log.warn(format!(
             "{agent} listens beyond loopback and ADMIN_TOKEN is not set, so anyone who can \

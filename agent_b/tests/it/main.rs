@@ -7,7 +7,7 @@ mod controls;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use agent_b::{AgentB, BackendArgs};
+use agent_b::{AgentB, BackendArgs, Network};
 use clap::Parser;
 use reqwest::{Method, RequestBuilder};
 use serde_json::Value;
@@ -41,13 +41,19 @@ impl Backend {
     }
 
     fn guarded(flags: &str, guard: &Guard) -> Self {
-        let config = parse(flags).unwrap().backend.config(None);
+        let config = parse(flags)
+            .unwrap()
+            .backend
+            .config(None, None, "none")
+            .unwrap();
         let file = NamedTempFile::new().unwrap();
         let log = Log::to(file.reopen().unwrap()).unwrap();
         let listener = Listener::loopback().unwrap();
+        let addr = listener.addr();
+        let network = Network::of_all(listener, &config).unwrap();
         Self {
-            addr: listener.addr(),
-            agent: AgentB::standalone(listener, config, guard, &log),
+            addr,
+            agent: AgentB::standalone(network, config, 100, guard, &log).unwrap(),
             client: reqwest::Client::builder().no_proxy().build().unwrap(),
             log,
             file,

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use anyhow::Context;
 use stormbreak_loadtest::live::{self, Comparison, LogFiles, Runner};
 use stormbreak_report::folder::{Folder, file_name};
 
 use crate::args::{ComparisonArgs, Plan};
+use crate::console;
 use crate::exit::bad_input;
 use crate::publish::Publisher;
 
@@ -28,9 +30,15 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
     let plans = args.common.plans(&args.scenarios)?;
-    for Plan { lanes, .. } in &plans {
+    for Plan { scenario, lanes } in &plans {
         for lane in lanes {
-            live::check_available(lane).map_err(bad_input)?;
+            let checked = live::check(lane, args.common.seed);
+            for warning in checked
+                .with_context(|| scenario.name.clone())
+                .map_err(bad_input)?
+            {
+                console::note(format_args!("warning: {}: {warning}", scenario.name));
+            }
         }
     }
     let mut publisher = Publisher::new(args.common.json, &args.common.require.requirements);

@@ -10,6 +10,7 @@ use crate::exit::bad_input;
 Examples:
   stormbreak up > run.jsonl
   stormbreak up --failure-rate 0 --outage 10s..20s
+  stormbreak up --scenario cascade
 
 Then, from another terminal: curl 'localhost:8000/trigger?count=10'")]
 pub(crate) struct Args {

@@ -125,7 +125,7 @@ fn check(comparison: &Comparison, files: &LogFiles) -> Result<(), TestCaseError>
     prop_assert!(
         notes
             .iter()
-            .all(|note| !note.to_string().contains(lane::PERMIT_LEFT))
+            .all(|note| !note.to_string().contains(lane::LEFT_HELD))
     );
     Ok(())
 }

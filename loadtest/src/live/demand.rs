@@ -1,13 +1,16 @@
 //! An estimate of what a lane will ask of the machine. It decides which lanes run side by side,
-//! and has no say in what they do.
+//! and when one has gone on too long.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
 use stormbreak::BackoffKind;
 use stormbreak::unstable::resolve;
 use stormbreak_scenario::{Lane, Load, bounds};
-use stormbreak_service::descriptors;
+
+use super::rehearsal::Rehearsal;
+use crate::sockets::Shares;
 
 /// The time that both ends need for one request of a burst, with a margin.
 const REQUEST_COST: Duration = Duration::from_micros(150);
@@ -18,57 +21,103 @@ const LARGE_BURST: u32 = 100;
 /// Bursts and retries beyond this many get no time set aside.
 const PLANNED: u32 = 8;
 const SPARE_CONNECTIONS: f64 = 32.0;
+/// For each service: a listener, and a connection that is idle.
+const CONNECTIONS_PER_SERVICE: f64 = 2.0;
+/// A live run is stopped once it has taken this many times as long as a simulated one, and then
+/// [`OVERTIME`] more.
+const PATIENCE: u32 = 4;
+const OVERTIME: Duration = Duration::from_secs(120);
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Demand {
     pub(super) attempts_per_second: f64,
     pub(super) connections: f64,
-    /// Connections that bursts will need at once, and that are opened beforehand.
-    pub(super) warm_connections: u32,
+    /// Connections that bursts will need at once, and that are opened beforehand, by service.
+    pub(super) warm_connections: BTreeMap<usize, u32>,
     /// When many requests will be sent at once, counted from the start of that warming up.
     pub(super) waves: Vec<Range<Duration>>,
+    /// How long a simulated run took, where the estimate comes from one.
+    pub(super) rehearsed_length: Option<Duration>,
 }
 
 impl Demand {
     /// The time from a lane's start to the start of its load.
     pub(super) fn warm_up(&self) -> Duration {
-        CONNECTION_COST * self.warm_connections
+        CONNECTION_COST * self.warm_connections.values().sum()
     }
 
-    pub(super) fn of(lane: &Lane) -> anyhow::Result<Self> {
+    /// When to stop a run whose retries feed each other for longer than they did in simulation.
+    pub(super) fn time_limit(&self) -> Option<Duration> {
+        let whole_seconds = Duration::from_secs(self.rehearsed_length?.as_secs());
+        Some(whole_seconds * PATIENCE + OVERTIME)
+    }
+
+    /// Fails if the lane could not be run live.
+    pub(super) fn of(lane: &Lane, seed: u64) -> anyhow::Result<Self> {
+        let mut demand = Self::default();
+        demand.plan_bursts(lane)?;
         let topology = &lane.topology;
-        let slowest = (topology
-            .backend()
-            .faults
-            .iter()
-            .filter_map(|fault| fault.slowdown))
-        .fold(1.0, f64::max);
-        let service = lane.backend().service_time.mean_secs() * slowest;
-        let bursts = topology.loads.iter().filter_map(Load::bursts);
-        let at_once = bursts.fold(0, |sum: u32, bursts| sum.saturating_add(bursts.size));
-        let mut demand = Self {
-            warm_connections: at_once.min(descriptors::connections(2) as u32),
-            attempts_per_second: 0.0,
-            connections: SPARE_CONNECTIONS + f64::from(at_once),
-            waves: Vec::new(),
-        };
-        let warm_up = demand.warm_up();
-        demand
-            .waves
-            .extend((at_once >= LARGE_BURST).then_some(Duration::ZERO..warm_up));
-        let mut steady_connections = 0.0;
-        for (hop, load) in topology.loads.iter().enumerate() {
+        let loops = (topology.loads.iter()).any(|load| matches!(load, Load::Loop { .. }));
+        if topology.is_graph() || loops {
+            let rehearsal = Rehearsal::of(lane, seed)?;
+            demand.attempts_per_second = rehearsal.attempts_per_second as f64;
+            demand.connections = rehearsal.attempts_in_flight as f64
+                + CONNECTIONS_PER_SERVICE * topology.services.len() as f64;
+            demand.rehearsed_length = Some(rehearsal.length().max(topology.duration));
+        } else {
+            demand.allow_for_every_retry(lane)?;
+        }
+        demand.connections += SPARE_CONNECTIONS;
+        Ok(demand)
+    }
+
+    /// The worst that open-loop clients can do to one backend.
+    fn allow_for_every_retry(&mut self, lane: &Lane) -> anyhow::Result<()> {
+        let (backend, faults) = (lane.backend(), &lane.topology.backend().faults);
+        let slowest = (faults.iter().filter_map(|it| it.slowdown)).fold(1.0, f64::max);
+        let service = backend.service_time.mean_secs() * slowest;
+        let delay = faults.iter().filter_map(|it| it.delay).max();
+        let delay = delay.unwrap_or_default().as_secs_f64();
+        let queues = backend.workers.is_some() || faults.iter().any(|it| it.workers.is_some());
+        let mut in_backend = 0.0;
+        for (hop, load) in lane.topology.loads.iter().enumerate() {
             let policy = resolve(lane.policy_of(hop).0)?;
             let rate = load.peak_rate() * f64::from(policy.attempt_limit());
             let timeout = policy.attempt_timeout.or(policy.deadline);
             let timeout = timeout.map_or(f64::MAX, |timeout| timeout.as_secs_f64());
-            let held = lane
-                .backend()
-                .workers
-                .map_or(timeout.min(service), |_| timeout);
-            demand.attempts_per_second += rate;
-            steady_connections += rate * held;
+            self.attempts_per_second += rate;
+            self.connections += rate * timeout.min(delay);
+            self.connections += load.bursts().map_or(0.0, |bursts| bursts.size.into());
+            in_backend += rate
+                * if queues {
+                    timeout
+                } else {
+                    timeout.min(service)
+                };
+        }
+        let room = backend.workers.zip(backend.queue);
+        let room = room.map_or(f64::MAX, |(workers, queue)| {
+            f64::from(workers) + f64::from(queue)
+        });
+        self.connections += in_backend.min(room);
+        Ok(())
+    }
 
+    fn plan_bursts(&mut self, lane: &Lane) -> anyhow::Result<()> {
+        let topology = &lane.topology;
+        let (mut free, mut at_once) = (Shares::of(topology).clients as u32, 0_u32);
+        for (hop, load) in topology.clients() {
+            let Some(bursts) = load.bursts() else {
+                continue;
+            };
+            let count = bursts.size.min(free);
+            *self.warm_connections.entry(hop.to).or_default() += count;
+            (free, at_once) = (free - count, at_once.saturating_add(bursts.size));
+        }
+        let warm_up = self.warm_up();
+        (self.waves).extend((at_once >= LARGE_BURST).then_some(Duration::ZERO..warm_up));
+        for (hop, load) in topology.loads.iter().enumerate() {
+            let policy = resolve(lane.policy_of(hop).0)?;
             let Some(bursts) = load.bursts() else {
                 continue;
             };
@@ -89,19 +138,14 @@ impl Demand {
                 };
                 for wave in 1..=waves.min(PLANNED) {
                     // A wait starts when an attempt ends, so each wave can run later than the last.
-                    demand.waves.push(start..start + length * wave);
+                    self.waves.push(start..start + length * wave);
                     let longest = policy.cap.min(bounds::DURATION);
                     start += Duration::from_secs_f64(wait.min(longest.as_secs_f64()));
                     wait *= policy.factor;
                 }
             }
         }
-        let room = lane.backend().workers.zip(lane.backend().queue);
-        let room = room.map_or(f64::MAX, |(workers, queue)| {
-            f64::from(workers) + f64::from(queue)
-        });
-        demand.connections += steady_connections.min(room);
-        Ok(demand)
+        Ok(())
     }
 }
 
@@ -111,7 +155,7 @@ mod tests {
 
     fn demand(scenario: &str, mode: &str) -> Demand {
         let scenario = stormbreak_scenario::load(scenario, &[]).unwrap();
-        Demand::of(&scenario.lane(mode).unwrap()).unwrap()
+        Demand::of(&scenario.lane(mode).unwrap(), 1).unwrap()
     }
 
     #[test]
@@ -127,6 +171,15 @@ mod tests {
             [0, 0, 1, 3, 7, 15]
         );
         assert_eq!(starts("full-jitter").collect::<Vec<_>>(), [0, 0]);
+    }
+
+    #[test]
+    fn a_graph_is_sized_by_what_its_hops_send_and_not_by_the_worst_case() {
+        let rate = |mode| demand("cascade", mode).attempts_per_second;
+        assert!((180.0..300.0).contains(&rate("none")), "{}", rate("none"));
+        let (storm, every_retry) = (rate("full-jitter"), 60.0 * (3.0 + 9.0 + 27.0));
+        assert!((1400.0..every_retry * 1.2).contains(&storm), "{storm}");
+        assert!(rate("token-bucket") < storm / 2.0);
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Runs scenarios over real HTTP. Each lane has a caller and a backend of its own in this process,
+//! Runs scenarios over real HTTP. Each lane has a caller and services of its own in this process,
 //! and the figures come from the logs that they write.
 
 mod comparison;
@@ -6,21 +6,24 @@ mod comparison;
 mod conservation;
 mod demand;
 mod lane;
+mod load;
 mod progress;
+mod rehearsal;
 mod timetable;
 
 use std::pin::Pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, bail};
-use stormbreak_scenario::Scenario;
+use stormbreak::unstable::duration;
+use stormbreak_scenario::{Lane, Scenario};
 use stormbreak_service::{descriptors, standalone};
 use tokio::runtime::Runtime;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-pub use agent_a::check_available;
 pub use comparison::{Comparison, LogFiles};
 use demand::Demand;
 use progress::Progress;
@@ -29,12 +32,53 @@ use timetable::Timetable;
 /// Attempts a second that one core carries at both ends in an overload, when most time out and so
 /// each needs a new connection.
 const ATTEMPTS_PER_CORE: usize = 3_000;
+/// A run that goes on for this much longer than its load does is worth a warning.
+const LONG_TAIL: Duration = Duration::from_secs(300);
+
+fn attempts_carried() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from) * ATTEMPTS_PER_CORE
+}
+
+/// Looks at a lane before any has run, and says what its user should know.
+///
+/// # Errors
+///
+/// If this build cannot run it, or no machine could.
+pub fn check(lane: &Lane, seed: u64) -> anyhow::Result<Vec<String>> {
+    stormbreak_caller::check_available(lane)?;
+    let demand = Demand::of(lane, seed)
+        .with_context(|| format!("the mode `{}` cannot be run live", lane.name))?;
+    let Some(length) = demand.rehearsed_length else {
+        return Ok(Vec::new());
+    };
+    let (name, mut warnings) = (&lane.name, Vec::new());
+    let (rate, carried) = (demand.attempts_per_second, attempts_carried());
+    if rate > carried as f64 {
+        warnings.push(format!(
+            "`{name}` sends up to {rate} requests a second, and this machine is only sure to \
+             carry {carried}; compare its figures with `sim`"
+        ));
+    }
+    let (wanted, open) = (demand.connections, descriptors::connections(2));
+    if wanted > open as f64 {
+        warnings.push(format!(
+            "`{name}` needs {wanted} connections, and this process can hold {open}, so calls \
+             will wait for sockets; raise `ulimit -n`"
+        ));
+    }
+    if length > lane.topology.duration + LONG_TAIL {
+        let length = duration::format(Duration::from_secs(length.as_secs()));
+        warnings.push(format!("`{name}` has calls in flight for about {length}"));
+    }
+    Ok(warnings)
+}
 
 /// Whether two scenarios may run at the same time. Bursts leave the machine idle between their
-/// waves, which can be kept apart. A steady load may be near a tipping point, and runs alone.
+/// waves, which can be kept apart. A steady load may be near a tipping point, and runs alone,
+/// as does a graph, whose waves go on from layer to layer.
 pub fn can_share(one: &Scenario, other: &Scenario) -> bool {
     let mut loads = [one, other].into_iter().flat_map(|it| it.topology().loads);
-    loads.all(|load| load.bursts().is_some())
+    !one.is_graph() && !other.is_graph() && loads.all(|load| load.bursts().is_some())
 }
 
 /// Runs comparisons, until Ctrl-C or SIGTERM.
@@ -82,8 +126,13 @@ async fn run_lanes(
     comparisons: &[Arc<Comparison>],
     progress: &Arc<Progress>,
 ) -> anyhow::Result<()> {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let limits = [cores * ATTEMPTS_PER_CORE, descriptors::connections(2)];
+    // All are sized first, since simulating one would take a core from those that are running.
+    let mut demands = Vec::new();
+    for comparison in comparisons {
+        let size = |(lane, _): &(Lane, _)| Demand::of(lane, comparison.seed);
+        demands.push((comparison.lanes.iter().map(size)).collect::<anyhow::Result<Vec<_>>>()?);
+    }
+    let limits = [attempts_carried(), descriptors::connections(2)];
     let [throughput, sockets] = limits.map(|limit| (Arc::new(Semaphore::new(limit)), limit));
     // A lane that needs more than there is takes it all, and runs alone.
     let take = |(free, limit): &(Arc<Semaphore>, usize), wanted: f64| {
@@ -92,9 +141,8 @@ async fn run_lanes(
     };
     let mut timetable = Timetable::default();
     let mut running = JoinSet::new();
-    for comparison in comparisons {
-        for (index, (lane, _)) in comparison.lanes.iter().enumerate() {
-            let demand = Demand::of(lane)?;
+    for (comparison, demands) in comparisons.iter().zip(demands) {
+        for (index, demand) in demands.into_iter().enumerate() {
             let share = (
                 take(&throughput, demand.attempts_per_second).await?,
                 take(&sockets, demand.connections).await?,

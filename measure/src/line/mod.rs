@@ -399,10 +399,13 @@ pub enum CallOutcome {
 }
 
 /// A standalone agent is ready.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Listening {
     /// `agent_a` or `agent_b`.
     pub agent: String,
+    /// The service that it serves, where there are several.
+    pub service: Option<String>,
     /// Its address, with the port that it really has.
     pub addr: String,
 }

@@ -63,6 +63,14 @@ impl Log {
         subscriber::emit(&self.dispatch, at, body);
     }
 
+    /// Writes a line of traffic, with its hop if there are several services.
+    pub fn write_on<B: line::Body>(&self, at: Timestamp, hop: Option<line::Ends<'_>>, body: B) {
+        match hop {
+            None => self.write(at, &body),
+            hop => self.write(at, &line::OnHop { hop, body }),
+        }
+    }
+
     /// Writes a note, and in a process that stands alone tells its user too.
     pub fn warn(&self, message: String) {
         if self.warns_on_stderr {

@@ -59,11 +59,11 @@ impl Trace {
 
     /// Waits before any timeout has started to run.
     pub(crate) async fn wait_for_first_socket(&self) {
-        let caller = &self.lane.caller;
-        let mut socket = caller.sockets.try_take();
+        let sockets = &self.lane.target_of(self.hop).sockets;
+        let mut socket = sockets.try_take();
         if socket.is_none() {
-            caller.note_shortage();
-            socket = caller.sockets.for_new_call().await;
+            self.lane.caller.note_shortage();
+            socket = sockets.for_new_call().await;
         }
         self.progress().first_socket = socket;
     }
@@ -82,8 +82,7 @@ impl Trace {
                 attempt: progress.attempts,
                 wait_us: micros(started - ended),
             };
-            let log = &self.lane.caller.log;
-            log.write(log.timestamp(ended), &line);
+            self.lane.log_on(self.hop, ended, line);
         }
         progress.attempts = progress.attempts.saturating_add(1);
         self.lane.tally.attempt_started(progress.attempts);
@@ -189,8 +188,7 @@ impl Drop for Attempt<'_> {
             outcome: ending.outcome,
             status: ending.status,
         };
-        let log = &lane.caller.log;
-        log.write(log.timestamp(ended), &line);
+        lane.log_on(*hop, ended, line);
         lane.meters.attempt_ended(self.number, ending.outcome);
         if ending.outcome != AttemptOutcome::Local {
             lane.steering().record(Event::AttemptEnded {
@@ -217,16 +215,16 @@ impl Middleware for Trace {
         extensions: &mut Extensions,
         next: Next<'_>,
     ) -> reqwest_middleware::Result<Response> {
-        let caller = &self.lane.caller;
+        let (caller, sockets) = (&self.lane.caller, &self.lane.target_of(self.hop).sockets);
         let mut attempt = self.begin_attempt();
         request
             .headers_mut()
             .insert(wire::ATTEMPT, attempt.number.into());
-        attempt.socket = attempt.socket.take().or_else(|| caller.sockets.try_take());
+        attempt.socket = attempt.socket.take().or_else(|| sockets.try_take());
         if attempt.socket.is_none() {
             attempt.waited_for_socket = true;
             caller.note_shortage();
-            attempt.socket = caller.sockets.for_retry().await;
+            attempt.socket = sockets.for_retry().await;
         }
 
         // The count of sockets cannot see the pool's spare ones, so the kernel may still refuse.

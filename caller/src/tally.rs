@@ -8,7 +8,7 @@ use stormbreak_measure::line::CallOutcome;
 /// Calls and attempts count when they start, unlike in `/metrics`: a wave that is about to time
 /// out must be drawn when it hits the backend.
 #[derive(Debug, Default, Serialize)]
-pub(crate) struct Tally {
+pub struct Tally {
     calls: AtomicU64,
     succeeded: AtomicU64,
     failed: AtomicU64,

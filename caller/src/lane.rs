@@ -5,17 +5,18 @@ use std::time::Duration;
 
 use axum::http::HeaderValue;
 use stormbreak::unstable::Time;
-use stormbreak::{Policy, Settings, SettingsError};
+use stormbreak::{Settings, SettingsError};
 use stormbreak_dirb::{Steering, Telemetry};
-use stormbreak_measure::line;
+use stormbreak_measure::{Outline, line};
 use stormbreak_scenario::{self as scenario, Policies, nanos};
 use stormbreak_service::log::Log;
 use stormbreak_service::wire;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 
-use crate::caller::Caller;
+use crate::caller::{Caller, Target};
 use crate::meters::Meters;
+use crate::modes::check_available;
 use crate::tally::Tally;
 
 /// A mode that calls can be made in.
@@ -23,6 +24,7 @@ use crate::tally::Tally;
 pub struct Lane {
     pub(crate) header: HeaderValue,
     pub(crate) plan: scenario::Lane,
+    pub(crate) draws_hops: bool,
     pub(crate) caller: Arc<Caller>,
     pub(crate) meters: Meters,
     pub(crate) tally: Tally,
@@ -32,19 +34,7 @@ pub struct Lane {
     turn: Semaphore,
     steering: Mutex<Steering>,
     origin: Instant,
-    policy_logged: Once,
-}
-
-/// Checks that this build can run every policy of `lane`.
-///
-/// # Errors
-///
-/// If one is another crate's and the feature `peers` is off.
-pub fn check_available(lane: &scenario::Lane) -> anyhow::Result<()> {
-    if let (Some(mode), false) = (lane.peer(), cfg!(feature = "peers")) {
-        anyhow::bail!("the mode `{mode}` needs a build with `--features peers`");
-    }
-    Ok(())
+    introduced: Once,
 }
 
 impl Lane {
@@ -66,6 +56,7 @@ impl Lane {
         let opened = Arc::new(Self {
             header: wire::encode_name(&lane.name),
             plan: lane.clone(),
+            draws_hops: lane.topology.draws_hops(),
             caller: caller.clone(),
             meters: Meters::new(&caller.metrics, &lane.name),
             tally: Tally::default(),
@@ -73,7 +64,7 @@ impl Lane {
             turn: Semaphore::new(1),
             steering: Mutex::new(steering),
             origin,
-            policy_logged: Once::new(),
+            introduced: Once::new(),
         });
         if let Some(period) = period {
             let lane = opened.clone();
@@ -92,19 +83,36 @@ impl Lane {
         &self.plan.name
     }
 
+    /// What it runs.
+    pub fn plan(&self) -> &scenario::Lane {
+        &self.plan
+    }
+
+    /// Its running totals.
+    pub fn tally(&self) -> &Tally {
+        &self.tally
+    }
+
     /// Whether any budget or gate counts a call as its own. None should once all have ended.
     pub fn holds_permits(&self) -> bool {
         self.policies.hold_permits()
     }
 
-    /// The name of the client that makes `hop`.
+    /// The name of the client or service that makes `hop`.
     pub(crate) fn client_of(&self, hop: u32) -> &str {
         &self.plan.topology.hops[hop as usize].from
     }
 
-    /// The policies of the lane's own mode, which leaves out those of pinned hops.
-    fn own_policies(&self) -> Arc<[Policy]> {
-        self.steering().policies().clone()
+    pub(crate) fn target_of(&self, hop: u32) -> &Target {
+        self.caller.target(self.plan.topology.hops[hop as usize].to)
+    }
+
+    /// Writes a line about a call on `hop`.
+    pub(crate) fn log_on(&self, hop: u32, at: Instant, body: impl line::Body) {
+        let (topology, log) = (&self.plan.topology, &self.caller.log);
+        let hop = &topology.hops[hop as usize];
+        let ends = || line::Ends::new(Some(&hop.from), &topology.services[hop.to].name);
+        log.write_on(log.timestamp(at), topology.is_graph().then(ends), body);
     }
 
     pub(crate) fn time(&self, instant: Instant) -> Time {
@@ -115,42 +123,66 @@ impl Lane {
         self.steering.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn telemetry(&self) -> Option<Telemetry> {
+    /// The clients' recent attempts, as a controller would see them.
+    pub fn telemetry(&self) -> Option<Telemetry> {
         self.steering().telemetry(self.time(Instant::now()))
     }
 
-    /// The settings in force, whose budget a controller may have moved.
-    pub(crate) fn settings(&self) -> Settings {
-        self.own_policies()
-            .first()
-            .map_or_else(|| self.plan.settings.clone(), Policy::settings)
+    /// The first client's settings in force, whose budget a controller may have moved.
+    pub fn settings(&self) -> Settings {
+        self.policies.for_call(0, 0).0.settings()
     }
 
-    /// Lays `changes` over the settings in force, keeping each policy's state.
-    pub(crate) async fn change(&self, changes: &Settings) -> Result<Settings, SettingsError> {
+    /// Lays `changes` over those, keeping each policy's state. No other hop is touched.
+    ///
+    /// # Errors
+    ///
+    /// If the result makes no sense.
+    pub async fn change(&self, changes: &Settings) -> Result<Settings, SettingsError> {
         let _turn = self.turn.acquire().await;
         let settings = self.settings().overlay(changes).build()?.settings();
-        for policy in self.own_policies().iter() {
+        for policy in &self.policies.all()[self.policies.places_of(0)] {
             policy.update(&settings)?;
         }
-        self.policy_logged.call_once(|| {});
-        self.log_policy(&self.caller.log);
+        let log = &self.caller.log;
+        self.introduced.call_once(|| self.log_outline(log));
+        self.log_settings(log, &settings);
         Ok(settings)
     }
 
-    /// Writes the lane's settings to `log`.
-    pub fn log_policy(&self, log: &Log) {
-        let line = line::Policy {
-            lane: self.plan.name.clone(),
-            policy: serde_json::json!(self.settings()),
-        };
-        log.write(log.now(), &line);
+    /// Writes the mode's settings and the lane's outline to `log`.
+    pub fn describe(&self, log: &Log) {
+        // A client's own limits are in the outline, and are not the mode's.
+        let is_the_modes = self
+            .plan
+            .hops
+            .iter()
+            .all(|it| it.settings == self.plan.settings);
+        match is_the_modes {
+            true => self.log_settings(log, &self.settings()),
+            false => self.log_settings(log, &self.plan.settings),
+        }
+        self.log_outline(log);
     }
 
-    /// A mode that is never used stays out of the log.
-    pub(crate) fn log_policy_once(&self) {
-        self.policy_logged
-            .call_once(|| self.log_policy(&self.caller.log));
+    /// Describes the lane in its own log, once. A mode that is never used stays out of it.
+    pub fn introduce(&self) {
+        (self.introduced).call_once(|| self.describe(&self.caller.log));
+    }
+
+    /// Writes the lane's services and hops to `log`.
+    pub fn log_outline(&self, log: &Log) {
+        for part in line::outline(Some(self.name()), &Outline::of_lane(&self.plan)) {
+            log.write(log.now(), &part);
+        }
+    }
+
+    fn log_settings(&self, log: &Log, settings: &Settings) {
+        let line = line::Policy {
+            lane: self.plan.name.clone(),
+            policy: serde_json::json!(settings),
+        };
+        log.write(log.now(), &line);
     }
 
     async fn retune(&self, period: Duration) {
@@ -163,7 +195,7 @@ impl Lane {
             let _turn = self.turn.acquire().await;
             let retunings = self.steering().decide(self.time(Instant::now()));
             for retuning in retunings {
-                let is_logged = !retuning.pinned && self.policy_logged.is_completed();
+                let is_logged = !retuning.pinned && self.introduced.is_completed();
                 if let Err(error) = retuning.apply() {
                     log.warn(format!("the controller's budget was refused: {error}"));
                 } else if is_logged && last.replace(retuning.decision) != Some(retuning.decision) {

@@ -1,0 +1,89 @@
+//! What the services of one process share, where a scenario has several: the connections between
+//! them, and each lane's policies.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::ensure;
+use stormbreak_caller::{Caller, Lane};
+use stormbreak_scenario::{self as scenario, mode_key};
+use tokio::time::Instant;
+
+use crate::busy::Busy;
+use crate::config::Config;
+use crate::hops::Hops;
+
+pub(crate) const MAX_LANES: usize = 256;
+
+#[derive(Debug)]
+pub(crate) struct Graph {
+    config: Arc<Config>,
+    caller: Arc<Caller>,
+    origin: Instant,
+    busy: Arc<Busy>,
+    lanes: Mutex<HashMap<String, Arc<Lane>>>,
+    /// Whether it writes each lane's outline. A scenario's run has written that already.
+    logs_outlines: bool,
+}
+
+impl Graph {
+    pub(crate) fn new(
+        config: Arc<Config>,
+        caller: Arc<Caller>,
+        origin: Instant,
+        logs_outlines: bool,
+    ) -> Self {
+        Self {
+            config,
+            caller,
+            origin,
+            busy: Arc::default(),
+            lanes: Mutex::default(),
+            logs_outlines,
+        }
+    }
+
+    fn lanes(&self) -> MutexGuard<'_, HashMap<String, Arc<Lane>>> {
+        self.lanes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The hops of `service` in the lane `name`, which runs the default mode if it is no mode's.
+    pub(crate) fn hops(&self, name: &str, service: usize) -> anyhow::Result<Hops> {
+        let (mode, seed) = (self.lane(name)?, self.config.seed);
+        Ok(Hops::new(&self.caller, &self.busy, mode, service, seed))
+    }
+
+    fn lane(&self, name: &str) -> anyhow::Result<Arc<Lane>> {
+        let mut lanes = self.lanes();
+        if let Some(lane) = lanes.get(name) {
+            return Ok(lane.clone());
+        }
+        ensure!(
+            lanes.len() < MAX_LANES,
+            "takes at most {MAX_LANES} different lanes"
+        );
+        let (modes, wanted) = (&self.config.modes, mode_key(name));
+        let mode = modes.iter().find(|mode| mode_key(&mode.name) == wanted);
+        let plan = scenario::Lane {
+            name: name.to_owned(),
+            ..mode.unwrap_or(&modes[0]).clone()
+        };
+        let lane = Lane::open(&self.caller, &plan, self.origin)?;
+        lanes.insert(plan.name, lane.clone());
+        drop(lanes);
+        if self.logs_outlines {
+            lane.log_outline(self.caller.log());
+        }
+        Ok(lane)
+    }
+
+    /// Waits for a moment at which no request is making hops, and lets none start any after it.
+    pub(crate) async fn end_hops(&self) {
+        self.busy.end().await;
+    }
+
+    pub(crate) fn holds_permits(&self) -> bool {
+        let lanes: Vec<_> = self.lanes().values().cloned().collect();
+        lanes.iter().any(|lane| lane.holds_permits())
+    }
+}

@@ -1,0 +1,79 @@
+//! A simulated run of a lane, to learn what a live one will ask of the machine. No formula says
+//! that for a graph or a loop: the product of the attempts is far too high, and a loop's rate
+//! depends on its answers.
+
+use std::time::Duration;
+
+use anyhow::ensure;
+use stormbreak_caller::MAX_CALLS_IN_FLIGHT;
+use stormbreak_measure::event::{Event, Sink};
+use stormbreak_scenario::{Driver, Lane, Nanos, SECOND, bounds};
+use stormbreak_sim::Simulation;
+
+/// More than one process can send and serve, on any machine.
+const MOST_ATTEMPTS_PER_SECOND: u64 = 1_000_000;
+
+/// The peaks of a run, over all of its hops.
+#[derive(Debug, Default)]
+pub(super) struct Rehearsal {
+    pub(super) attempts_per_second: u64,
+    pub(super) attempts_in_flight: usize,
+    last_end: Nanos,
+    /// The second that is being counted, and its attempts so far.
+    second: (Nanos, u64),
+    in_flight: usize,
+}
+
+impl Rehearsal {
+    /// Fails if the lane could not be run live.
+    pub(super) fn of(lane: &Lane, seed: u64) -> anyhow::Result<Self> {
+        let mut lane = lane.clone();
+        // Another crate's settings are those of our mode that is most like it.
+        let peers = (lane.hops.iter_mut()).filter(|hop| matches!(hop.driver, Driver::Peer(_)));
+        peers.for_each(|hop| hop.driver = Driver::Library);
+        let mut run = Simulation::new(&lane, seed, Self::default())?;
+        while !run.is_done() && run.now() < bounds::RUN {
+            // In steps, so that a run that is far too large is refused before it has taken long.
+            run.run_until(run.now() + Duration::from_secs(1).max(run.now() / 8))?;
+            run.sink().check()?;
+        }
+        run.run_to_end()?;
+        Ok(run.into_sink())
+    }
+
+    fn check(&self) -> anyhow::Result<()> {
+        ensure!(
+            self.attempts_per_second <= MOST_ATTEMPTS_PER_SECOND,
+            "over {MOST_ATTEMPTS_PER_SECOND} requests a second; lower the load, or use `sim`"
+        );
+        ensure!(
+            self.attempts_in_flight <= MAX_CALLS_IN_FLIGHT,
+            "over {MAX_CALLS_IN_FLIGHT} requests in flight; lower the load, or use `sim`"
+        );
+        Ok(())
+    }
+
+    /// The time until the last call has ended.
+    pub(super) fn length(&self) -> Duration {
+        Duration::from_nanos(self.last_end)
+    }
+}
+
+impl Sink for Rehearsal {
+    fn record(&mut self, event: Event) {
+        match event {
+            Event::Arrived { at, .. } => {
+                if self.second.0 != at / SECOND {
+                    self.second = (at / SECOND, 0);
+                }
+                self.second.1 += 1;
+                self.in_flight += 1;
+                self.attempts_per_second = self.attempts_per_second.max(self.second.1);
+                self.attempts_in_flight = self.attempts_in_flight.max(self.in_flight);
+            }
+            Event::AttemptEnded { .. } => self.in_flight = self.in_flight.saturating_sub(1),
+            Event::CallEnded { end, .. } => self.last_end = end,
+            _ => {}
+        }
+    }
+}
