@@ -15,7 +15,8 @@ from typing import Any
 
 RUNS = 100
 SUCCESS_MARGIN = 0.03
-AMPLIFICATION_MARGIN = 0.10
+# For amplification, and for the requests that reach each service.
+LOAD_MARGIN = 0.10
 # Seeds alone move success this much only where some runs tip into overload and others do not.
 TIPPING_SPREAD = 0.15
 MODES = "none,full-jitter,token-bucket,istio-budget"
@@ -35,12 +36,10 @@ class Stormbreak:
             command, check=True, stdout=subprocess.PIPE, text=True
         ).stdout
 
-    def steady_scenarios(self) -> list[str]:
+    def comparable_scenarios(self) -> list[str]:
         _header, *rows = self.output("scenarios").splitlines()
         names = [row.split()[0] for row in rows if row[:1].isalpha()]
-        return [
-            name for name in names if "bursts:" not in self.output("scenarios", name)
-        ]
+        return [name for name in names if is_comparable(self.output("scenarios", name))]
 
     def modes(self, *arguments: str) -> list[Mode]:
         with tempfile.TemporaryDirectory() as folder:
@@ -48,9 +47,31 @@ class Stormbreak:
         return list(summary["modes"])
 
 
+def is_comparable(scenario: str) -> bool:
+    """A burst takes time to send, which a queue notices and a rate limit hardly does."""
+    return "bursts:" not in scenario or "rate_limit:" in scenario
+
+
 def span(mode: Mode, figure: str) -> tuple[float, float]:
     spread = mode["spread"][figure]
     return spread["min"], spread["max"]
+
+
+def is_near(load: float, least: float, most: float) -> bool:
+    return least * (1 - LOAD_MARGIN) <= load <= most * (1 + LOAD_MARGIN)
+
+
+def judge_services(live: Mode, simulated: Mode) -> tuple[str, bool]:
+    """The requests at each service of a graph, and whether all are within bounds."""
+    if len(simulated.get("services", [])) < 2:
+        return "", True
+    parts, agrees = [], True
+    for service, model in zip(live["services"], simulated["services"], strict=True):
+        name, requests = model["name"], service["requests"]
+        least, most = span(simulated, f"services.{name}.requests")
+        agrees = agrees and service["name"] == name and is_near(requests, least, most)
+        parts.append(f"{name} {requests:.0f} ({least:.0f} to {most:.0f})")
+    return ", ".join(parts), agrees
 
 
 def judge(live: Mode, simulated: Mode) -> tuple[list[str], bool]:
@@ -58,9 +79,9 @@ def judge(live: Mode, simulated: Mode) -> tuple[list[str], bool]:
     success, amplification = live["success_rate"], live["amplification"]
     worst, best = span(simulated, "success_rate")
     least, most = span(simulated, "amplification")
-    low, high = least * (1 - AMPLIFICATION_MARGIN), most * (1 + AMPLIFICATION_MARGIN)
+    requests, services_agree = judge_services(live, simulated)
     agrees = worst - SUCCESS_MARGIN <= success <= best + SUCCESS_MARGIN
-    agrees = agrees and low <= amplification <= high
+    agrees = agrees and is_near(amplification, least, most) and services_agree
     recovered = simulated.get("recovered_share")
     tipping = best - worst > TIPPING_SPREAD or (
         recovered is not None and 0 < recovered < 1
@@ -70,6 +91,7 @@ def judge(live: Mode, simulated: Mode) -> tuple[list[str], bool]:
         f"{worst:.3f} to {best:.3f}",
         f"{amplification:.2f}",
         f"{least:.2f} to {most:.2f}",
+        requests,
         ("yes" if agrees else "**no**") + (", near a tipping point" if tipping else ""),
     ]
     return cells, agrees
@@ -82,7 +104,7 @@ def row(*cells: str) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "scenarios", nargs="*", help="default: every built-in with steady load"
+        "scenarios", nargs="*", help="default: every built-in but bursts into a queue"
     )
     parser.add_argument("--modes", default=MODES, help="default: %(default)s")
     parser.add_argument(
@@ -98,10 +120,10 @@ def main() -> int:
     stormbreak = Stormbreak(arguments.binary or f"{target}/release/stormbreak")
 
     figures = ["Live success", "Simulated", "Live amplification", "Simulated"]
-    row("Scenario", "Mode", *figures, "Agrees")
-    row(*["---"] * 7)
+    row("Scenario", "Mode", *figures, "Live requests (simulated)", "Agrees")
+    row(*["---"] * 8)
     verdicts = []
-    for scenario in arguments.scenarios or stormbreak.steady_scenarios():
+    for scenario in arguments.scenarios or stormbreak.comparable_scenarios():
         chosen = [scenario, "--modes", arguments.modes]
         simulated = stormbreak.modes("sim", *chosen, "--runs", str(RUNS))
         for live, model in zip(
