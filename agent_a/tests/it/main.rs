@@ -3,6 +3,7 @@
 
 mod calls;
 mod controls;
+mod graph;
 mod page;
 mod process;
 #[cfg(unix)]

@@ -3,13 +3,14 @@
 
 mod calls;
 mod controls;
+mod hops;
 
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use agent_b::{AgentB, BackendArgs, Network};
+use agent_b::{AgentB, BackendArgs, Config, Network};
 use clap::Parser;
-use reqwest::{Method, RequestBuilder};
+use reqwest::{Method, RequestBuilder, Url};
 use serde_json::Value;
 use stormbreak_service::log::Log;
 use stormbreak_service::{Guard, Listener};
@@ -27,6 +28,12 @@ fn parse(flags: &str) -> Result<Flags, clap::Error> {
     Flags::try_parse_from(["agent_b"].into_iter().chain(flags.split_whitespace()))
 }
 
+fn config(flags: &str, scenario: Option<&str>) -> Config {
+    let scenario = scenario.map(|file| stormbreak_scenario::parse(file, "test", &[]).unwrap());
+    let flags = parse(flags).unwrap().backend;
+    (flags.config(scenario.as_ref(), None, "full-jitter")).unwrap()
+}
+
 struct Backend {
     agent: AgentB,
     addr: SocketAddr,
@@ -41,16 +48,21 @@ impl Backend {
     }
 
     fn guarded(flags: &str, guard: &Guard) -> Self {
-        let config = parse(flags)
-            .unwrap()
-            .backend
-            .config(None, None, "none")
-            .unwrap();
+        Self::serve(config(flags, None), guard, |listener, config| {
+            Network::of_all(listener, config).unwrap()
+        })
+    }
+
+    fn serve(
+        config: Config,
+        guard: &Guard,
+        network: impl FnOnce(Listener, &Config) -> Network,
+    ) -> Self {
         let file = NamedTempFile::new().unwrap();
         let log = Log::to(file.reopen().unwrap()).unwrap();
         let listener = Listener::loopback().unwrap();
         let addr = listener.addr();
-        let network = Network::of_all(listener, &config).unwrap();
+        let network = network(listener, &config);
         Self {
             addr,
             agent: AgentB::standalone(network, config, 100, guard, &log).unwrap(),
@@ -73,8 +85,13 @@ impl Backend {
     }
 
     async fn wait_for_metric(&self, line: &str) {
+        let metrics = format!("http://{}/metrics", self.addr);
+        self.wait_at(&metrics.parse().unwrap(), line).await;
+    }
+
+    async fn wait_at(&self, metrics: &Url, line: &str) {
         let seen = async {
-            while !send(self.request(Method::GET, "/metrics"))
+            while !send(self.client.get(metrics.clone()))
                 .await
                 .1
                 .contains(line)

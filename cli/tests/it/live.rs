@@ -1,10 +1,11 @@
 //! `compare`, `up` and `load`.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -51,11 +52,11 @@ pub(crate) struct Background(pub(crate) Child);
 impl Background {
     /// Starts `command`, and waits for the first `count` lines of its standard error.
     pub(crate) fn start(command: &mut Command, count: usize) -> (Self, Vec<String>) {
-        let mut child = command
-            .stdout(Stdio::null())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap();
+        Self::logging(command, count, Stdio::null())
+    }
+
+    fn logging(command: &mut Command, count: usize, log: Stdio) -> (Self, Vec<String>) {
+        let mut child = command.stdout(log).stderr(Stdio::piped()).spawn().unwrap();
         let lines = BufReader::new(child.stderr.take().unwrap()).lines();
         (Self(child), lines.take(count).map(Result::unwrap).collect())
     }
@@ -141,6 +142,39 @@ fn load_drives_the_agents_that_up_runs() {
 }
 
 #[test]
+fn up_serves_every_service_of_a_graph() {
+    let folder = tempfile::tempdir().unwrap();
+    let chain = "
+duration: 1s
+clients: [{rate: 1, to: front}]
+services: [{name: back, failure_rate: 1}, {name: front, calls: [{to: back}]}]
+policy: {max_attempts: 3, base: 1ms, attempt_timeout: 5m, deadline: 5m}";
+    fs::write(folder.path().join("chain.yaml"), chain).unwrap();
+    let log = folder.path().join("up.jsonl");
+    let flags =
+        "up --a-addr 127.0.0.1:0 --b-addr 127.0.0.1:0 --scenario chain.yaml --max-attempts 2";
+    let mut up = stormbreak(folder.path(), flags);
+    let (_agents, greetings) = Background::logging(&mut up, 3, File::create(&log).unwrap().into());
+    assert!(greetings[0].starts_with(r#"agent_b as "front" is listening"#));
+    let url = greetings[2]
+        .strip_prefix("agent_a is listening on ")
+        .unwrap();
+
+    let load = format!("load {url} --triggers 1 --count 1 --mode immediate");
+    let (status, _, error) = finish(&mut stormbreak(folder.path(), &load));
+    assert_eq!(status, 0, "{error}");
+    // The client's call is the last thing to be logged.
+    let has_ended = |text: &String| text.contains(r#""event":"call","hop":["client-1","front"]"#);
+    let read = |_| {
+        std::thread::sleep(Duration::from_millis(20));
+        fs::read_to_string(&log).unwrap()
+    };
+    let text = (0..3000).map(read).find(has_ended).unwrap();
+    let to_back = text.matches(r#""event":"request","hop":["front","back"]"#);
+    assert_eq!(to_back.count(), 2 * 3);
+}
+
+#[test]
 fn each_obstacle_is_named() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("file"), "").unwrap();
@@ -162,6 +196,11 @@ fn each_obstacle_is_named() {
             "up --mode jitter".to_owned(),
             2,
             "unknown mode `jitter`".to_owned(),
+        ),
+        (
+            "up --scenario cascade --mode dirb".to_owned(),
+            2,
+            "`dirb` steers the callers of one service".to_owned(),
         ),
         (
             "compare --modes jitter".to_owned(),

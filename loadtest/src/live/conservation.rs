@@ -1,17 +1,15 @@
 //! Work is conserved in random scenarios, over real sockets. Nothing here depends on how fast the
 //! machine is.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
 
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
-use stormbreak_measure::line::Timestamp;
-use stormbreak_scenario::{Arrivals, Lane, NamedMode};
+use stormbreak_scenario::{Arrivals, NamedMode, Scenario};
 
-use super::*;
+use super::rig::{self, Logged, micros};
 
 const DEADLINE_US: i64 = 400_000;
 /// Far above any delay of a busy machine, and far below the longest service time.
@@ -61,29 +59,77 @@ prop_compose! {
                 "attempt_timeout": attempt_timeout, "deadline": format!("{DEADLINE_US}us"),
             },
         });
-        stormbreak_scenario::parse(&file.to_string(), "random", &[]).unwrap()
+        rig::scenario(&file.to_string())
     }
 }
 
-fn lines(path: &Path, event: &str) -> Vec<Value> {
-    let text = std::fs::read_to_string(path).unwrap();
-    let lines = text
-        .lines()
-        .map(|line| serde_json::from_str::<Value>(line).unwrap());
-    lines.filter(|line| line["event"] == event).collect()
+const SERVICES: usize = 4;
+
+prop_compose! {
+    /// The service at `index`, which calls the next and perhaps a later one too.
+    fn service(index: usize)(
+        workers in prop::option::of(1..4_u32),
+        queue in prop::option::of(0..6_u32),
+        mean in select(&["0s", "0s", "2ms", "20ms", "1h"]),
+        failure_rate in select(&[0.0, 0.0, 0.3]),
+        abandoned in select(&["serve", "drop"]),
+        waiting in select(&["hold", "release"]),
+        (parallel, optional, instances, times) in (any::<bool>(), any::<bool>(), 1..3_u32, 1..3_u32),
+        limit in prop::option::weighted(0.2, 5..50_u32),
+        (other, share) in (index + 1..SERVICES + 1, select(&[0.5, 1.0])),
+        attempt_timeout in select(&["15ms", "100ms", "none"]),
+        pinned in prop::option::weighted(0.3, select(modes())),
+    ) -> Value {
+        let calls = [
+            (index + 1, json!({"policy": {"attempt_timeout": attempt_timeout}, "mode": pinned})),
+            (other, json!({"times": times, "share": share, "optional": optional})),
+        ];
+        let calls = calls.into_iter().filter(|(to, _)| *to < SERVICES).map(|(to, mut call)| {
+            call["to"] = format!("s{to}").into();
+            call
+        });
+        // Nothing would get past a first service that hangs.
+        let mean = if index == 0 { "1ms" } else { mean };
+        json!({
+            "name": format!("s{index}"), "calls": calls.collect::<Value>(),
+            "workers": workers, "queue": workers.and(queue), "failure_rate": failure_rate,
+            "service_time": {"kind": "exponential", "mean": mean},
+            "abandoned": abandoned, "waiting": waiting, "parallel": parallel, "instances": instances,
+            "rate_limit": limit.map(|it| json!({"per_second": it, "retry_after": "30ms"})),
+        })
+    }
 }
 
-fn micros(timestamp: &Value) -> i64 {
-    timestamp
-        .as_str()
-        .unwrap()
-        .parse::<Timestamp>()
-        .unwrap()
-        .as_micros()
+prop_compose! {
+    fn graph()(
+        services in (0..SERVICES).map(service).collect::<Vec<_>>(),
+        struck in prop::array::uniform3(0..SERVICES),
+        attempt_timeout in select(&["30ms", "150ms"]),
+    ) -> Scenario {
+        let [failing, late, short] = struck.map(|index| format!("s{index}"));
+        let file = json!({
+            "duration": "200ms",
+            "services": services,
+            "faults": [
+                {"service": failing, "from": "50ms", "to": "120ms", "failure_rate": 1},
+                {"service": late, "from": "100ms", "to": "250ms", "delay": "40ms"},
+                {"service": short, "from": "20ms", "to": "90ms", "workers": 1},
+            ],
+            "clients": [
+                {"name": "web", "to": "s0", "curve": [{"at": "0s", "rate": 60}, {"at": "100ms", "rate": 20}]},
+                {"name": "batch", "to": "s1", "bursts": {"size": 3}},
+            ],
+            "policy": {
+                "max_attempts": 2, "base": "10ms", "cap": "50ms",
+                "attempt_timeout": attempt_timeout, "deadline": format!("{DEADLINE_US}us"),
+            },
+        });
+        rig::scenario(&file.to_string())
+    }
 }
 
 /// The attempt numbers of each call.
-fn by_call(lines: &[Value]) -> BTreeMap<String, Vec<u64>> {
+fn by_call(lines: &[&Value]) -> BTreeMap<String, Vec<u64>> {
     let mut calls = BTreeMap::<_, Vec<_>>::new();
     for line in lines {
         let numbers = calls.entry(line["call"].to_string()).or_default();
@@ -93,23 +139,22 @@ fn by_call(lines: &[Value]) -> BTreeMap<String, Vec<u64>> {
     calls
 }
 
-fn check(comparison: &Comparison, files: &LogFiles) -> Result<(), TestCaseError> {
-    let calls = lines(&files.agent_a, "call");
-    let due = Arrivals::new(&comparison.scenario.topology(), comparison.seed).count();
-    let mut ids: Vec<_> = calls.iter().map(|call| call["call"].as_str()).collect();
-    ids.sort_unstable();
-    ids.dedup();
-    prop_assert_eq!((calls.len(), ids.len()), (due, due), "each call ends once");
+fn check(scenario: &Scenario, seed: u64, logged: &Logged) -> Result<(), TestCaseError> {
+    let calls = logged.lines("call");
+    let is_a_clients =
+        |call: &&&Value| scenario.clients.iter().any(|it| call["client"] == *it.name);
+    let due = Arrivals::new(&scenario.topology(), seed).count();
+    prop_assert_eq!(calls.iter().filter(is_a_clients).count(), due);
+    let ids: BTreeSet<_> = calls.iter().map(|call| call["call"].to_string()).collect();
+    prop_assert_eq!(calls.len(), ids.len(), "no call ends twice");
 
-    let sent = by_call(&lines(&files.agent_a, "attempt"));
-    let received = by_call(&lines(&files.agent_b, "request"));
+    let sent = by_call(&logged.lines("attempt"));
+    let received = by_call(&logged.lines("request"));
+    prop_assert!(sent.keys().all(|id| ids.contains(id)), "every call ends");
     prop_assert!(received.keys().all(|id| sent.contains_key(id)));
     for call in &calls {
         let (id, attempts) = (call["call"].to_string(), call["attempts"].as_u64().unwrap());
-        prop_assert!(
-            attempts <= comparison.scenario.policy.max_attempts.into(),
-            "{call}"
-        );
+        prop_assert!(attempts <= scenario.policy.max_attempts.into(), "{call}");
         let took = micros(&call["timestamp"]) - micros(&call["start"]);
         prop_assert!(took <= DEADLINE_US + SLACK_US, "{call}");
         prop_assert_ne!(&call["outcome"], "local");
@@ -121,12 +166,6 @@ fn check(comparison: &Comparison, files: &LogFiles) -> Result<(), TestCaseError>
         prop_assert!(arrived.iter().all(|number| numbers.contains(number)));
         prop_assert!(call["outcome"] != "success" || arrived.last() == Some(&attempts));
     }
-    let notes = lines(&files.agent_a, "note");
-    prop_assert!(
-        notes
-            .iter()
-            .all(|note| !note.to_string().contains(lane::LEFT_HELD))
-    );
     Ok(())
 }
 
@@ -144,17 +183,18 @@ proptest! {
         scenario in scenario(),
         seed in any::<u64>(),
     ) {
-        let folder = tempfile::tempdir()?;
-        let with_files = |lane: Lane| {
-            let log = |agent| folder.path().join(format!("{}.{agent}", lane.name));
-            let files = LogFiles { agent_a: log("a"), agent_b: log("b") };
-            (lane, files)
-        };
-        let lanes = scenario.lanes(&modes(), None)?.into_iter().map(with_files).collect();
-        let run = [Arc::new(Comparison { scenario, lanes, seed })];
-        Runtime::new()?.block_on(run_lanes(&run, &Arc::new(Progress::new(&run)))).unwrap();
-        for (_, files) in &run[0].lanes {
-            check(&run[0], files)?;
+        for logged in rig::run(&scenario, &modes(), seed) {
+            check(&scenario, seed, &logged)?;
+        }
+    }
+
+    #[test]
+    fn so_does_every_call_on_every_hop_of_a_graph_and_it_leaves_no_worker(
+        scenario in graph(),
+        seed in any::<u64>(),
+    ) {
+        for logged in rig::run(&scenario, &["immediate", "istio-budget", "adaptive"], seed) {
+            check(&scenario, seed, &logged)?;
         }
     }
 }

@@ -9,7 +9,11 @@ mod lane;
 mod load;
 mod progress;
 mod rehearsal;
+#[cfg(test)]
+mod rig;
 mod timetable;
+#[cfg(test)]
+mod worked_cases;
 
 use std::pin::Pin;
 use std::sync::Arc;

@@ -1,0 +1,98 @@
+//! Live runs whose counts follow from the scenario, however fast the machine is.
+
+use serde_json::json;
+use stormbreak_measure::event::Event;
+use stormbreak_sim::Simulation;
+
+use super::rig::{micros, run, scenario};
+
+const PATIENT: &str = "policy: {max_attempts: 3, base: 1ms, attempt_timeout: 5m, deadline: 5m}";
+
+#[test]
+fn with_the_last_service_down_requests_are_the_product_of_the_attempts() {
+    let chain = scenario(&format!(
+        "duration: 1ms
+clients: [{{name: web, to: a, bursts: {{size: 4}}, policy: {{max_attempts: 2}}}}]
+services:
+  - {{name: a, workers: 1, calls: [{{to: b}}]}}
+  - {{name: b, workers: 1, waiting: release, calls: [{{to: c, policy: {{max_attempts: 4}}}}]}}
+  - {{name: c, failure_rate: 1}}
+{PATIENT}"
+    ));
+    let lanes = run(&chain, &["none", "full-jitter"], 1);
+    let requests = |lane: usize| ["a", "b", "c"].map(|it| lanes[lane].to(it, "request").len());
+    assert_eq!(requests(0), [4, 4, 4]);
+    assert_eq!(requests(1), [4 * 2, 4 * 2 * 3, 4 * 2 * 3 * 4]);
+    let last = lanes[1].to("c", "request");
+    assert!(last.iter().all(|line| line["hop"] == json!(["b", "c"])));
+}
+
+#[test]
+fn each_hop_is_made_exactly_as_often_as_in_the_simulator() {
+    let graph = scenario(&format!(
+        "duration: 1ms
+clients: [{{name: web, to: front, bursts: {{size: 20}}}}]
+services:
+  - name: front
+    calls: [{{to: down, optional: true}}, {{to: wide, share: 0.5}}, {{to: last, times: 2}}]
+  - {{name: wide, parallel: true, calls: [{{to: down, share: 0.4, mode: none}}, {{to: up, times: 3}}]}}
+  - {{name: down, failure_rate: 1}}
+  - {{name: up}}
+  - {{name: last}}
+{PATIENT}"
+    ));
+    let lane = graph.lane("immediate").unwrap();
+    let mut simulation = Simulation::new(&lane, 3, Vec::new()).unwrap();
+    simulation.run_to_end().unwrap();
+    let live = run(&graph, &["immediate"], 3).remove(0);
+    for (index, hop) in (0..).zip(&lane.topology.hops) {
+        let is_request = |it: &&Event| matches!(it, Event::Arrived { hop, .. } if *hop == index);
+        let simulated = simulation.sink().iter().filter(is_request).count();
+        let mut requests = live.to(&lane.topology.services[hop.to].name, "request");
+        requests.retain(|line| line["hop"][0] == *hop.from);
+        assert!(simulated > 0);
+        assert_eq!(requests.len(), simulated, "{hop:?}");
+    }
+    let has_key = |service| live.to(service, "call")[0]["key"].is_u64();
+    assert!(has_key("front") && !has_key("last"));
+}
+
+#[test]
+fn a_looping_worker_calls_again_only_when_its_call_has_ended() {
+    let pool = scenario(&format!(
+        "duration: 1h
+clients: [{{name: pool, loop: {{workers: 3, pause: 1h}}}}]
+{PATIENT}"
+    ));
+    assert_eq!(run(&pool, &["none"], 1)[0].lines("call").len(), 3);
+
+    let one = scenario(&format!(
+        "duration: 300ms
+backend: {{service_time: {{kind: constant, value: 5ms}}}}
+clients: [{{name: pool, loop: {{workers: 1}}}}]
+{PATIENT}"
+    ));
+    let logged = run(&one, &["none"], 1).remove(0);
+    let calls = logged.lines("call");
+    for pair in calls.windows(2) {
+        assert!(micros(&pair[1]["start"]) >= micros(&pair[0]["timestamp"]));
+    }
+    // However slow the machine, a call that ends early in the load is not the last.
+    let start = micros(&logged.lines("run")[0]["timestamp"]);
+    let last = calls[calls.len() - 1];
+    assert!(micros(&last["timestamp"]) - start > 10_000, "{last}");
+    assert!(micros(&last["start"]) - start <= 300_000, "{last}");
+}
+
+#[test]
+fn what_no_machine_could_run_is_refused_beforehand() {
+    let flood = scenario(
+        "duration: 1s
+clients: [{to: a, bursts: {size: 300}}]
+services:
+  - {name: a, parallel: true, calls: [{to: b, times: 1000}]}
+  - {name: b, service_time: {kind: constant, value: 1500ms}}",
+    );
+    let error = super::check(&flood.lane("none").unwrap(), 1).unwrap_err();
+    assert!(format!("{error:#}").contains("requests in flight; lower the load"));
+}
