@@ -54,6 +54,18 @@ fn a_requirement_on_the_deployed_policy_sets_the_exit_status() {
 }
 
 #[test]
+fn a_requirement_can_name_the_weak_service_of_a_graph() {
+    let folder = tempfile::tempdir().unwrap();
+    let small = "cascade --modes none --set services.db.workers=1 --set services.db.queue=20 \
+                 --set clients.web.rate=5 --require";
+    // No stall tips it, and a null figure fails.
+    for (condition, status) in [("none.bottleneck==db", 0), ("none.tipping_service==db", 1)] {
+        let ran = stability(folder.path(), &format!("{small} {condition}"));
+        assert_eq!(ran.status, Some(status), "{}", ran.stderr);
+    }
+}
+
+#[test]
 fn bad_input_is_named_and_writes_nothing() {
     let folder = tempfile::tempdir().unwrap();
     for (args, named) in [

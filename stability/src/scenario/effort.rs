@@ -11,11 +11,9 @@ const SUSPECTS: (usize, usize) = (2, 8);
 /// One more service is shocked for each time that the cost goes into this.
 const COST_OF_SUSPECTS: f64 = 25_000.0;
 
-/// Up to this cost there is a map, and remedies are searched for their mildest setting.
+/// Up to this cost a search takes the best of three runs, there is a map, and remedies are searched
+/// for their mildest setting.
 const THOROUGH_COST: f64 = 5_000.0;
-
-/// Up to this cost a search takes the best of three runs.
-const REPEATED_COST: f64 = 15_000.0;
 
 /// Past this cost one answer would take hours.
 pub(super) const MOST_COST: f64 = 1e6;
@@ -47,10 +45,6 @@ impl Effort {
 
     pub(super) fn is_thorough(&self) -> bool {
         self.cost <= THOROUGH_COST
-    }
-
-    pub(super) fn repeats_runs(&self) -> bool {
-        self.cost <= REPEATED_COST
     }
 }
 

@@ -128,12 +128,10 @@ pub(super) fn on_effort(subject: &Subject, effort: &Effort, factor: f64) -> Vec<
     }
     if !effort.is_thorough() {
         notes.push(
-            "It is too large for a map, and only a few remedies are tried, each at its safest setting."
+            "It is large, so there is no map, each step of the search is one run, and only changes \
+             to every hop or service are tried, at their safest settings."
                 .to_owned(),
         );
-    }
-    if !effort.repeats_runs() {
-        notes.push("Each step of the search is one run, and not the best of three.".to_owned());
     }
     notes
 }

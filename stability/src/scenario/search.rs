@@ -10,6 +10,9 @@ use super::subject::Subject;
 /// A stall shorter than this many seconds is ordinary jitter.
 const SHORTEST_STALL: f64 = 0.01;
 
+/// A load of a graph is found safe only if about this many calls meet the stall.
+const FEWEST_CALLS: f64 = 5.0;
+
 /// How a system stands at its load.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -56,7 +59,13 @@ impl Finding {
             (!flickers || engine.heals(rate, Shock::calm(dimensions)))
                 && (suspects.iter()).all(|&it| engine.heals(rate, Shock::worst(dimensions, it)))
         };
-        let edge = |from, to| figure(last_passing(from, to, E::RESOLUTION, is_safe));
+        // Where one call can start a storm, a trickle would pass only if no call met the shock.
+        let trickle = match subject.is_graph() {
+            true => (FEWEST_CALLS / dimensions.worst_stall).min(ceiling / 200.0),
+            false => 0.0,
+        };
+        let passes = |rate| rate >= trickle && is_safe(rate);
+        let edge = |from, to| figure(last_passing(from, to, E::RESOLUTION, passes));
         // Sweeping up to the load and then on from it keeps the verdict and the safe rate in accord.
         let swept = (1..STEPS).all(|step| is_safe(load * f64::from(step) / f64::from(STEPS)));
         let (safe_rate, (verdict, tipping_stall_s, tipping_service)) = if swept && is_safe(load) {

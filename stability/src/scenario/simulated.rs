@@ -22,6 +22,9 @@ const GRAPH_BURST: f64 = 500_000.0;
 /// The same for loops, whose workers spin while they are turned away.
 const LOOP_BURST: f64 = 5_000_000.0;
 
+/// The time between checks for a storm. Retries at many layers multiply within a second.
+const STORM_CHECK: Duration = Duration::from_millis(100);
+
 /// Seconds between the top-ups of a queue that is held full.
 const TOP_UP_S: f64 = 0.05;
 
@@ -68,8 +71,14 @@ impl<'a> Simulated<'a> {
         let stall = nanos(secs(shock.warm_up))..nanos(secs(shock.stall_end()));
         simulation.change_faults(shock.service, |faults| faults.stall = stall);
         let advance = |simulation: &mut Simulation<Watch>, to: f64| {
-            simulation.run_until(secs(to)).ok()?;
-            (!self.is_storm(simulation.sink(), load, shock, to)).then_some(())
+            while simulation.now() < secs(to) {
+                let next = secs(to).min(simulation.now() + STORM_CHECK);
+                simulation.run_until(next).ok()?;
+                if self.is_storm(simulation.sink(), load, shock, next.as_secs_f64()) {
+                    return None;
+                }
+            }
+            Some(())
         };
 
         for second in 0..shock.stall_end() as u32 {
@@ -145,7 +154,7 @@ impl Engine for Simulated<'_> {
     fn heals(&self, load: f64, shock: Shock) -> bool {
         let heals = |run| self.run(load, shock, run).is_some();
         let first = heals(0);
-        if !self.effort.repeats_runs() || first == heals(1) {
+        if !self.effort.is_thorough() || first == heals(1) {
             first
         } else {
             heals(2)

@@ -8,7 +8,7 @@ fn scenario(name: &str, sets: &[&str]) -> Scenario {
     load(name, &sets).expect("a valid scenario")
 }
 
-fn assess(name: &str, mode: &str, sets: &[&str]) -> ModeAssessment {
+pub(crate) fn assess(name: &str, mode: &str, sets: &[&str]) -> ModeAssessment {
     let scenario = scenario(name, sets);
     let lanes = [scenario.lane(mode).expect("a known mode")];
     let assessment = Assessment::of(&scenario, &lanes, 1).expect("a mode that can be simulated");
@@ -34,7 +34,7 @@ fn assert_safe_rate(mode: &ModeAssessment, expected: f64) {
     }
 }
 
-fn has_note(mode: &ModeAssessment, words: &str) -> bool {
+pub(crate) fn has_note(mode: &ModeAssessment, words: &str) -> bool {
     mode.notes.iter().any(|note| note.contains(words))
 }
 
@@ -226,6 +226,43 @@ fn unlimited_workers_form_no_queue() {
         (Verdict::Stable, None)
     );
     assert!(mode.method == Method::NoQueue && has_note(&mode, "unlimited workers"));
+}
+
+#[test]
+fn a_rate_limit_bounds_capacity() {
+    let limit = ["backend.rate_limit={per_second: 40}"];
+    let mode = assess("metastable", "none", &limit);
+    assert_eq!(
+        (mode.finding.verdict, mode.capacity, mode.mean_field),
+        (Verdict::Overloaded, Some(40.0), None)
+    );
+    assert!((35.0..40.0).contains(&mode.finding.safe_rate.unwrap()));
+}
+
+#[test]
+fn a_curve_counts_at_its_highest_lasting_rate() {
+    let load = |curve: &str| {
+        let curve = format!("clients.web.curve={curve}");
+        let scenario = scenario("metastable", &["clients.web.rate=null", &curve]);
+        Assessment::blank(&scenario, &[], 1).unwrap().load
+    };
+    assert_eq!(load("[{at: 0s, rate: 20}, {at: 55s, rate: 150}]"), 150.0);
+    let with_a_blip = "[{at: 0s, rate: 90}, {at: 20s, rate: 400}, {at: 21s, rate: 20}]";
+    assert_eq!(load(with_a_blip), 90.0);
+}
+
+#[test]
+fn a_loop_is_healthy_with_a_standing_queue_and_is_sized_in_workers() {
+    // Two workers at 20 ms each answer within the timeout of 400 ms while under 40 callers wait.
+    let sets = [
+        "backend={workers: 2, service_time: {kind: constant, value: 20ms}}",
+        "clients.workers.loop={workers: 10}",
+        "faults=[]",
+    ];
+    let mode = assess("pool", "full-jitter", &sets);
+    let loops = mode.loops.unwrap();
+    assert_eq!((mode.finding.verdict, loops.workers), (Verdict::Stable, 10));
+    assert!((30..40).contains(&loops.safe_workers.unwrap()), "{loops:?}");
 }
 
 #[test]
