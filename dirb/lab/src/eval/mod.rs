@@ -236,14 +236,10 @@ mod tests {
             let model = [("dirb", Contender::Model(Model::shipped()))];
             let here = evaluate_scenario(&suite, &scenario, &model, &seeds).unwrap();
             let there = stormbreak_sim::run(&scenario.lane("dirb").unwrap(), 7).unwrap();
-            assert_eq!(
-                here.modes[0],
-                ModeSummary {
-                    policy: None,
-                    ..there.summary
-                },
-                "{name}"
-            );
+            let mut there = there.summary;
+            there.policy = None;
+            there.hops.iter_mut().for_each(|hop| hop.policy = None);
+            assert_eq!(here.modes[0], there, "{name}");
         }
     }
 
