@@ -98,8 +98,14 @@ policy: {max_attempts: 3, base: 1ms, cap: 2ms, attempt_timeout: 450ms, deadline:
 
 /// What each hop of `scenario` runs under the recommended mode.
 fn advised(scenario: &Scenario, tuned: &Tuned) -> Vec<Resolved> {
-    let hops = scenario.lane_of(&tuned.best().mode).unwrap().hops;
-    (hops.iter().map(|hop| resolve(&hop.settings).unwrap())).collect()
+    let hops = scenario
+        .lane_of(&tuned.best().mode)
+        .expect("a valid mode")
+        .hops;
+    (hops
+        .iter()
+        .map(|hop| resolve(&hop.settings).expect("valid settings")))
+    .collect()
 }
 
 fn timeouts(settings: &Resolved) -> [u128; 2] {

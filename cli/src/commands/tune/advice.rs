@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt::Write;
 
 use stormbreak::BackoffKind;
-use stormbreak::unstable::{BudgetRule, Resolved, duration, resolve};
+use stormbreak::unstable::{BudgetRule, GateRule, Resolved, duration, resolve};
 use stormbreak_measure::summary::ModeSummary;
 use stormbreak_report::table::{Table, or_dash};
 use stormbreak_report::text::{counted, list, percent, times};
@@ -53,31 +53,45 @@ fn arrow(lane: &Lane, hop: usize) -> String {
     format!("{} → {}", hop.from, lane.topology.services[hop.to].name)
 }
 
+fn named(mut hops: Vec<String>) -> String {
+    hops.dedup();
+    if hops.len() > MOST_NAMED {
+        let rest = hops.split_off(MOST_NAMED).len();
+        hops.push(counted(rest as u64, "other hop"));
+    }
+    list(&hops)
+}
+
 fn who_retries(lane: &Lane) -> anyhow::Result<String> {
-    let (mut retrying, mut others, mut has_pinned) = (Vec::new(), 0, false);
+    let (mut retrying, mut only_gated, mut tuned) = (Vec::new(), Vec::new(), 0);
     for (index, (hop, runs)) in lane.topology.hops.iter().zip(&lane.hops).enumerate() {
-        match (&hop.mode, resolve(&runs.settings)?.attempt_limit()) {
-            (Some(_), _) => has_pinned = true,
-            (None, 1) => others += 1,
-            (None, _) => retrying.push(arrow(lane, index)),
+        let settings = resolve(&runs.settings)?;
+        if hop.mode.is_some() {
+            continue;
+        }
+        tuned += 1;
+        if settings.attempt_limit() > 1 {
+            retrying.push(arrow(lane, index));
+        } else if settings.gate != (GateRule::None {}) {
+            only_gated.push(arrow(lane, index));
         }
     }
-    retrying.dedup();
-    if retrying.len() > MOST_NAMED {
-        let rest = retrying.split_off(MOST_NAMED).len();
-        retrying.push(counted(rest as u64, "other hop"));
+    let mut advice = match retrying.len() {
+        0 => "do not retry on any hop".to_owned(),
+        all if all == tuned => "retry on every hop".to_owned(),
+        _ => format!("retry only on {}", named(retrying)),
+    };
+    if tuned < lane.hops.len() {
+        advice.insert_str(0, "pinned hops aside, ");
     }
-    let advice = match (retrying.len(), others) {
-        (0, _) => "do not retry on any hop".to_owned(),
-        (_, 0) => "retry on every hop".to_owned(),
-        _ => format!("retry only on {}", list(&retrying)),
-    };
-    let aside = if has_pinned {
-        "pinned hops aside, "
-    } else {
-        ""
-    };
-    Ok(format!("{aside}{advice}."))
+    if !only_gated.is_empty() {
+        write!(
+            advice,
+            ". Use a gate with no retries on {}",
+            named(only_gated)
+        )?;
+    }
+    Ok(advice + ".")
 }
 
 /// Of a large graph, it shows the hops that retried the most.
