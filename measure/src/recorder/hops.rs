@@ -136,16 +136,18 @@ impl Hops {
         let all = |count: fn(&Counts) -> u64| self.counts.iter().map(count).sum::<u64>();
         let has_requests = all(|it| it.requests) > 0 || all(|it| it.attempts) == 0;
         summary.services = (outline.services.iter().zip(&services))
-            .map(|(service, counts)| ServiceSummary {
+            .zip(&self.plan.requests)
+            .map(|((service, counts), &planned)| ServiceSummary {
                 name: service.name.clone(),
                 requests: has_requests.then_some(counts.requests as f64),
+                amplification: (has_requests && planned > 0.0)
+                    .then(|| counts.requests as f64 / planned),
                 peak_queue_depth: has_requests.then_some(counts.deepest_queue.into()),
                 wasted_share: ratio(counts.wasted, counts.served),
             })
             .collect();
-        summary.worst_amplification = (services.iter().zip(&self.plan.requests))
-            .filter(|&(_, &planned)| has_requests && planned > 0.0)
-            .map(|(counts, planned)| counts.requests as f64 / planned)
+        summary.worst_amplification = (summary.services.iter())
+            .filter_map(|service| service.amplification)
             .reduce(f64::max);
         summary.hops = self.by_ends(outline, has_calls);
     }

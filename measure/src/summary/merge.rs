@@ -126,6 +126,7 @@ impl Runs<'_> {
         ServiceSummary {
             name: name.to_owned(),
             requests: mean("requests", |service| service.requests),
+            amplification: mean("amplification", |service| service.amplification),
             peak_queue_depth: mean("peak_queue_depth", |service| service.peak_queue_depth),
             wasted_share: mean("wasted_share", |service| service.wasted_share),
         }

@@ -142,6 +142,8 @@ pub struct ServiceSummary {
     /// Requests that reached it, those that it refused included.
     #[serde(serialize_with = "count")]
     pub requests: Option<f64>,
+    /// Those requests over the ones that it would get if every first attempt succeeded.
+    pub amplification: Option<f64>,
     /// The longest queue that a request found.
     #[serde(serialize_with = "count")]
     pub peak_queue_depth: Option<f64>,
