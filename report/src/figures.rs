@@ -2,13 +2,14 @@
 
 use stormbreak_measure::summary::{ModeSummary, Summary};
 
+use crate::graph::{Focus, Lane};
 use crate::table::{Table, or_dash};
-use crate::text::{grouped, milliseconds, percent, seconds, times};
+use crate::text::{arrow, grouped, milliseconds, percent, seconds, times};
 
 /// A header, and how to fill the cell under it.
 type Column = (&'static str, fn(&ModeSummary) -> Option<String>);
 
-const MAIN: [Column; 9] = [
+const MAIN: [Column; 10] = [
     ("calls", |mode| mode.calls.map(grouped)),
     ("attempts", |mode| mode.attempts.map(grouped)),
     ("success", |mode| {
@@ -18,6 +19,12 @@ const MAIN: [Column; 9] = [
     ("load", |mode| {
         let spread = deviation(mode, "amplification", |sd| format!("{sd:.2}"));
         Some(times(mode.amplification?) + &spread)
+    }),
+    ("worst load", |mode| {
+        let worst = mode
+            .worst_amplification
+            .filter(|_| mode.services.len() > 1)?;
+        Some(times(worst) + &deviation(mode, "worst_amplification", |sd| format!("{sd:.2}")))
     }),
     ("peak/s", |mode| mode.peak_rps.map(grouped)),
     ("retries/100ms", |mode| mode.peak_retries_100ms.map(grouped)),
@@ -74,6 +81,51 @@ pub(crate) fn clients(summary: &Summary) -> Option<Table> {
         }
     }
     (summary.modes.iter().any(|mode| mode.clients.len() > 1)).then_some(table)
+}
+
+/// The figures of the services in `focus`, with the modes together under each.
+pub(crate) fn services(lanes: &[Lane], focus: &Focus) -> Table {
+    let header = [
+        "service",
+        "mode",
+        "requests",
+        "load",
+        "longest queue",
+        "wasted",
+    ];
+    let mut table = Table::new(header).name_columns(2);
+    for name in focus.services() {
+        for (lane, service) in lanes.iter().filter_map(|it| Some((it, it.service(name)?))) {
+            table.row([
+                service.name.clone(),
+                lane.mode.name.clone(),
+                or_dash(service.requests.map(grouped)),
+                or_dash(service.amplification.map(times)),
+                or_dash(service.peak_queue_depth.map(grouped)),
+                or_dash(service.wasted_share.map(percent)),
+            ]);
+        }
+    }
+    table
+}
+
+/// Likewise for its hops.
+pub(crate) fn hops(lanes: &[Lane], focus: &Focus) -> Table {
+    let header = ["hop", "mode", "calls", "attempts", "success", "load"];
+    let mut table = Table::new(header).name_columns(2);
+    for (from, to) in focus.hops() {
+        for (lane, hop) in lanes.iter().filter_map(|it| Some((it, it.hop(from, to)?))) {
+            table.row([
+                arrow(from, to),
+                lane.mode.name.clone(),
+                or_dash(hop.calls.map(grouped)),
+                or_dash(hop.attempts.map(grouped)),
+                or_dash(hop.success_rate.map(percent)),
+                or_dash(hop.amplification.map(times)),
+            ]);
+        }
+    }
+    table
 }
 
 /// A column that no mode has a figure for is left out.

@@ -4,7 +4,9 @@
 
 pub mod chart;
 mod figures;
+mod findings;
 pub mod folder;
+mod graph;
 mod page;
 mod pictures;
 pub mod table;
@@ -16,6 +18,7 @@ use rayon::prelude::*;
 use stormbreak_measure::results::Results;
 
 use chart::ChartError;
+pub use findings::Findings;
 use folder::{Folder, FolderError};
 pub use pictures::budget_figure;
 pub use terminal::terminal;
@@ -37,11 +40,12 @@ pub enum ReportError {
 ///
 /// If a picture cannot be drawn or a file cannot be written.
 pub fn write(results: &Results, folder: &mut Folder) -> Result<(), ReportError> {
-    let drawn = (pictures::pictures(results).into_par_iter())
+    let lanes = graph::lanes(results);
+    let drawn = (pictures::pictures(results, &lanes).into_par_iter())
         .map(|picture| picture.figure.png().map(|png| (picture, png)))
         .collect::<Result<Vec<_>, _>>()?;
     folder.write("summary.json", format!("{:#}\n", results.summary.to_json()))?;
-    folder.write("report.html", page::page(results, &drawn))?;
+    folder.write("report.html", page::page(results, &lanes, &drawn))?;
     for (picture, png) in &drawn {
         folder.write(&picture.file, png)?;
     }

@@ -5,6 +5,8 @@ use base64::engine::general_purpose::STANDARD;
 use stormbreak_measure::results::Results;
 use stormbreak_measure::summary::Summary;
 
+use crate::findings::{Findings, LOOSE_TIMEOUTS};
+use crate::graph::{Focus, Lane};
 use crate::pictures::Picture;
 use crate::table::Table;
 use crate::text::html;
@@ -15,14 +17,20 @@ const KEY: &str = "Load is the amplification: attempts for each call. Peak/s is 
     backend in any second, and retries/100ms the most retries in any 100 ms. p50 and p99 are the \
     latency of calls that succeeded. Recovery counts from the end of the last fault or spike. \
     A dash is a figure that this run cannot show, and ± is the standard deviation over runs.";
+const GRAPH_KEY: &str = "These figures are of the clients' own hops, and the backend is whichever \
+    services they call. Only worst load looks further: it is the highest load of any service.";
+const SERVICES_KEY: &str = "A service's load is its requests over its normal load, which is what it \
+    would get if every first attempt succeeded. Wasted is the share of its answers whose caller had \
+    gone. A hop's load is its attempts for each call.";
 
-pub(crate) fn page(results: &Results, pictures: &[(Picture, Vec<u8>)]) -> String {
+pub(crate) fn page(results: &Results, lanes: &[Lane], pictures: &[(Picture, Vec<u8>)]) -> String {
     let summary = &results.summary;
     let name = html(&summary.scenario);
     let about = paragraphs("quiet", &results.about);
     let source = html(&words::source(summary));
     let verdicts = verdicts(summary);
     let warnings = paragraphs("warning", &results.warnings);
+    let findings = findings(&Findings::of_lanes(results, lanes));
     let lessons = section(
         "What jitter did",
         paragraphs("lesson", &words::lessons(results)),
@@ -32,6 +40,7 @@ pub(crate) fn page(results: &Results, pictures: &[(Picture, Vec<u8>)]) -> String
         .chain(figures::clients(summary))
         .map(|table| scrolling(&table))
         .collect();
+    let graph = graph_figures(lanes);
     let images: String = pictures.iter().map(image).collect();
     let settings = section("Settings that ran", settings(summary));
     format!(
@@ -51,9 +60,9 @@ pub(crate) fn page(results: &Results, pictures: &[(Picture, Vec<u8>)]) -> String
 {about}<p class="quiet">Stormbreak report: {source}.</p>
 <ul class="verdicts">
 {verdicts}</ul>
-{warnings}{lessons}<h2>Figures</h2>
+{warnings}{findings}{lessons}<h2>Figures</h2>
 {tables}<p class="quiet">{KEY}</p>
-<h2>Pictures</h2>
+{graph}<h2>Pictures</h2>
 {images}{settings}</main>
 </body>
 </html>
@@ -73,6 +82,31 @@ fn verdicts(summary: &Summary) -> String {
         format!("<li{class}><strong>{name}</strong>{joint} {verdict}.</li>\n")
     });
     items.collect()
+}
+
+fn findings(findings: &Findings) -> String {
+    let mut body = paragraphs("lesson", findings.sentences());
+    if !findings.loose_timeouts.is_empty() {
+        let item = |text: &String| format!("<li>{}</li>\n", html(text));
+        let items: String = findings.loose_timeouts.iter().map(item).collect();
+        body += &format!("<p class=\"lesson\">{LOOSE_TIMEOUTS}</p>\n<ul>\n{items}</ul>\n");
+    }
+    section("What happened along the hops", body)
+}
+
+fn graph_figures(lanes: &[Lane]) -> String {
+    if lanes.is_empty() {
+        return String::new();
+    }
+    let focus = Focus::new(lanes, Focus::MOST_SERVICES);
+    let left_out = words::left_out(&focus).map(|it| it + " summary.json has them all.");
+    format!(
+        "<p class=\"quiet\">{GRAPH_KEY}</p>\n<h2>Services and hops</h2>\n\
+         <p class=\"quiet\">{SERVICES_KEY}</p>\n{}{}{}",
+        paragraphs("quiet", &left_out),
+        scrolling(&figures::services(lanes, &focus)),
+        scrolling(&figures::hops(lanes, &focus)),
+    )
 }
 
 fn settings(summary: &Summary) -> String {

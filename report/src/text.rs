@@ -1,5 +1,7 @@
 //! Numbers as people read them, and users' text made harmless.
 
+use std::time::Duration;
+
 /// `text` without the characters that steer a terminal, reorder a line or are illegal in XML.
 pub fn printable(text: &str) -> String {
     let shown = |letter: char| match letter {
@@ -74,6 +76,39 @@ pub fn times(factor: f64) -> String {
     format!("{factor:.2}×")
 }
 
+/// A factor with no more digits than it needs to be compared: `1.25×`, `22.6×`, `1,200×`.
+pub(crate) fn multiple(factor: f64) -> String {
+    match factor {
+        ..9.995 => times(factor),
+        ..99.95 => format!("{factor:.1}×"),
+        _ => format!("{}×", grouped(factor)),
+    }
+}
+
+/// A hop, as prose names it.
+pub fn arrow(from: &str, to: &str) -> String {
+    format!("{from} → {to}")
+}
+
+/// A name that leaves room for what is said of it. Its middle goes, since names differ at their ends.
+pub(crate) fn shortened(name: &str) -> String {
+    const END: usize = 16;
+    let letters: Vec<char> = name.chars().collect();
+    if letters.len() <= 2 * END + 1 {
+        return name.to_owned();
+    }
+    let (start, end) = (&letters[..END], &letters[letters.len() - END..]);
+    start.iter().chain(&['…']).chain(end).collect()
+}
+
+/// A length of time that was set, and so is not rounded: `250 ms`, `1.05 s`.
+pub(crate) fn exactly(time: Duration) -> String {
+    match time.as_secs_f64() {
+        seconds @ ..1.0 => format!("{} ms", number(seconds * 1e3)),
+        seconds => format!("{} s", number(seconds)),
+    }
+}
+
 /// A length of time in the unit that suits it: `5.2 ms`, `340 ms`, `1.5 s`.
 pub(crate) fn milliseconds(ms: f64) -> String {
     match ms {
@@ -119,6 +154,16 @@ pub fn list(items: &[impl AsRef<str>]) -> String {
         Some((last, others @ [_, ..])) => format!("{} and {last}", others.join(", ")),
         _ => items.concat(),
     }
+}
+
+/// Likewise, but of many items only the first few: `a, b and 7 more`.
+pub(crate) fn list_of_at_most(most: usize, items: &[&str]) -> String {
+    if items.len() <= most {
+        return list(items);
+    }
+    let named = most.saturating_sub(1);
+    let rest = format!("{} more", grouped((items.len() - named) as f64));
+    list(&[&items[..named], &[&rest]].concat())
 }
 
 #[cfg(test)]

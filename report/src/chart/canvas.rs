@@ -134,6 +134,7 @@ pub(super) struct Pen {
 impl Pen {
     pub(super) const TITLE: Self = Self::new(21.0, true, color::INK);
     pub(super) const HEADING: Self = Self::new(15.0, true, color::INK);
+    pub(super) const NAME: Self = Self::new(13.5, true, color::INK);
     pub(super) const BODY: Self = Self::new(14.0, false, color::MUTED);
     pub(super) const LABEL: Self = Self::new(13.0, false, color::INK);
     pub(super) const TICK: Self = Self::new(12.5, false, color::MUTED);

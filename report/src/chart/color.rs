@@ -19,9 +19,9 @@ pub const GREY: Color = Color(140, 147, 156);
 /// Text, and a line that must stand out over any fill.
 pub const INK: Color = Color(28, 33, 40);
 
-pub(super) const MUTED: Color = Color(87, 96, 106);
+pub(crate) const MUTED: Color = Color(87, 96, 106);
 pub(super) const GRID: Color = Color(226, 229, 233);
-pub(super) const PAPER: Color = Color(255, 255, 255);
+pub(crate) const PAPER: Color = Color(255, 255, 255);
 
 /// The colour of the `index`th of several lines. They repeat after twelve.
 pub fn nth(index: usize) -> Color {

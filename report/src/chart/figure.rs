@@ -1,6 +1,7 @@
 //! A whole picture: a title, a legend and a grid of panels.
 
 use super::canvas::{self, Canvas, Drawn, Pen, Point};
+use super::diagram::{Diagram, Grid};
 use super::panel::{Mark, Shape};
 use super::plot::{Plot, swatch};
 use super::{ChartError, Panel};
@@ -22,6 +23,7 @@ pub struct Figure {
     columns: usize,
     panel_height: f64,
     panels: Vec<Panel>,
+    diagrams: Vec<Diagram>,
 }
 
 impl Figure {
@@ -34,6 +36,7 @@ impl Figure {
             columns: 1,
             panel_height: 240.0,
             panels: Vec::new(),
+            diagrams: Vec::new(),
         }
     }
 
@@ -72,6 +75,12 @@ impl Figure {
         self
     }
 
+    /// Adds versions of one graph, under any panels.
+    pub(crate) fn diagrams(mut self, diagrams: impl IntoIterator<Item = Diagram>) -> Self {
+        self.diagrams.extend(diagrams);
+        self
+    }
+
     /// Draws the figure.
     ///
     /// # Errors
@@ -83,7 +92,9 @@ impl Figure {
         let subtitle_top = MARGIN + 38.0;
         let (legend, legend_end) = self.legend(subtitle_top + subtitle.len() as f64 * LINE + 6.0);
         let (plots, plots_end) = self.plots(legend_end - 8.0);
-        let height = plots_end + footnote.len() as f64 * LINE + 16.0;
+        let grid = Grid::new(&self.diagrams, (MARGIN, plots_end + 4.0), ROOM);
+        let end = grid.as_ref().map_or(plots_end, Grid::bottom);
+        let height = end + footnote.len() as f64 * LINE + 16.0;
         canvas::png((WIDTH, height), |canvas| {
             let title = Pen::TITLE.font.fit(&self.title, ROOM);
             canvas.text(&title, (MARGIN, MARGIN + 10.0), Pen::TITLE)?;
@@ -94,7 +105,8 @@ impl Figure {
             }
             plots.iter().try_for_each(|plot| plot.draw(canvas))?;
             self.axis_labels(canvas, &plots)?;
-            paragraph(canvas, &footnote, plots_end + 14.0, Pen::TICK)
+            grid.iter().try_for_each(|grid| grid.draw(canvas))?;
+            paragraph(canvas, &footnote, end + 14.0, Pen::TICK)
         })
     }
 

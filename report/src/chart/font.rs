@@ -64,6 +64,24 @@ impl Type {
         lines.iter().map(|line| self.fit(line, room)).collect()
     }
 
+    /// A name in one line, or else in two that keep its start and its end, where names tend to differ.
+    pub(super) fn fold(self, name: &str, room: f64) -> Vec<String> {
+        if self.width(name) <= room {
+            return vec![name.to_owned()];
+        }
+        let most = self.fit(name, room).len() - '…'.len_utf8();
+        let joint = name[..most]
+            .rfind(['-', '_', '.', '/', ' '])
+            .map(|at| at + 1);
+        let joint = joint.filter(|&at| self.width(&name[at..]) <= room);
+        let (start, end) = name.split_at(joint.unwrap_or(most));
+        let backwards = |text: &str| text.chars().rev().collect::<String>();
+        vec![
+            start.to_owned(),
+            backwards(&self.fit(&backwards(end), room)),
+        ]
+    }
+
     fn advances(self, text: &str) -> impl Iterator<Item = f64> {
         let font = FontRef::new(face(self.bold)).expect("the embedded font is well formed");
         let metrics = font.glyph_metrics(Size::new(self.size as f32), LocationRef::default());

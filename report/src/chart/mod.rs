@@ -14,13 +14,16 @@
 mod axis;
 mod canvas;
 pub mod color;
+mod diagram;
 mod figure;
 mod font;
+mod layers;
 mod panel;
 mod plot;
 
 pub use axis::Axis;
 pub use color::Color;
+pub(crate) use diagram::{Arrow, Diagram, Node, Stroke};
 pub use figure::Figure;
 pub use panel::{Cell, Layer, Panel};
 

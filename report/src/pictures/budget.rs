@@ -44,7 +44,8 @@ pub(super) fn figure(view: &View) -> Option<Figure> {
     let success = over_time("Success", share, &|slice| {
         slice.calls_succeeded as f64 / slice.calls() as f64
     });
-    let load = over_time("Load on the backend", Axis::new(REQUESTS), &|slice| {
+    let title = view.either("Load on the backend", "Load from the clients");
+    let load = over_time(title, Axis::new(REQUESTS), &|slice| {
         slice.arrivals() as f64 / seconds(width)
     });
 

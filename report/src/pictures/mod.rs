@@ -1,8 +1,10 @@
 //! The pictures of a comparison.
 
 mod budget;
+mod graph;
 mod over_time;
 mod requests;
+mod services;
 mod view;
 mod waits;
 
@@ -12,6 +14,7 @@ use stormbreak_measure::results::Results;
 
 use crate::chart::Figure;
 use crate::folder::file_name;
+use crate::graph::{Focus, Lane};
 use view::View;
 
 pub(crate) struct Picture {
@@ -21,8 +24,8 @@ pub(crate) struct Picture {
     pub(crate) figure: Figure,
 }
 
-/// The pictures that compare modes, then one for each mode.
-pub(crate) fn pictures(results: &Results) -> Vec<Picture> {
+/// The pictures that compare modes, then those of each mode. `lanes` are the modes on a graph.
+pub(crate) fn pictures(results: &Results, lanes: &[Lane]) -> Vec<Picture> {
     let view = View::new(results);
     let mut taken = HashSet::new();
     let mut pictures = Vec::new();
@@ -38,6 +41,10 @@ pub(crate) fn pictures(results: &Results) -> Vec<Picture> {
             figure,
         });
     };
+    if !lanes.is_empty() {
+        let caption = "The graph of services under each mode, with the load on each hop";
+        add("graph", caption, graph::figure(&view, lanes));
+    }
     let caption = "Requests a second under each mode, on common axes";
     add("all-modes", caption, requests::all_modes(&view));
     let caption = "Goodput, offered load, queue depth and latency over time";
@@ -59,6 +66,14 @@ pub(crate) fn pictures(results: &Results) -> Vec<Picture> {
             &caption,
             requests::one_mode(&view, mode, series),
         );
+    }
+    let focus = Focus::new(lanes, services::MOST_SERVICES);
+    for lane in lanes {
+        if let Some(figure) = services::figure(&view, lane, &focus) {
+            let mode = &lane.mode.name;
+            let caption = format!("The load on each service under {mode}");
+            add(&format!("services-{mode}"), &caption, figure);
+        }
     }
     pictures
 }

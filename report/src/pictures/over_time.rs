@@ -35,12 +35,18 @@ pub(super) fn figure(view: &View) -> Figure {
     let arrived = |slice: &Slice| per_second(slice.arrivals());
     let load = panel(
         "Offered load",
-        "first attempts and retries",
+        view.either(
+            "first attempts and retries",
+            "the clients' first attempts and retries",
+        ),
         REQUESTS,
         &arrived,
     );
     let queue = any(|slice| slice.queue_depth > 0).then(|| {
-        let note = "the longest queue that a request found";
+        let note = view.either(
+            "the longest queue that a request found",
+            "the longest queue that a client's request found; those further down are not drawn",
+        );
         // With no request to find it, the queue's length is unknown rather than 0.
         let depth = |slice: &Slice| match slice.arrivals() {
             0 => f64::NAN,
@@ -59,7 +65,11 @@ pub(super) fn figure(view: &View) -> Figure {
     } else {
         ""
     };
-    view.figure("how each mode fares over time", bin, remark)
+    let subject = view.either(
+        "how each mode fares over time",
+        "how the clients fare under each mode",
+    );
+    view.figure(subject, bin, remark)
         .panel_height(170)
         .panels([goodput, Some(load), queue, latency].into_iter().flatten())
 }

@@ -4,8 +4,11 @@ use stormbreak_measure::summary::ModeSummary;
 use stormbreak_measure::{Bins, Series, Slice};
 use stormbreak_scenario::{MILLISECOND, SECOND};
 
-use super::view::{REQUESTS, View, bin_width, centred, row_height, seconds};
-use crate::chart::{Axis, Cell, Color, Figure, Layer, Panel, color};
+use super::view::{
+    BAD_NEWS, GOOD_NEWS, REQUESTS, View, bin_width, centred, layer, outcome_band, rates,
+    row_height, seconds,
+};
+use crate::chart::{Axis, Figure, Panel, color};
 use crate::text::{grouped, sentence};
 use crate::words;
 
@@ -13,9 +16,6 @@ use crate::words;
 const MOST_BINS: u64 = 400;
 /// A mode that peaks this many times higher than every other would flatten them all.
 const DWARFS: f64 = 2.5;
-/// Darker than the fills, to be legible as text.
-const GOOD_NEWS: Color = Color(0, 118, 85);
-const BAD_NEWS: Color = Color(190, 50, 20);
 
 /// One mode's requests, and under them how those ended.
 pub(super) fn one_mode(view: &View, mode: &ModeSummary, series: &Series) -> Figure {
@@ -32,14 +32,15 @@ pub(super) fn one_mode(view: &View, mode: &ModeSummary, series: &Series) -> Figu
             slice.unsent
         }),
     ];
+    let title = view.either(
+        "Requests sent to the backend",
+        "Requests sent by the clients",
+    );
     let verdict = sentence(&words::verdict(mode));
     view.figure(&mode.name, bins.width(), &remark(view))
         .subtitle(format!("{} {verdict}", view.about()))
         .panel_height(200)
-        .panel(sent(
-            view.timed("Requests sent to the backend", y.clone()),
-            &bins,
-        ))
+        .panel(sent(view.timed(title, y.clone()), &bins))
         .panel(
             view.timed("How they ended", y)
                 .stack(seconds(bins.width()), outcomes),
@@ -62,7 +63,8 @@ pub(super) fn all_modes(view: &View) -> Figure {
     };
     let panels = lanes.iter().map(|(mode, bins)| {
         let mut panel = view.timed(&mode.name, Axis::new(REQUESTS).range(0.0..top));
-        panel = sent(panel.note(words::verdict(mode)), bins).ribbon(outcome_shares(bins));
+        panel = sent(panel.note(words::verdict(mode)), bins)
+            .ribbon(outcome_band(bins, |slice| (slice.successes, ended(slice))));
         if let Some(recovered) = mode.recovered {
             panel = panel.note_color(if recovered { GOOD_NEWS } else { BAD_NEWS });
         }
@@ -81,7 +83,10 @@ pub(super) fn all_modes(view: &View) -> Figure {
             .key("failing", color::RED)
     });
     view.figure(
-        "the load that each mode puts on the backend",
+        view.either(
+            "the load that each mode puts on the backend",
+            "the load that the clients send under each mode",
+        ),
         width,
         &remark(view),
     )
@@ -98,8 +103,11 @@ fn width(view: &View) -> u64 {
 /// Explains the words that the verdicts use.
 fn remark(view: &View) -> String {
     let any = |says: fn(&ModeSummary) -> bool| view.modes().any(|(mode, _)| says(mode));
-    let load =
-        any(|mode| mode.amplification.is_some()).then_some("Load is requests for each call.");
+    let load = view.either(
+        "Load is requests for each call.",
+        "Load is the clients' requests for each call, or a service's over its normal load.",
+    );
+    let load = any(|mode| mode.amplification.is_some()).then_some(load);
     let recovery = any(|mode| mode.recovery_s.is_some())
         .then_some(" Recovery counts from the end of the shading.");
     load.into_iter().chain(recovery).collect()
@@ -121,36 +129,8 @@ fn sent(panel: Panel, bins: &Bins<Slice>) -> Panel {
     panel.stack(seconds(bins.width()), layers)
 }
 
-fn outcome_shares(bins: &Bins<Slice>) -> impl Iterator<Item = Cell> {
-    let edge = |bin: usize| bin as f64 * seconds(bins.width());
-    let busy = (bins.as_slice().iter().enumerate()).filter(|(_, slice)| ended(slice) > 0);
-    busy.flat_map(move |(bin, slice)| {
-        let share = slice.successes as f64 / ended(slice) as f64;
-        let cell = |y, color| Cell {
-            x: edge(bin)..edge(bin + 1),
-            y,
-            color,
-        };
-        [cell(0.0..share, color::GREEN), cell(share..1.0, color::RED)]
-    })
-    .filter(|cell| !cell.y.is_empty())
-}
-
 fn ended(slice: &Slice) -> u64 {
     slice.successes + slice.failures + slice.timeouts + slice.unsent
-}
-
-fn layer(label: &str, color: Color, bins: &Bins<Slice>, count: fn(&Slice) -> u64) -> Layer {
-    Layer {
-        label: label.to_owned(),
-        color,
-        values: rates(bins, count).collect(),
-    }
-}
-
-fn rates(bins: &Bins<Slice>, count: fn(&Slice) -> u64) -> impl Iterator<Item = f64> {
-    let rate = move |slice| count(slice) as f64 / seconds(bins.width());
-    bins.as_slice().iter().map(rate)
 }
 
 /// When the rate of `count` is highest, and how high.

@@ -2,17 +2,51 @@
 
 use std::collections::BTreeSet;
 use std::mem::discriminant;
+use std::time::Duration;
 
 use stormbreak_measure::results::Results;
 use stormbreak_measure::summary::ModeSummary;
 use stormbreak_measure::{Absorb, Bins, Disturbance, DisturbanceKind, Series, Slice};
 use stormbreak_scenario::{Nanos, SECOND};
 
-use crate::chart::{Axis, Color, Figure, Panel, color};
-use crate::text::{milliseconds, sentence};
+use crate::chart::{Axis, Cell, Color, Figure, Layer, Panel, color};
+use crate::text::{list_of_at_most, milliseconds, sentence, shortened};
 use crate::words;
 
 pub(super) const REQUESTS: &str = "requests a second";
+/// Darker than the fills, to be legible as text.
+pub(super) const GOOD_NEWS: Color = Color(0, 118, 85);
+pub(super) const BAD_NEWS: Color = Color(190, 50, 20);
+
+/// Each kind of disturbance, its tint, and its name where windows differ: on one backend, and
+/// before the names of services.
+const KINDS: [(DisturbanceKind, Color, [&str; 2]); 5] = [
+    (
+        DisturbanceKind::Failures(0.0),
+        color::RED,
+        ["requests fail", "requests fail at"],
+    ),
+    (
+        DisturbanceKind::Slowdown(0.0),
+        color::PURPLE,
+        ["backend slower", "slowdown of"],
+    ),
+    (
+        DisturbanceKind::Workers(0),
+        color::INK,
+        ["workers change", "workers change at"],
+    ),
+    (
+        DisturbanceKind::Delay(Duration::ZERO),
+        color::GREEN,
+        ["answers late", "late answers from"],
+    ),
+    (
+        DisturbanceKind::Spike(0.0),
+        color::BLUE,
+        ["load spike", "load spike at"],
+    ),
+];
 
 pub(super) struct View<'a> {
     results: &'a Results,
@@ -31,34 +65,26 @@ struct Shade {
 
 impl<'a> View<'a> {
     pub(super) fn new(results: &'a Results) -> Self {
-        let spans = results.series.iter().map(|series| series.timeline.span());
-        let span = spans.max().unwrap_or(0);
-        let kinds = [
-            (DisturbanceKind::Failures(0.0), color::RED, "requests fail"),
-            (
-                DisturbanceKind::Slowdown(0.0),
-                color::PURPLE,
-                "backend slower",
-            ),
-            (DisturbanceKind::Spike(0.0), color::BLUE, "load spike"),
-        ];
-        let shades = kinds.map(|(kind, color, in_general)| {
-            let alike: Vec<&Disturbance> = (results.frame.disturbances.iter())
-                .filter(|window| discriminant(&window.kind) == discriminant(&kind))
-                .collect();
-            let mut labels: BTreeSet<_> = alike.iter().copied().map(words::disturbance).collect();
-            let only_label = labels.pop_first().filter(|_| labels.is_empty());
-            Shade {
-                label: only_label.unwrap_or_else(|| in_general.to_owned()),
-                color,
-                windows: joined(&alike, seconds(span) / 1_000.0),
-            }
+        // Services can work on after the last client has gone.
+        let spans = results.series.iter().flat_map(|series| {
+            (series.services.iter().map(Bins::span)).chain([series.timeline.span()])
         });
+        let span = spans.max().unwrap_or(0);
         Self {
             results,
             span,
-            shades: shades.into(),
+            shades: shades(&results.frame.disturbances.iter().collect::<Vec<_>>(), span),
         }
+    }
+
+    /// The words that are true of one backend, or those that are true of a graph's clients.
+    pub(super) fn either(&self, of_backend: &'static str, of_graph: &'static str) -> &'static str {
+        let is_graph = self.results.series.iter().any(|it| it.outline.is_graph());
+        if is_graph { of_graph } else { of_backend }
+    }
+
+    pub(super) fn runs(&self) -> u32 {
+        self.results.summary.runs
     }
 
     pub(super) fn modes(&self) -> impl Iterator<Item = (&'a ModeSummary, &'a Series)> + use<'a> {
@@ -79,31 +105,72 @@ impl<'a> View<'a> {
     }
 
     /// A figure whose footnote says where its data comes from, and then `remark`.
-    pub(super) fn figure(&self, subject: &str, bin: u64, remark: &str) -> Figure {
+    pub(super) fn titled(&self, subject: &str, remark: &str) -> Figure {
         let summary = &self.results.summary;
         let source = sentence(&words::source(summary));
-        let drawn = if summary.runs > 1 {
+        Figure::new(format!("{}: {subject}", summary.scenario))
+            .subtitle(self.about())
+            .footnote(format!("{source} {remark}"))
+    }
+
+    /// Likewise, for one that draws series in bins.
+    pub(super) fn figure(&self, subject: &str, bin: u64, remark: &str) -> Figure {
+        let drawn = if self.runs() > 1 {
             "The first run is drawn. "
         } else {
             ""
         };
         let bin = milliseconds(seconds(bin) * 1e3);
-        Figure::new(format!("{}: {subject}", summary.scenario))
-            .subtitle(self.about())
-            .footnote(format!("{source} {drawn}Bins of {bin}. {remark}"))
+        self.titled(subject, &format!("{drawn}Bins of {bin}. {remark}"))
     }
 
     /// A panel over the whole run, with the disturbances shaded.
     pub(super) fn timed(&self, title: &str, y: Axis) -> Panel {
+        self.shaded(title, y, &self.shades)
+    }
+
+    /// Likewise, but without the faults of services other than `service`.
+    pub(super) fn timed_at(&self, service: &str, title: &str, y: Axis) -> Panel {
+        let felt: Vec<&Disturbance> = (self.results.frame.disturbances.iter())
+            .filter(|window| window.service.as_ref().is_none_or(|it| it == service))
+            .collect();
+        self.shaded(title, y, &shades(&felt, self.span))
+    }
+
+    fn shaded(&self, title: &str, y: Axis, shades: &[Shade]) -> Panel {
         let x = Axis::new("seconds since the load started").range(0.0..seconds(self.span) * 1.01);
         let mut panel = Panel::new(title, x, y);
-        for shade in &self.shades {
+        for shade in shades {
             for &(from, to) in &shade.windows {
                 panel = panel.window(&shade.label, shade.color, from..to);
             }
         }
         panel
     }
+}
+
+fn shades(disturbances: &[&Disturbance], span: Nanos) -> Vec<Shade> {
+    let shade = |(kind, color, [in_general, before_names]): (_, _, [&str; 2])| {
+        let alike: Vec<&Disturbance> = (disturbances.iter().copied())
+            .filter(|window| discriminant(&window.kind) == discriminant(&kind))
+            .collect();
+        let mut labels: BTreeSet<_> = alike.iter().copied().map(words::disturbance).collect();
+        let struck: BTreeSet<_> = (alike.iter().filter_map(|it| it.service.as_deref()))
+            .map(shortened)
+            .collect();
+        let struck: Vec<&str> = struck.iter().map(String::as_str).collect();
+        let label = match labels.pop_first().filter(|_| labels.is_empty()) {
+            Some(only) => only,
+            None if struck.is_empty() => in_general.to_owned(),
+            None => format!("{before_names} {}", list_of_at_most(3, &struck)),
+        };
+        Shade {
+            label,
+            color,
+            windows: joined(&alike, seconds(span) / 1_000.0),
+        }
+    };
+    KINDS.map(shade).into()
 }
 
 /// Joins windows that overlap, or lie closer than `gap`, which bounds how many are drawn.
@@ -144,6 +211,45 @@ pub(super) fn centred(
 ) -> impl Iterator<Item = (f64, f64)> {
     let point = move |(bin, value)| ((bin as f64 + 0.5) * seconds(width), value);
     values.into_iter().enumerate().map(point)
+}
+
+/// A layer of a stack, as high as the rate of `count`.
+pub(super) fn layer<T: Absorb>(
+    label: &str,
+    color: Color,
+    bins: &Bins<T>,
+    count: fn(&T) -> u64,
+) -> Layer {
+    Layer {
+        label: label.to_owned(),
+        color,
+        values: rates(bins, count).collect(),
+    }
+}
+
+pub(super) fn rates<T: Absorb>(bins: &Bins<T>, count: fn(&T) -> u64) -> impl Iterator<Item = f64> {
+    let rate = move |slice| count(slice) as f64 / seconds(bins.width());
+    bins.as_slice().iter().map(rate)
+}
+
+/// A ribbon of the share that succeeded. `outcomes` gives a bin's successes, and all that ended.
+pub(super) fn outcome_band<T: Absorb>(
+    bins: &Bins<T>,
+    outcomes: fn(&T) -> (u64, u64),
+) -> impl Iterator<Item = Cell> {
+    let edge = |bin: usize| bin as f64 * seconds(bins.width());
+    let busy =
+        (bins.as_slice().iter().map(outcomes).enumerate()).filter(|(_, (_, ended))| *ended > 0);
+    busy.flat_map(move |(bin, (successes, ended))| {
+        let share = successes as f64 / ended as f64;
+        let cell = |y, color| Cell {
+            x: edge(bin)..edge(bin + 1),
+            y,
+            color,
+        };
+        [cell(0.0..share, color::GREEN), cell(share..1.0, color::RED)]
+    })
+    .filter(|cell| !cell.y.is_empty())
 }
 
 /// Rows get lower as there are more of them, so that a picture still fits a screen or two.

@@ -48,7 +48,11 @@ pub(super) fn figure(view: &View) -> Option<Figure> {
             .stack(width, layers)
     });
     let remark = "Each mode has its own vertical scale.";
-    let figure = view.figure("how long calls waited between attempts", bin, remark);
+    let subject = view.either(
+        "how long calls waited between attempts",
+        "how long the clients' calls waited between attempts",
+    );
+    let figure = view.figure(subject, bin, remark);
     Some(
         figure
             .panel_height(row_height(waited().count()))

@@ -4,5 +4,6 @@
 
 mod charts;
 mod folder;
+mod graphs;
 mod report;
 mod words;
