@@ -7,7 +7,7 @@ import subprocess
 import time
 import urllib.request
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -54,6 +54,22 @@ def agents(
         target = ["--target", f"{backend.url}/call"]
         with agent(folder / "agent_a", *target, *caller_flags) as caller:
             yield caller, backend
+
+
+@contextmanager
+def chain(scenario: str, names: Sequence[str]) -> Iterator[list[Agent]]:
+    """The caller, and then an agent for each service, each of which calls the next."""
+    folder, flags = TARGET / "debug", ["--scenario", scenario]
+    with ExitStack() as stack:
+        started: list[Agent] = []
+        peers: list[str] = []
+        for name in reversed(names):
+            own = [*flags, "--service", name, *peers[-1:]]
+            started.insert(0, stack.enter_context(agent(folder / "agent_b", *own)))
+            peers.append(f"--peer={name}={started[0].url}")
+        flags += ["--target", f"{started[0].url}/call", *peers[:-1]]
+        with agent(folder / "agent_a", *flags) as caller:
+            yield [caller, *started]
 
 
 def get(url: str) -> Any:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from rig import TARGET, Browser, agents, get, until
+from rig import TARGET, Browser, agents, chain, get, until
 from selenium.webdriver import ActionChains, Keys
 
 MARKUP = "<img src=x>&amp;"
@@ -106,6 +106,7 @@ class Page(BrowserTest):
 
         lanes = self.browser.all(".lane")
         self.assertEqual(len({lane.rect["y"] for lane in lanes}), 1)
+        self.assertFalse(self.browser.one("#service").is_displayed())
         fetched = "performance.getEntriesByType('resource').map((entry) => entry.name)"
         for url in self.browser.evaluate(fetched):
             self.assertTrue(url.startswith(f"{self.caller.url}/"), url)
@@ -191,6 +192,50 @@ class Page(BrowserTest):
         self.shows("#offline", "cannot reach agent_b")
         self.caller.process.kill()
         self.shows("#offline", "agent_a does not answer")
+
+    def test_each_service_shows_its_load_and_takes_its_own_faults(self) -> None:
+        steady = {"kind": "constant", "value": "100ms"}
+        scenario = {
+            "duration": "5s",
+            "services": [
+                {"name": "orders", "calls": [{"to": MARKUP}]},
+                {"name": MARKUP, "workers": 2, "queue": 40, "service_time": steady},
+            ],
+            "clients": [{"rate": 1, "to": "orders"}],
+        }
+        path = self.folder / "chain.yaml"
+        path.write_text(json.dumps(scenario))
+        caller, first, last = self.enterContext(chain(str(path), ["orders", MARKUP]))
+        self.browser.open_page(caller.url)
+        self.keep_only("none", "exponential")
+        until("the rows", lambda: len(self.browser.all(".cell")) == 4)
+        self.shows(".service:first-child .calls", f"Calls {MARKUP}.")
+        self.shows(".service:last-child .room", "Room for 20 requests a second")
+        self.assertEqual(self.browser.all("img"), [])
+
+        # The service with the least room is the one chosen at first.
+        self.browser.one("#rate").send_keys(Keys.HOME)
+        self.browser.one("#start").click()
+        self.browser.one("#slow").click()
+        cell = '.service:last-child .cell[aria-label="exponential"]'
+        self.shows(f"{cell} .state", "Overloaded")
+        until("a queue", lambda: int(self.browser.one(f"{cell} b.queue").text) > 0)
+        self.assertTrue(self.browser.all(f"{cell} path.slow"))
+        self.assertFalse(self.browser.all(".service:first-child path.slow"))
+
+        self.browser.one("#service").send_keys(Keys.HOME)
+        self.browser.one("#failure-rate").send_keys(Keys.END)
+        until("the fault", lambda: get(f"{first.url}/faults")["failure_rate"] == 1)
+        self.browser.one("#service").send_keys(Keys.END)
+        until("its own", lambda: self.browser.one("#failure-rate-text").text == "0%")
+        for service in [first, last]:
+            self.assertIsNone(get(f"{service.url}/faults").get("capacity"))
+        self.assertEqual(self.browser.complaints(), [])
+
+        last.process.kill()
+        self.shows(".service:last-child .problem", "cannot reach agent_b")
+        self.browser.resize(NARROW)
+        self.assert_fits()
 
 
 class Report(BrowserTest):

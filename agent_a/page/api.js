@@ -5,6 +5,15 @@
  * @typedef {{modes: string[], rate: number, remaining_ms: number}} Steady
  * @typedef {{uptime_ms: number, steady: Steady | null, modes: {name: string, totals: Totals}[]}} Status
  * @typedef {{failure_rate: number, capacity?: number | null}} Faults
+ * @typedef {Record<"requests" | "retries" | "queue_depth", number>} ServiceTotals
+ * @typedef {object} ServiceStatus
+ * @property {string} name
+ * @property {number | null} workers
+ * @property {number | null} capacity
+ * @property {string[]} calls
+ * @property {Record<string, ServiceTotals>} [lanes]
+ * @property {string} [error] Why it has no lanes.
+ * @typedef {string | undefined} Target A service's name, where there are several.
  */
 
 const PATIENCE_MS = 10_000;
@@ -62,25 +71,40 @@ export const startLoad = (order) => send("POST", "load", order);
 /** @type {() => Promise<Status>} */
 export const stopLoad = () => send("DELETE", "load");
 
-/** @type {() => Promise<Faults>} */
-export const faults = () => send("GET", "faults");
+/** @type {() => Promise<{services: ServiceStatus[]}>} The list is empty if there is one backend. */
+export const services = () => send("GET", "services");
 
-/** @type {(seconds: number) => Promise<unknown>} */
-export const outage = (seconds) => send("POST", `outage?duration=${seconds}s`);
+/**
+ * @param {string} route
+ * @param {Target} service
+ * @param {Record<string, string>} [params]
+ */
+function control(route, service, params = {}) {
+  const query = `${new URLSearchParams(service === undefined ? params : { ...params, service })}`;
+  return query ? `${route}?${query}` : route;
+}
 
-/** @type {(seconds: number, factor: number) => Promise<unknown>} */
-export const slowDown = (seconds, factor) =>
-  send("POST", `slowdown?duration=${seconds}s&factor=${factor}`);
+/** @type {(service: Target) => Promise<Faults>} */
+export const faults = (service) => send("GET", control("faults", service));
+
+/** @type {(service: Target, seconds: number) => Promise<unknown>} */
+export const outage = (service, seconds) =>
+  send("POST", control("outage", service, { duration: `${seconds}s` }));
+
+/** @type {(service: Target, seconds: number, factor: number) => Promise<unknown>} */
+export const slowDown = (service, seconds, factor) =>
+  send("POST", control("slowdown", service, { duration: `${seconds}s`, factor: `${factor}` }));
 
 /**
  * Changes one setting, if it differs. `PUT` replaces them all, so the rest are read first.
  * @template {keyof Faults} K
+ * @param {Target} service
  * @param {K} key
  * @param {Faults[K]} value
  * @returns {Promise<Faults>}
  */
-export async function setFault(key, value) {
-  const current = await faults();
+export async function setFault(service, key, value) {
+  const current = await faults(service);
   if ((current[key] ?? null) === value) return current;
-  return send("PUT", "faults", { ...current, [key]: value });
+  return send("PUT", control("faults", service), { ...current, [key]: value });
 }

@@ -4,7 +4,7 @@ import { SPAN_SECONDS } from "./history.js";
 
 /**
  * @import { Figures } from "./history.js"
- * @typedef {{kind: "slow" | "outage", from: number, to: number}} Disturbance
+ * @typedef {{kind: "slow" | "outage", from: number, to: number, service: string | undefined}} Disturbance
  * @typedef {(figures: Figures) => number} Measure
  */
 
@@ -55,9 +55,10 @@ export class Chart {
   }
 
   /**
+   * @template {{from: number, to: number}} Bin
    * @param {string} style
-   * @param {Figures[]} series
-   * @param {Measure} measure
+   * @param {Bin[]} series
+   * @param {(bin: Bin) => number} measure
    */
   bars(style, series, measure) {
     this.#path(style, series.map((bin) => this.#box(bin.from, bin.to, measure(bin))).join(""));

@@ -1,4 +1,7 @@
-// Typed access to the document.
+// Typed access to the document, and text for it.
+
+/** @type {(count: number) => string} */
+export const whole = (count) => Math.round(count).toLocaleString("en");
 
 /**
  * @template {Element} T

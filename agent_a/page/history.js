@@ -15,7 +15,8 @@
  */
 
 export const SPAN_SECONDS = 40;
-const RECENT_SECONDS = 3;
+export const RECENT_SECONDS = 3;
+const MOST_SKEW_SECONDS = 0.5;
 
 /**
  * @param {string} mode
@@ -45,14 +46,23 @@ export class History {
   #samples = [];
   /** @type {Sample | undefined} */
   #mark;
+  /** What takes the page's own clock to the agent's. */
+  #skew = 0;
 
   get now() {
     return this.#samples.at(-1)?.time ?? 0;
   }
 
+  /** The agent's time at this very moment, for answers that carry none. */
+  get clock() {
+    return performance.now() / 1000 + this.#skew;
+  }
+
   /** @param {Status} status */
   add(status) {
     const time = status.uptime_ms / 1000;
+    // Following every answer would add its delay to the rates.
+    if (Math.abs(time - this.clock) > MOST_SKEW_SECONDS) this.#skew += time - this.clock;
     const totals = new Map(status.modes.map((mode) => [mode.name, mode.totals]));
     const last = [...(this.#samples.at(-1)?.totals ?? [])];
     const shrank = last.some(([mode, { calls }]) => (totals.get(mode)?.calls ?? 0) < calls);

@@ -1,7 +1,7 @@
 // One mode's card: its state in a word, its figures and its charts.
 
 import { Chart } from "./chart.js";
-import { find, say } from "./dom.js";
+import { find, say, whole } from "./dom.js";
 
 /**
  * @import { Disturbance } from "./chart.js"
@@ -34,8 +34,6 @@ const ABOUT = new Map([
 
 /** @type {(value: number, format: (value: number) => string) => string} */
 const orDash = (value, format) => (Number.isNaN(value) ? "–" : format(value));
-/** @type {(count: number) => string} */
-const whole = (count) => Math.round(count).toLocaleString("en");
 /** @type {(share: number) => string} */
 const percent = (share) => orDash(share, (known) => `${Math.round(known * 100)}%`);
 /** @type {(factor: number) => string} */

@@ -3,6 +3,7 @@
 import * as api from "./api.js";
 import { roundUp } from "./chart.js";
 import { find, say } from "./dom.js";
+import { Graph } from "./graph.js";
 import { History, SPAN_SECONDS } from "./history.js";
 import { Lane, RATIO_SAMPLES } from "./lane.js";
 
@@ -41,7 +42,10 @@ let actions = Promise.resolve();
 let [actionsTaken, actionsDone] = [0, 0];
 /** @type {(() => void) | undefined} */
 let afterUnlock;
+/** @type {Graph | null | undefined} Null if there is one backend, and undefined until agent_a says. */
+let graph;
 
+const target = () => graph?.picker.value;
 const chosen = () => [...choices].filter(([box]) => box.checked).map(([, lane]) => lane);
 const modes = () => chosen().map((lane) => lane.mode);
 const explain = (/** @type {unknown} */ error) => (error instanceof Error ? error.message : "");
@@ -81,10 +85,43 @@ function askForToken(action, control) {
   };
 }
 
-/** The capacity is not set until there is load to feel it, so that looking changes nothing. */
-async function applyCapacity() {
+/** Reads how each service is doing. The first answer tells whether there are several. */
+async function survey() {
+  const time = history.clock;
+  const { services } = await api.services();
+  if (graph === undefined && services.length > 0) {
+    graph = new Graph(services);
+    graph.picker.addEventListener("change", forgetFaults);
+    forgetFaults();
+  }
+  graph ??= null;
+  graph?.add(time, services);
+}
+
+/** The next poll fills the controls in with the chosen service's own settings. */
+function forgetFaults() {
+  faults = null;
+  capacity.value = "";
+}
+
+/**
+ * @template {keyof api.Faults} K
+ * @param {api.Target} service
+ * @param {K} key
+ * @param {api.Faults[K]} value
+ */
+async function setFault(service, key, value) {
+  const changed = await api.setFault(service, key, value);
+  if (service === target()) faults = changed;
+}
+
+/**
+ * @param {api.Target} service
+ * @param {string} choice
+ */
+async function applyCapacity(service, choice) {
   try {
-    faults = await api.setFault("capacity", Number(capacity.value) || null);
+    await setFault(service, "capacity", Number(choice) || null);
   } catch (error) {
     // A target that is down, or is no agent_b, can still be called.
     if (!(error instanceof api.Refusal && NO_CONTROLS.includes(error.status))) throw error;
@@ -93,7 +130,10 @@ async function applyCapacity() {
 
 /** @param {{rate: number, duration: string} | {count: number}} order */
 async function load(order) {
-  await applyCapacity();
+  if (graph === undefined) await survey();
+  // One backend's capacity is not set until there is load to feel it, so that looking changes
+  // nothing. Services have their scenario's.
+  if (!graph) await applyCapacity(undefined, capacity.value);
   if (!steady) history.mark();
   steady = (await api.startLoad({ modes: modes(), ...order })).steady;
 }
@@ -113,14 +153,17 @@ function adjustLoad() {
 }
 
 /**
+ * @param {api.Target} service
  * @param {Disturbance["kind"]} kind
  * @param {number} seconds
  */
-async function shade(kind, seconds) {
+async function shade(service, kind, seconds) {
   const from = (await api.status()).uptime_ms / 1000;
-  const open = disturbances.find((other) => other.kind === kind && other.to > from);
+  const open = disturbances.find(
+    (other) => other.service === service && other.kind === kind && other.to > from,
+  );
   if (open) open.to = from + seconds;
-  else disturbances.push({ kind, from, to: from + seconds });
+  else disturbances.push({ service, kind, from, to: from + seconds });
 }
 
 /** @param {api.Status} status */
@@ -161,7 +204,7 @@ function draw() {
   /** @type {(key: "requests" | "amplification", width: number) => number[]} */
   const all = (key, width) =>
     modes().flatMap((mode) => history.series(mode, width).map((bin) => bin[key] || 0));
-  const limit = faults?.capacity ?? 0;
+  const limit = graph ? 0 : (faults?.capacity ?? 0);
   const highest = Math.max(TOP_AMPLIFICATION.least, ...all("amplification", RATIO_SAMPLES));
   const frame = {
     now,
@@ -171,6 +214,7 @@ function draw() {
     topAmplification: roundUp(Math.min(highest, TOP_AMPLIFICATION.most)),
   };
   for (const lane of chosen()) lane.draw(history, frame);
+  graph?.draw(modes(), frame);
 }
 
 /**
@@ -187,6 +231,7 @@ function showFaults(current) {
     if (!offered) capacity.add(new Option(`${value} requests a second`, value));
     capacity.value = value;
   }
+  if (graph && !current.capacity && faults?.capacity) capacity.value = "";
   faults = current;
 }
 
@@ -223,8 +268,9 @@ poll(async (isFresh) => {
 
 poll(async (isFresh) => {
   try {
-    const current = await api.faults();
-    if (isFresh()) showFaults(current);
+    const service = target();
+    const current = await api.faults(service);
+    if (isFresh() && service === target()) showFaults(current);
     trouble.backend = "";
   } catch (error) {
     faults = null;
@@ -232,16 +278,25 @@ poll(async (isFresh) => {
   }
 });
 
-/** @type {Record<string, () => Promise<unknown>>} */
+poll(async () => {
+  // The first poll above tells of an agent_a that does not answer.
+  if (graph !== null) await survey().catch(() => {});
+});
+
+/** @type {Record<string, (service: api.Target) => Promise<unknown>>} */
 const BUTTONS = {
   start: () => load({ rate: rate.valueAsNumber, duration: `${LOAD_SECONDS}s` }),
   stop,
   burst: () => load({ count: BURST_CALLS }),
-  slow: () => api.slowDown(SLOW_SECONDS, SLOW_FACTOR).then(() => shade("slow", SLOW_SECONDS)),
-  outage: () => api.outage(OUTAGE_SECONDS).then(() => shade("outage", OUTAGE_SECONDS)),
+  slow: (service) =>
+    api
+      .slowDown(service, SLOW_SECONDS, SLOW_FACTOR)
+      .then(() => shade(service, "slow", SLOW_SECONDS)),
+  outage: (service) =>
+    api.outage(service, OUTAGE_SECONDS).then(() => shade(service, "outage", OUTAGE_SECONDS)),
 };
 for (const [id, action] of Object.entries(BUTTONS)) {
-  text(id).addEventListener("click", () => act(action));
+  text(id).addEventListener("click", () => act(action.bind(null, target())));
 }
 text("modes").addEventListener("change", () => {
   showLanes();
@@ -249,14 +304,14 @@ text("modes").addEventListener("change", () => {
 });
 rate.addEventListener("input", drawSliders);
 rate.addEventListener("change", adjustLoad);
-capacity.addEventListener("change", () => act(applyCapacity));
+capacity.addEventListener("change", () => act(applyCapacity.bind(null, target(), capacity.value)));
 failureRate.addEventListener("input", () => {
   drawSliders();
-  const share = failureRate.valueAsNumber / 100;
+  const [service, share] = [target(), failureRate.valueAsNumber / 100];
   act(async () => {
     // Forgetting the old value makes the next poll put the slider right if this is refused.
     if (faults) faults.failure_rate = NaN;
-    faults = await api.setFault("failure_rate", share);
+    await setFault(service, "failure_rate", share);
   });
 });
 unlock.addEventListener("submit", (event) => {

@@ -18,15 +18,17 @@ macro_rules! asset {
     };
 }
 
-const FILES: [(&str, &str, &str); 8] = [
+const FILES: [(&str, &str, &str); 10] = [
     ("/", "text/html", include_str!("../page/index.html")),
     asset!("page.css", "text/css"),
     asset!("api.js", "text/javascript"),
     asset!("chart.js", "text/javascript"),
     asset!("dom.js", "text/javascript"),
+    asset!("graph.js", "text/javascript"),
     asset!("history.js", "text/javascript"),
     asset!("lane.js", "text/javascript"),
     asset!("main.js", "text/javascript"),
+    asset!("service.js", "text/javascript"),
 ];
 
 pub(crate) fn router() -> Router {
