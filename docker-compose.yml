@@ -8,6 +8,12 @@ x-agent: &agent
   ulimits:
     nofile: 16384
 
+x-link: &link
+  <<: *agent
+  profiles: [chain]
+  image: ${COMPOSE_PROJECT_NAME}-agent_b
+  pull_policy: never
+
 # Each is passed on only if it is set, so the Dockerfiles hold the defaults.
 x-bases: &bases [RUST_IMAGE, RUNTIME_IMAGE]
 
@@ -29,3 +35,44 @@ services:
     environment:
       - ADMIN_TOKEN
     ports: ["127.0.0.1:${AGENT_B_PORT:-8001}:8001"]
+
+  # With `--profile chain`: the scenario `cascade`, a container for each service, and its caller.
+  # They run the two images above, by the names that Compose gives those.
+  web:
+    <<: *link
+    image: ${COMPOSE_PROJECT_NAME}-agent_a
+    environment:
+      - AGENT_A_SCENARIO=cascade
+      - AGENT_A_TARGET=http://orders:8001/call
+      - AGENT_A_PEERS=payments=http://payments:8001,db=http://db:8001
+      - ADMIN_TOKEN
+    ports: ["127.0.0.1:${CHAIN_PORT:-8100}:8000"]
+    depends_on:
+      orders: {condition: service_healthy}
+
+  orders:
+    <<: *link
+    environment:
+      - AGENT_B_SCENARIO=cascade
+      - AGENT_B_SERVICE=orders
+      - AGENT_B_PEERS=payments=http://payments:8001
+      - ADMIN_TOKEN
+    depends_on:
+      payments: {condition: service_healthy}
+
+  payments:
+    <<: *link
+    environment:
+      - AGENT_B_SCENARIO=cascade
+      - AGENT_B_SERVICE=payments
+      - AGENT_B_PEERS=db=http://db:8001
+      - ADMIN_TOKEN
+    depends_on:
+      db: {condition: service_healthy}
+
+  db:
+    <<: *link
+    environment:
+      - AGENT_B_SCENARIO=cascade
+      - AGENT_B_SERVICE=db
+      - ADMIN_TOKEN
