@@ -1,4 +1,5 @@
 use serde::Deserialize;
+use stormbreak_measure::Outline;
 use stormbreak_measure::line::{self, Body, Header, Kind};
 
 fn rewritten<'a, B: Body + Deserialize<'a>>(line: &'a str, header: Header) -> String {
@@ -47,4 +48,37 @@ fn a_line_that_names_a_hop_is_of_version_2() {
     );
     let header = serde_json::from_str(line).unwrap();
     assert_eq!(rewritten::<line::OnHop<line::Wait>>(line, header), line);
+}
+
+#[test]
+fn only_what_version_1_would_misread_takes_version_2() {
+    fn version<'a, B: Body + Deserialize<'a>>(fields: &'a str) -> u32 {
+        let body: B = serde_json::from_str(fields).unwrap();
+        let mut out = Vec::new();
+        line::encode(&mut out, line::Timestamp::from_micros(0), &body).unwrap();
+        serde_json::from_slice::<Header>(&out).unwrap().version
+    }
+    for (outcome, expected) in [("queue_full", 1), ("rate_limited", 2)] {
+        let fields =
+            format!(r#"{{"lane":"a","queue_depth":0,"latency_us":0,"outcome":"{outcome}"}}"#);
+        assert_eq!(version::<line::OnHop<line::Request>>(&fields), expected);
+    }
+    assert_eq!(version::<line::Disturbance>(r#"{"slowdown":2}"#), 1);
+    for fields in [
+        r#"{"service":"db"}"#,
+        r#"{"workers":1}"#,
+        r#"{"delay_us":1}"#,
+    ] {
+        assert_eq!(version::<line::Disturbance>(fields), 2);
+    }
+    assert_eq!(version::<line::DisturbanceEnd>("{}"), 1);
+    assert_eq!(version::<line::DisturbanceEnd>(r#"{"service":"db"}"#), 2);
+}
+
+#[test]
+fn one_backend_needs_no_outline_until_a_client_has_its_own_policy() {
+    let mut outline = Outline::of_clients(&["web".to_owned()]);
+    assert_eq!(line::outline(None, &outline).count(), 0);
+    outline.hops[0].policy = Some(serde_json::json!({}));
+    assert_eq!(line::outline(None, &outline).count(), 2);
 }

@@ -215,3 +215,20 @@ fn a_log_gives_what_the_simulator_gave() {
         assert_reads_back(&short);
     }
 }
+
+#[test]
+fn so_does_the_log_of_a_graph_that_nobody_chose() {
+    let is_small = |scenario: &Scenario| {
+        let topology = scenario.topology();
+        let calls = topology.calls_by_hop(|load| load.expected_calls(topology.duration));
+        calls.iter().sum::<f64>() < 3_000.0
+    };
+    let graphs = (0..2_000)
+        .map(stormbreak_sim::generate)
+        .filter(Scenario::is_graph);
+    let checked = graphs
+        .filter(is_small)
+        .take(6)
+        .map(|it| assert_reads_back(&it));
+    assert_eq!(checked.count(), 6);
+}
