@@ -229,6 +229,9 @@ impl<'a> Health<'a> {
     /// The overload that `spell` began with. Retries follow any failure within moments, so the
     /// rate that counts is that of the second before.
     pub(super) fn overload_at_start(&self, spell: Spell) -> Option<Overload> {
+        if self.first_backlog().is_some_and(|it| it.from <= spell.from) {
+            return Some(Overload::Queue);
+        }
         let before = self.tally(spell.from - 1.0..spell.from.max(1.0));
         let queue = before.queue.max(self.tally(spell.from..spell.alarm).queue);
         self.overload(&Tally { queue, ..before })

@@ -143,7 +143,8 @@ fn followers(first: &Story, lanes: &[Lane]) -> Vec<String> {
             .filter(move |own| own.service != first.service || !is_overload(first.trouble))
             .map(move |own| (lane, *own))
     });
-    let later = stories(later);
+    let mut later = stories(later);
+    later.sort_by(|a, b| a.falls[0].1.at.total_cmp(&b.falls[0].1.at));
     let clause = |story: &Story| {
         let queued = |(_, fall): &(_, Fall)| fall.trouble == Trouble::Overloaded(Overload::Queue);
         let what = match story.falls.iter().all(queued) {
@@ -210,10 +211,10 @@ impl Story<'_> {
                 "it was overloaded, with more requests than its capacity".to_owned()
             }
             (Trouble::Failing, _) => {
-                format!("{share} of attempts on it failed, with no sign of overload then")
+                format!("{share} of attempts on it failed, with no sign of overload before")
             }
             (Trouble::Slow, _) => {
-                "it answered too slowly, with no sign of overload then".to_owned()
+                "it answered too slowly, with no sign of overload before".to_owned()
             }
         }
     }
