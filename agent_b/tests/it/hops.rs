@@ -172,9 +172,13 @@ modes: [{name: mended, services: [{name: b, failure_rate: 0}]}]",
 
 #[tokio::test]
 async fn past_the_rate_limit_comes_429_with_the_exact_hint() {
-    for (hint, header) in [("250ms", Some("0.25")), ("10s", Some("10")), ("null", None)] {
+    for (hint, header) in [
+        ("retry_after: 250ms", Some("0.25")),
+        ("retry_after: 10s", Some("10")),
+        ("", None),
+    ] {
         let backend = serve(&format!(
-            "services: [{{name: a, rate_limit: {{per_second: 0.001, retry_after: {hint}}}}}]"
+            "services: [{{name: a, rate_limit: {{per_second: 0.001, {hint}}}}}]"
         ));
         assert_eq!(send(backend.call()).await.0, 200);
         let refusal = backend.call().send().await.unwrap();

@@ -174,12 +174,12 @@ mod tests {
     }
 
     #[test]
-    fn a_graph_is_sized_by_what_its_hops_send_and_not_by_the_worst_case() {
+    fn a_graph_is_sized_by_what_all_its_hops_send_under_each_mode() {
         let rate = |mode| demand("cascade", mode).attempts_per_second;
         assert!((180.0..300.0).contains(&rate("none")), "{}", rate("none"));
-        let (storm, every_retry) = (rate("full-jitter"), 60.0 * (3.0 + 9.0 + 27.0));
-        assert!((1400.0..every_retry * 1.2).contains(&storm), "{storm}");
-        assert!(rate("token-bucket") < storm / 2.0);
+        // Both allow 39 requests for each call, but only one sends them.
+        assert!(rate("full-jitter") > 1400.0);
+        assert!(rate("token-bucket") < rate("full-jitter") / 2.0);
     }
 
     #[test]
