@@ -36,8 +36,8 @@ pub(super) struct Demand {
     pub(super) warm_connections: BTreeMap<usize, u32>,
     /// When many requests will be sent at once, counted from the start of that warming up.
     pub(super) waves: Vec<Range<Duration>>,
-    /// How long a simulated run took, where the estimate comes from one.
-    pub(super) rehearsed_length: Option<Duration>,
+    /// The simulated run, where the estimate comes from one.
+    pub(super) rehearsal: Option<Rehearsal>,
 }
 
 impl Demand {
@@ -48,7 +48,7 @@ impl Demand {
 
     /// When to stop a run whose retries feed each other for longer than they did in simulation.
     pub(super) fn time_limit(&self) -> Option<Duration> {
-        let whole_seconds = Duration::from_secs(self.rehearsed_length?.as_secs());
+        let whole_seconds = Duration::from_secs(self.rehearsal.as_ref()?.length().as_secs());
         Some(whole_seconds * PATIENCE + OVERTIME)
     }
 
@@ -60,10 +60,10 @@ impl Demand {
         let loops = (topology.loads.iter()).any(|load| matches!(load, Load::Loop { .. }));
         if topology.is_graph() || loops {
             let rehearsal = Rehearsal::of(lane, seed)?;
-            demand.attempts_per_second = rehearsal.attempts_per_second as f64;
+            demand.attempts_per_second = rehearsal.peak.per_second() as f64;
             demand.connections = rehearsal.attempts_in_flight as f64
                 + CONNECTIONS_PER_SERVICE * topology.services.len() as f64;
-            demand.rehearsed_length = Some(rehearsal.length().max(topology.duration));
+            demand.rehearsal = Some(rehearsal);
         } else {
             demand.allow_for_every_retry(lane)?;
         }

@@ -52,14 +52,15 @@ pub fn check(lane: &Lane, seed: u64) -> anyhow::Result<Vec<String>> {
     stormbreak_caller::check_available(lane)?;
     let demand = Demand::of(lane, seed)
         .with_context(|| format!("the mode `{}` cannot be run live", lane.name))?;
-    let Some(length) = demand.rehearsed_length else {
+    let Some(rehearsal) = &demand.rehearsal else {
         return Ok(Vec::new());
     };
     let (name, mut warnings) = (&lane.name, Vec::new());
-    let (rate, carried) = (demand.attempts_per_second, attempts_carried());
-    if rate > carried as f64 {
+    // A brief peak only makes requests wait a little.
+    let (rate, carried) = (rehearsal.sustained.per_second(), attempts_carried());
+    if rate > carried as u64 {
         warnings.push(format!(
-            "`{name}` sends up to {rate} requests a second, and this machine is only sure to \
+            "`{name}` keeps up {rate} requests a second, and this machine is only sure to \
              carry {carried}; compare its figures with `sim`"
         ));
     }
@@ -70,6 +71,7 @@ pub fn check(lane: &Lane, seed: u64) -> anyhow::Result<Vec<String>> {
              will wait for sockets; raise `ulimit -n`"
         ));
     }
+    let length = rehearsal.length();
     if length > lane.topology.duration + LONG_TAIL {
         let length = duration::format(Duration::from_secs(length.as_secs()));
         warnings.push(format!("`{name}` has calls in flight for about {length}"));

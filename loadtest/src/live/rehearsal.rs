@@ -7,20 +7,43 @@ use std::time::Duration;
 use anyhow::ensure;
 use stormbreak_caller::MAX_CALLS_IN_FLIGHT;
 use stormbreak_measure::event::{Event, Sink};
-use stormbreak_scenario::{Driver, Lane, Nanos, SECOND, bounds};
+use stormbreak_scenario::{Driver, Lane, Nanos, SECOND, bounds, nanos};
 use stormbreak_sim::Simulation;
 
 /// More than one process can send and serve, on any machine.
 const MOST_ATTEMPTS_PER_SECOND: u64 = 1_000_000;
 
+/// The rate of attempts in the busiest stretch of `SECONDS`.
+#[derive(Debug, Default)]
+pub(super) struct Busiest<const SECONDS: u64> {
+    stretch: u64,
+    count: u64,
+    most: u64,
+}
+
+impl<const SECONDS: u64> Busiest<SECONDS> {
+    fn count(&mut self, at: Nanos) {
+        let stretch = at / (SECONDS * SECOND);
+        self.count = 1 + if stretch == self.stretch {
+            self.count
+        } else {
+            0
+        };
+        (self.stretch, self.most) = (stretch, self.most.max(self.count));
+    }
+
+    pub(super) fn per_second(&self) -> u64 {
+        self.most / SECONDS
+    }
+}
+
 /// The peaks of a run, over all of its hops.
 #[derive(Debug, Default)]
 pub(super) struct Rehearsal {
-    pub(super) attempts_per_second: u64,
+    pub(super) peak: Busiest<1>,
+    pub(super) sustained: Busiest<5>,
     pub(super) attempts_in_flight: usize,
     last_end: Nanos,
-    /// The second that is being counted, and its attempts so far.
-    second: (Nanos, u64),
     in_flight: usize,
 }
 
@@ -31,7 +54,11 @@ impl Rehearsal {
         // Another crate's settings are those of our mode that is most like it.
         let peers = (lane.hops.iter_mut()).filter(|hop| matches!(hop.driver, Driver::Peer(_)));
         peers.for_each(|hop| hop.driver = Driver::Library);
-        let mut run = Simulation::new(&lane, seed, Self::default())?;
+        let idle = Self {
+            last_end: nanos(lane.topology.duration),
+            ..Self::default()
+        };
+        let mut run = Simulation::new(&lane, seed, idle)?;
         while !run.is_done() && run.now() < bounds::RUN {
             // In steps, so that a run that is far too large is refused before it has taken long.
             run.run_until(run.now() + Duration::from_secs(1).max(run.now() / 8))?;
@@ -43,7 +70,7 @@ impl Rehearsal {
 
     fn check(&self) -> anyhow::Result<()> {
         ensure!(
-            self.attempts_per_second <= MOST_ATTEMPTS_PER_SECOND,
+            self.peak.per_second() <= MOST_ATTEMPTS_PER_SECOND,
             "over {MOST_ATTEMPTS_PER_SECOND} requests a second; lower the load, or use `sim`"
         );
         ensure!(
@@ -53,7 +80,7 @@ impl Rehearsal {
         Ok(())
     }
 
-    /// The time until the last call has ended.
+    /// The time until the load and its last call have ended.
     pub(super) fn length(&self) -> Duration {
         Duration::from_nanos(self.last_end)
     }
@@ -63,16 +90,13 @@ impl Sink for Rehearsal {
     fn record(&mut self, event: Event) {
         match event {
             Event::Arrived { at, .. } => {
-                if self.second.0 != at / SECOND {
-                    self.second = (at / SECOND, 0);
-                }
-                self.second.1 += 1;
+                self.peak.count(at);
+                self.sustained.count(at);
                 self.in_flight += 1;
-                self.attempts_per_second = self.attempts_per_second.max(self.second.1);
                 self.attempts_in_flight = self.attempts_in_flight.max(self.in_flight);
             }
             Event::AttemptEnded { .. } => self.in_flight = self.in_flight.saturating_sub(1),
-            Event::CallEnded { end, .. } => self.last_end = end,
+            Event::CallEnded { end, .. } => self.last_end = self.last_end.max(end),
             _ => {}
         }
     }
