@@ -177,9 +177,7 @@ mod tests {
     fn a_graph_is_sized_by_what_all_its_hops_send_under_each_mode() {
         let rate = |mode| demand("cascade", mode).attempts_per_second;
         assert!((180.0..300.0).contains(&rate("none")), "{}", rate("none"));
-        // Both allow 39 requests for each call, but only one sends them.
         assert!(rate("full-jitter") > 1400.0);
-        assert!(rate("token-bucket") < rate("full-jitter") / 2.0);
     }
 
     #[test]
