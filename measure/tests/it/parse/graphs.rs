@@ -72,6 +72,32 @@ fn assert_keeps_its_promises(Outline { services, hops }: &Outline) {
 }
 
 #[test]
+fn the_version_2_sample_gives_its_figures() {
+    let parsed = parse_files(&[include_str!("../../samples/log-v2.jsonl")]).unwrap();
+    assert_eq!((parsed.events, parsed.skipped_lines), (93, 0));
+    let mode = &parsed.results.summary.modes[0];
+    assert_eq!(
+        requests(mode),
+        [
+            ("orders", Some(8.0)),
+            ("db", Some(12.0)),
+            ("mail", Some(5.0))
+        ]
+    );
+    assert_eq!(
+        calls(mode),
+        [
+            ("web", Some(7.0)),
+            ("orders", Some(8.0)),
+            ("orders", Some(3.0))
+        ]
+    );
+    assert_eq!(mode.services[1].wasted_share, Some(1.0 / 12.0));
+    assert_eq!(mode.worst_amplification, Some(12.0 / 7.0));
+    assert_eq!(parsed.results.frame.disturbances.len(), 2);
+}
+
+#[test]
 fn every_log_together_gives_each_hop_and_service_in_any_order() {
     let idle = line(
         0,
