@@ -61,13 +61,7 @@ impl Graph {
             builder.service(name);
         }
 
-        let mut stranger = STRANGER.to_owned();
-        let callers: HashSet<&str> = (traffic.iter().filter_map(|hop| hop.from))
-            .chain(builder.outline.hops.iter().map(|hop| &*hop.from))
-            .collect();
-        while callers.contains(&*stranger) {
-            stranger.push('?');
-        }
+        let stranger = stranger(&builder.outline, traffic);
         // A line without a `hop` counts on any client's hop to the backend, if there is one.
         let idle = || log.hops.clients.sorted().filter(|_| !names_hops);
         let of_backend = traffic.iter().filter(|hop| hop.to.is_none());
@@ -96,16 +90,7 @@ impl Graph {
         let has_every_hop = untold.is_empty()
             && told.and_then(|told| told.hops.count()) == Some(builder.outline.hops.len());
 
-        // A service logs the requests that it gets, so a caller that logs only calls is a client.
-        let logs_calls = (traffic.iter())
-            .filter(|hop| log.run.is_none() && hop.tally.has_callers_lines())
-            .filter_map(|hop| hop.from);
-        let told_clients = (told.iter().flat_map(|told| told.hops.found()))
-            .filter_map(|hop| hop.from_client.then_some(&*hop.from));
-        let clients: HashSet<&str> = (log.hops.clients.sorted())
-            .chain(told_clients)
-            .chain(logs_calls)
-            .collect();
+        let clients = known_clients(log, told, traffic);
         let mut doubtful = None;
         for (from, to) in untold {
             let caller = match builder.services.get(from) {
@@ -177,6 +162,38 @@ impl Builder {
             services.len() - 1
         })
     }
+}
+
+/// A name for strangers that no caller has.
+fn stranger(outline: &Outline, traffic: &[Traffic<'_>]) -> String {
+    let callers: HashSet<&str> = (traffic.iter().filter_map(|hop| hop.from))
+        .chain(outline.hops.iter().map(|hop| &*hop.from))
+        .collect();
+    let mut name = STRANGER.to_owned();
+    while callers.contains(&*name) {
+        name.push('?');
+    }
+    name
+}
+
+/// The callers that are clients, unless something calls them.
+fn known_clients<'a>(
+    log: &'a LaneLog,
+    told: Option<&'a OutlineLog>,
+    traffic: &[Traffic<'a>],
+) -> HashSet<&'a str> {
+    let in_outline = (told.into_iter().flat_map(|told| told.hops.found()))
+        .filter_map(|hop| hop.from_client.then_some(&*hop.from));
+    // A service would have logged the requests that led to its calls.
+    let with_calls = (traffic.iter())
+        .filter(|hop| log.run.is_none() && hop.tally.has_callers_lines())
+        .filter_map(|hop| hop.from);
+    (log.hops
+        .clients
+        .sorted()
+        .chain(in_outline)
+        .chain(with_calls))
+    .collect()
 }
 
 /// Whether no client's call leads to more requests than a scenario's may, as a cycle would.

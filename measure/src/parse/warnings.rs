@@ -77,6 +77,13 @@ pub(super) fn of_traffic(graph: &Graph, coverage: &Coverage, summary: &ModeSumma
             "these logs hold no requests to {name}{others}, so some figures are not known."
         ));
     }
+    if !graph.is_whole {
+        warnings.push(
+            "these logs lack `service` and `hop` lines that fit all their traffic, so the worst \
+             amplification is not known."
+                .to_owned(),
+        );
+    }
     if let Some(name) = &graph.doubtful {
         warnings.push(format!(
             "these logs do not say whether {name} is a client, so it is shown as a service."

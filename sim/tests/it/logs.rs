@@ -49,7 +49,7 @@ struct Log(Vec<u8>);
 
 impl Log {
     fn write(&mut self, nanos: u64, hop: Option<line::Ends<'_>>, body: impl line::Body) {
-        line::encode(&mut self.0, at(nanos), &line::OnHop { hop, body }).unwrap();
+        line::encode(&mut self.0, at(nanos), &line::OnHop { hop, body }).expect("a line");
         self.0.push(b'\n');
     }
 
@@ -166,7 +166,7 @@ impl Log {
 fn assert_reads_back(scenario: &Scenario) {
     let frame = Frame {
         disturbances: Vec::new(),
-        ..Frame::of_lane(&scenario.lane(MODE).unwrap())
+        ..Frame::of_lane(&scenario.lane(MODE).expect("a known mode"))
     };
     let events: Vec<Event> = events(scenario, MODE, 1).into_iter().map(coarse).collect();
     let mut recorder = Recorder::new(&frame);
@@ -189,8 +189,8 @@ fn assert_reads_back(scenario: &Scenario) {
     };
     log.write(0, None, run);
     let mut parser = Parser::default();
-    parser.feed("a log", &log.0[..]).unwrap();
-    let results = parser.finish().unwrap().results;
+    parser.feed("a log", &log.0[..]).expect("a readable log");
+    let results = parser.finish().expect("some traffic").results;
 
     assert_eq!(results.warnings, [""; 0], "{}", scenario.name);
     assert_eq!(

@@ -152,6 +152,8 @@ fn any_part_of_the_logs_gives_the_true_figure_or_none() {
         assert_eq!(mode.attempts, knows_clients.then_some(2.0), "{case}");
         let is_whole = parties.len() == 4 && told == 6;
         assert_eq!(mode.worst_amplification.is_some(), is_whole, "{case}");
+        let has_every_service = parties.ends_with(&CHAIN[1..]) && told == 6;
+        assert_eq!(results.warnings.is_empty(), has_every_service, "{case}");
     }
 }
 
