@@ -2,7 +2,6 @@
 
 use std::ops::{Index, IndexMut};
 
-use slab::Slab;
 use stormbreak::Policy;
 use stormbreak::unstable::{Attempt, Call};
 use stormbreak_scenario::{CallKey, Nanos, Ticket};
@@ -81,7 +80,9 @@ pub(super) struct InFlight {
 
 #[derive(Debug, Default)]
 pub(super) struct Calls {
-    slots: Slab<InFlight>,
+    /// Not a slab, which would copy each call on its way in and out.
+    slots: Vec<Option<InFlight>>,
+    free: Vec<u32>,
     /// Apart from `slots`, so that checking a handle touches little memory.
     phase_numbers: Vec<u32>,
 }
@@ -89,27 +90,30 @@ pub(super) struct Calls {
 impl Calls {
     #[inline]
     pub(super) fn len(&self) -> usize {
-        self.slots.len()
+        self.slots.len() - self.free.len()
     }
 
     /// The slot that [`insert`](Self::insert) will use next.
     pub(super) fn next_slot(&self) -> u32 {
-        self.slots.vacant_key() as u32
+        (self.free.last().copied()).unwrap_or(self.slots.len() as u32)
     }
 
-    #[inline]
-    pub(super) fn insert(&mut self, call: InFlight) -> u32 {
-        let slot = self.slots.insert(call);
-        if slot == self.phase_numbers.len() {
+    #[inline(always)]
+    pub(super) fn insert(&mut self, call: impl FnOnce() -> InFlight) -> u32 {
+        let slot = self.free.pop().unwrap_or_else(|| {
+            self.slots.push(None);
             self.phase_numbers.push(0);
-        }
-        slot as u32
+            self.slots.len() as u32 - 1
+        });
+        self.slots[slot as usize].get_or_insert_with(call);
+        slot
     }
 
     #[inline]
     pub(super) fn remove(&mut self, slot: u32) {
         self.next_phase(slot);
-        self.slots.remove(slot as usize);
+        self.slots[slot as usize] = None;
+        self.free.push(slot);
     }
 
     /// Makes every earlier handle of `slot` stale, and gives the new one.
@@ -136,8 +140,9 @@ impl Calls {
         }
     }
 
+    #[inline]
     pub(super) fn get(&self, slot: u32) -> Option<&InFlight> {
-        self.slots.get(slot as usize)
+        self.slots.get(slot as usize)?.as_ref()
     }
 
     pub(super) fn is_held(&self, slot: u32) -> bool {
@@ -150,13 +155,13 @@ impl Index<u32> for Calls {
 
     #[inline]
     fn index(&self, slot: u32) -> &InFlight {
-        &self.slots[slot as usize]
+        self.get(slot).expect("a call in flight")
     }
 }
 
 impl IndexMut<u32> for Calls {
     #[inline]
     fn index_mut(&mut self, slot: u32) -> &mut InFlight {
-        &mut self.slots[slot as usize]
+        (self.slots[slot as usize].as_mut()).expect("a call in flight")
     }
 }

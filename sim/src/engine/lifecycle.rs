@@ -44,7 +44,7 @@ impl<S: Sink> Simulation<S> {
         }
         let (policy, options) = self.policies.for_call(hop, instance);
         let seed = Some(seed);
-        let slot = self.calls.insert(InFlight {
+        let slot = self.calls.insert(|| InFlight {
             call: Call::new(policy.clone(), CallOptions { seed, ..options }),
             start: self.now,
             hop,

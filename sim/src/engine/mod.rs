@@ -167,7 +167,7 @@ impl<S: Sink> Simulation<S> {
         if decision <= next {
             self.retune()?;
         } else if timer == next {
-            if let Some(handle) = self.timers.pop() {
+            if let Some(handle) = self.timers.pop(&self.calls) {
                 self.wake(handle);
             }
         } else if work == next {

@@ -64,11 +64,16 @@ impl Timers {
     }
 
     #[inline]
-    pub(super) fn pop(&mut self) -> Option<Handle> {
+    pub(super) fn pop(&mut self, calls: &Calls) -> Option<Handle> {
         let handle = match self.firsts.iter().position(|&it| it == self.next_at) {
             Some(index) => {
-                let (_, handle) = self.queues[index].pop_front()?;
-                self.firsts[index] = first_due(&self.queues[index]);
+                let queue = &mut self.queues[index];
+                let (_, handle) = queue.pop_front()?;
+                // Most attempts are answered in time, and their cutoffs need not each be an event.
+                while queue.pop_front_if(|it| !calls.is_current(it.1)).is_some() {
+                    self.count -= 1;
+                }
+                self.firsts[index] = first_due(queue);
                 handle
             }
             None => Handle(self.others.take_first()?.1),
