@@ -4,9 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
 use stormbreak::Settings;
+use stormbreak::unstable::resolve;
 use stormbreak_scenario::suggest::did_you_mean;
-use stormbreak_scenario::{HopEntry, ModeEntry, OWN_POLICY_LANE, Scenario, load_policy};
+use stormbreak_scenario::{
+    HopEntry, Limits, ModeEntry, OWN_POLICY_LANE, Scenario, Topology, load_policy,
+};
 
+use crate::console;
 use crate::exit::bad_input;
 
 /// Each file's settings, with the caller or hop that they are for unless they are for all.
@@ -18,6 +22,24 @@ fn split(argument: &Path) -> (Option<&str>, &Path) {
     match argument.to_str().and_then(|text| text.split_once('=')) {
         Some((place, file)) if !argument.exists() => (Some(place), Path::new(file)),
         _ => (None, argument),
+    }
+}
+
+/// One file for every hop flattens timeouts that were written to nest, which is easy to overlook.
+fn warn_of_replaced_timeouts(scenario: &Scenario, topology: &Topology, policy: &Settings) {
+    let timeouts = |limits: &Limits| (limits.attempt_timeout, limits.deadline);
+    let replaced = topology.hops.iter().position(|hop| {
+        let runs = resolve(&hop.limits.settings().overlay(policy));
+        hop.mode.is_none()
+            && timeouts(&hop.limits) != timeouts(&scenario.policy)
+            && runs.is_ok_and(|it| (it.attempt_timeout, it.deadline) != timeouts(&hop.limits))
+    });
+    if let Some(hop) = replaced.map(|hop| topology.hop_name(hop)) {
+        console::note(format_args!(
+            "warning: {}: --policy FILE is for every hop, so its timeouts replace those of {hop} \
+             too; leave them out of the file, or write --policy FROM.TO=FILE",
+            scenario.name
+        ));
     }
 }
 
@@ -51,6 +73,7 @@ impl OwnPolicies {
             ..ModeEntry::named(OWN_POLICY_LANE)
         };
         let (topology, mut known) = (scenario.topology(), Vec::new());
+        warn_of_replaced_timeouts(scenario, &topology, &mine.policy);
         for (index, hop) in topology.hops.iter().enumerate() {
             let places = [hop.from.clone(), topology.hop_name(index)];
             let own = places.iter().filter_map(|place| self.get(Some(place)));

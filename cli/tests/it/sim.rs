@@ -137,3 +137,51 @@ fn a_search_that_finds_nothing_prints_no_settings() {
         "{errors}"
     );
 }
+
+#[test]
+fn a_policy_can_be_for_every_hop_for_a_caller_or_for_one_hop() {
+    let folder = tempdir().unwrap();
+    let here = folder.path();
+    for (file, settings) in [
+        ("all=2.yaml", "{mode: immediate, max_attempts: 2}"),
+        ("four.yaml", "{max_attempts: 4}"),
+        ("once.yaml", "{mode: none, deadline: 1s}"),
+    ] {
+        fs::write(here.join(file), settings).unwrap();
+    }
+    let down = "sim layers --modes mine --json --set duration=1s --set services.db.failure_rate=1";
+    let (status, printed, stderr) = run(
+        here,
+        &format!(
+            "{down} --policy all=2.yaml --policy orders=four.yaml --policy web.orders=once.yaml \
+             --require mine.hops.orders.payments.amplification==4 \
+             --require mine.services.db.amplification==8"
+        ),
+    );
+    assert_eq!(status, 0, "{stderr}");
+    assert_eq!(
+        json(&printed)["modes"][0]["hops"][0]["policy"]["mode"],
+        "none"
+    );
+
+    let (status, _, stderr) = run(here, &format!("{down} --policy once.yaml"));
+    assert!(
+        status == 0 && stderr.contains("replace those of orders.payments"),
+        "{stderr}"
+    );
+    for (flags, words) in [
+        ("--policy order=four.yaml", "did you mean `orders`?"),
+        ("--policy db=four.yaml", "`db` makes no calls"),
+        (
+            "--policy web=four.yaml --policy web=once.yaml",
+            "two files are for `web`",
+        ),
+        (
+            "--policy four.yaml --require mine.hops.web.db.calls>1",
+            "web.orders",
+        ),
+    ] {
+        let (status, _, stderr) = run(here, &format!("{down} {flags}"));
+        assert!(status == 2 && stderr.contains(words), "{flags}: {stderr}");
+    }
+}

@@ -6,7 +6,7 @@ mod idle;
 mod load;
 mod values;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use self::capacity::{check_backend, check_faults};
 use self::graph::{Directory, check_paths, first_unreachable};
@@ -21,7 +21,7 @@ use crate::lane::Lane;
 use crate::model::{BackendOverrides, BackendSpec, HopLimits, ModeEntry, Scenario, ServiceSpec};
 use crate::modes::{NamedMode, canonical, lane_name};
 use crate::suggest::did_you_mean;
-use crate::topology::hop_name;
+use crate::topology::{Topology, hop_name};
 
 /// For each service, the places of those that it calls.
 type Callees = Vec<Vec<usize>>;
@@ -61,7 +61,9 @@ impl Scenario {
                 ),
             });
         }
-        let calls = self.topology().expected_calls();
+        let topology = self.topology();
+        check_hop_names(&topology, &root.key("services"))?;
+        let calls = topology.expected_calls();
         require!(
             calls <= bounds::CALLS,
             root.key("clients"),
@@ -240,6 +242,22 @@ impl Scenario {
         }
         Ok(entries)
     }
+}
+
+/// Names may hold dots, and a flag that names one hop must not reach another.
+fn check_hop_names(topology: &Topology, at: &KeyPath) -> Checked {
+    let mut callers = HashMap::new();
+    for (index, hop) in topology.hops.iter().enumerate() {
+        let name = topology.hop_name(index);
+        let other = *callers.entry(name.clone()).or_insert(&hop.from);
+        require!(
+            *other == hop.from,
+            at.index(hop.to).key("name"),
+            "a hop of `{other}` and one of `{}` would both be named `{name}`; rename one",
+            hop.from
+        );
+    }
+    Ok(())
 }
 
 fn check_hop_entries(entry: &ModeEntry, lane: &Lane, at: &KeyPath) -> Checked {

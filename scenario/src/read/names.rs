@@ -10,35 +10,49 @@ use crate::topology::hop_name;
 /// The services and hops that a document names, before it is checked.
 pub(super) struct Names {
     services: Vec<String>,
-    /// Each hop's ends, and the key of the client or call that makes it.
-    hops: Vec<(String, String, String)>,
+    hops: Vec<NamedHop>,
+}
+
+struct NamedHop {
+    name: String,
+    /// Its ends, as an item of a mode's `hops` has them.
+    entry: Value,
+    /// The key of the client or call that makes it.
+    maker: String,
+}
+
+impl NamedHop {
+    fn new(from: &str, to: &str, maker: String) -> Self {
+        Self {
+            name: hop_name(from, to),
+            entry: json!({"from": from, "to": to}),
+            maker,
+        }
+    }
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 impl Names {
     pub(super) fn of(root: &Value) -> Self {
-        let items = |list: &Value| {
-            list.as_array()
-                .cloned()
-                .unwrap_or_default()
-                .into_iter()
-                .zip(0..)
-        };
-        let mut services: Vec<String> = (items(&root["services"]))
-            .filter_map(|(service, _): (_, usize)| text(&service["name"]))
-            .collect();
+        let name = |service: &Value| text(&service["name"]);
+        let mut services: Vec<String> = items(&root["services"]).iter().filter_map(name).collect();
         if services.is_empty() {
             services.push(BACKEND.to_owned());
         }
         let mut hops = Vec::new();
-        for (client, index) in items(&root["clients"]) {
+        for (index, client) in items(&root["clients"]).iter().enumerate() {
             let to = text(&client["to"]).unwrap_or_else(|| services[0].clone());
-            hops.extend(text(&client["name"]).map(|from| (from, to, format!("clients.{index}"))));
+            let maker = format!("clients.{index}");
+            hops.extend(name(client).map(|from| NamedHop::new(&from, &to, maker)));
         }
-        for (service, _) in items(&root["services"]) {
-            for (call, _) in items(&service["calls"]) {
-                if let (Some(from), Some(to)) = (text(&service["name"]), text(&call["to"])) {
-                    let key = format!("services.{from}.calls.{to}");
-                    hops.push((from, to, key));
+        for service in items(&root["services"]) {
+            for call in items(&service["calls"]) {
+                if let (Some(from), Some(to)) = (name(service), text(&call["to"])) {
+                    let maker = format!("services.{from}.calls.{to}");
+                    hops.push(NamedHop::new(&from, &to, maker));
                 }
             }
         }
@@ -46,9 +60,8 @@ impl Names {
     }
 
     /// The hop that `key` starts with, and the rest of `key`.
-    fn hop_in<'k>(&self, key: &'k str) -> Option<(&(String, String, String), Option<&'k str>)> {
-        let names: Vec<String> = self.hops.iter().map(|it| hop_name(&it.0, &it.1)).collect();
-        let (index, rest) = longest_name(names.iter().map(String::as_str).enumerate(), key)?;
+    fn hop_in<'k>(&self, key: &'k str) -> Option<(&NamedHop, Option<&'k str>)> {
+        let (index, rest) = longest_name(self.hops.iter().map(|it| &*it.name).enumerate(), key)?;
         Some((&self.hops[index], rest))
     }
 
@@ -58,12 +71,11 @@ impl Names {
             return Ok(key);
         };
         match self.hop_in(named) {
-            Some(((.., maker), Some(rest))) => Ok(format!("{maker}.{rest}")),
-            Some(((.., maker), None)) => Ok(maker.clone()),
+            Some((hop, Some(rest))) => Ok(format!("{}.{rest}", hop.maker)),
+            Some((hop, None)) => Ok(hop.maker.clone()),
             None => {
-                let names: Vec<_> = self.hops.iter().map(|it| hop_name(&it.0, &it.1)).collect();
                 let typed = named.splitn(3, '.').take(2).collect::<Vec<_>>().join(".");
-                let hint = did_you_mean(&typed, names.iter().map(String::as_str));
+                let hint = did_you_mean(&typed, self.hops.iter().map(|it| &*it.name));
                 Err(format!("there is no hop `{typed}`; {hint}"))
             }
         }
@@ -73,9 +85,7 @@ impl Names {
     pub(super) fn add_if_named(&self, items: &mut Vec<Value>, list: &KeyPath, key: &str) {
         let item = match &list.0[..] {
             [Segment::Key(modes), _, Segment::Key(list)] if modes == "modes" => match &**list {
-                "hops" => {
-                    (self.hop_in(key)).map(|((from, to, _), _)| json!({"from": from, "to": to}))
-                }
+                "hops" => self.hop_in(key).map(|(hop, _)| hop.entry.clone()),
                 "services" => {
                     longest_name(self.services.iter().map(String::as_str).enumerate(), key)
                         .map(|(index, _)| json!({"name": self.services[index]}))

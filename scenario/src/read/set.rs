@@ -85,7 +85,14 @@ fn find_item<'k>(items: &mut Vec<Value>, key: &'k str) -> Result<(usize, Option<
         .filter_map(|(index, item)| Some((index, name(item)?)))
         .collect();
     if let Some(found) = longest_name(names.iter().map(|(index, name)| (*index, &**name)), key) {
-        return Ok(found);
+        let named = |index| names.iter().find(|it| it.0 == index).map(|it| &it.1);
+        let mut alike = names.iter().filter(|it| Some(&it.1) == named(found.0));
+        return match (alike.next(), alike.next()) {
+            (Some((first, name)), Some((second, _))) => Err(format!(
+                "has two items named `{name}`; name one by its position, {first} or {second}"
+            )),
+            _ => Ok(found),
+        };
     }
     let (head, rest) = split_head(key);
     match head.parse::<usize>() {

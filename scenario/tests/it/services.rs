@@ -147,6 +147,7 @@ fn set_names_a_service_or_a_hop() {
     for (set, words) in [
         ("hops.order.db.times=2", "did you mean `orders.db`?"),
         ("services.bd.workers=2", "no item named `bd`"),
+        ("services.orders.calls.2={to: db}", "positions count from 0"),
         ("backend.workers=2", "`backend` or `services`, not both"),
     ] {
         let error = shop_with(&[set]).unwrap_err();
@@ -194,6 +195,20 @@ fn a_bad_graph_gets_the_line_and_the_cause() {
         let is_right = error.starts_with(&format!("test.yaml:{line}: ")) && error.contains(words);
         assert!(is_right, "`{to}` gave: {error}");
     }
+}
+
+#[test]
+fn a_name_that_could_mean_two_hops_is_refused() {
+    let twice = shop_with(&["services.orders.calls.1={to: db}", "hops.orders.db.times=3"]);
+    assert!(
+        twice
+            .unwrap_err()
+            .contains("name one by its position, 0 or 1")
+    );
+    let dotted = "{duration: 1s, services: [{name: b.c}, {name: c}],
+        clients: [{name: a, rate: 1, to: b.c}, {name: a.b, rate: 1, to: c}]}";
+    let error = parse(dotted, "test.yaml", &[]).unwrap_err().to_string();
+    assert!(error.contains("would both be named `a.b.c`"), "{error}");
 }
 
 #[test]
