@@ -19,6 +19,8 @@ pub struct Steering {
     /// The clients' hops in the mode being compared first, then each other hop by itself.
     groups: Vec<Group>,
     group_of_hop: Vec<usize>,
+    /// Spares each event a look-up while no group has a window.
+    is_watching: bool,
 }
 
 /// Policies under one mesh rule: one window sees them all, and one controller retunes them all.
@@ -71,8 +73,9 @@ impl Steering {
                 controller: steered.then(Controller::shipped),
             }
         };
-        let groups = members.into_iter().map(group).collect();
+        let groups: Vec<Group> = members.into_iter().map(group).collect();
         Self {
+            is_watching: groups.iter().any(|group| group.window.is_some()),
             groups,
             group_of_hop,
         }
@@ -81,6 +84,7 @@ impl Steering {
     /// Keeps a window for the mode being compared from now on, even if nothing steers it.
     pub fn watch(&mut self) {
         self.groups[0].window.get_or_insert_default();
+        self.is_watching = true;
     }
 
     /// The policies of the mode being compared, which leaves out those of pinned hops.
@@ -125,8 +129,9 @@ impl Group {
 impl Sink for Steering {
     #[inline(always)]
     fn record(&mut self, event: Event) {
-        let group = self.group_of_hop[event.hop() as usize];
-        if let Some(window) = &mut self.groups[group].window {
+        if self.is_watching
+            && let Some(window) = &mut self.groups[self.group_of_hop[event.hop() as usize]].window
+        {
             window.record(event);
         }
     }

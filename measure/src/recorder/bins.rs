@@ -60,11 +60,7 @@ impl<T: Absorb> Bins<T> {
 
     #[inline]
     pub(super) fn at(&mut self, position: u64) -> &mut T {
-        // Time mostly moves forward, so the last bin is the likeliest, and it takes no division.
-        let mut index = (self.bins.len() as u64).wrapping_sub(1);
-        if self.bins.is_empty() || position.wrapping_sub(index * self.width) >= self.width {
-            index = position / self.width;
-        }
+        let mut index = position / self.width;
         if index >= self.bins.len() as u64 {
             index = self.reach(position);
         }

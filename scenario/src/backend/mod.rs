@@ -124,23 +124,19 @@ impl<T> Backend<T> {
     /// but costs no capacity.
     #[inline]
     pub fn finish(&mut self, now: Nanos) -> Option<Served<T>> {
-        while self.next_resize <= now.min(self.first_end()) && self.next_resize != NEVER {
+        while self.next_resize != NEVER && self.next_resize <= now.min(self.first_end()) {
             self.resize(self.next_resize);
         }
         self.ends.first().filter(|&(end, _)| end <= now)?;
         let (ended, ticket) = self.ends.take_first()?;
         let (ticket, failed) = (Ticket(ticket), self.work.fails(ended));
         let worker = (self.keeps_workers && !failed).then_some(ticket);
-        let request = self.workers.request(ticket)?;
-        let (job, arrived) = (request.job.take()?, request.arrived);
-        if worker.is_some() {
-            self.kept += 1;
-            self.forget_cut_off_ends();
-        } else {
-            self.let_go(ended, ticket);
-        }
+        let Request { job, arrived } = match worker {
+            Some(_) => self.keep(ticket),
+            None => self.let_go(ended, ticket),
+        }?;
         Some(Served {
-            job,
+            job: job?,
             arrived,
             ended,
             failed,
@@ -217,8 +213,17 @@ impl<T> Backend<T> {
         while self.start_next(at) {}
     }
 
+    /// Takes a request's job out, and leaves it its worker.
+    fn keep(&mut self, ticket: Ticket) -> Option<Request<T>> {
+        let request = self.workers.request(ticket)?;
+        let (job, arrived) = (request.job.take(), request.arrived);
+        self.kept += 1;
+        self.forget_cut_off_ends();
+        Some(Request { job, arrived })
+    }
+
     /// Lets a request go, and starts the next if that frees a worker.
-    #[inline]
+    #[inline(always)]
     fn let_go(&mut self, at: Nanos, ticket: Ticket) -> Option<Request<T>> {
         let request = self.workers.release(ticket)?;
         self.forget_cut_off_ends();
@@ -237,10 +242,14 @@ impl<T> Backend<T> {
 
     #[inline]
     fn forget_cut_off_ends(&mut self) {
-        let (ends, in_service) = (&mut self.ends, self.workers.in_service() - self.kept);
-        if ends.count() == in_service {
-            return;
+        let in_service = self.workers.in_service() - self.kept;
+        if self.ends.count() != in_service {
+            self.sweep_ends(in_service);
         }
+    }
+
+    fn sweep_ends(&mut self, in_service: usize) {
+        let ends = &mut self.ends;
         let is_held = |ticket| self.workers.holds(Ticket(ticket));
         if ends.count() > 2 * in_service + 16 {
             ends.retain(is_held);

@@ -33,7 +33,7 @@ impl Work {
     }
 
     /// Draws the end of work that gets its worker at `start`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn end_of(&mut self, mut start: Nanos) -> Nanos {
         if self.faults.stall.contains(&start) {
             start = self.faults.stall.end;

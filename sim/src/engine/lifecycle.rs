@@ -20,7 +20,6 @@ impl<S: Sink> Simulation<S> {
             return self.halt(SimError::EndlessLoop);
         }
         self.calls_started += 1;
-        self.requests_allowed += bounds::RETRIED_REQUESTS_PER_CALL;
         if self.draws_hops {
             key = CallKey::of(self.seed, number);
             let hop = arrival.hop;
@@ -30,7 +29,7 @@ impl<S: Sink> Simulation<S> {
         self.start_call(Caller::Client, arrival.hop, arrival.instance, key, seed);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn start_call(
         &mut self,
         caller: Caller,
@@ -115,9 +114,12 @@ impl<S: Sink> Simulation<S> {
         let InFlight {
             hop, key, caller, ..
         } = self.calls[slot];
-        self.requests_allowed -= u64::from(caller != Caller::Client && self.requests_allowed > 0);
-        if self.requests_allowed == 0 {
-            return self.halt(SimError::RetriesMultiply);
+        if caller != Caller::Client {
+            self.inner_requests += 1;
+            let earned = self.calls_started * bounds::RETRIED_REQUESTS_PER_CALL;
+            if self.inner_requests > earned + bounds::IN_FLIGHT as u64 {
+                return self.halt(SimError::RetriesMultiply);
+            }
         }
         let (service, caller) = (self.topology.hops[hop as usize].to, handle);
         let (queue_depth, admitted) = self.services.change(service, |backend| {
@@ -205,12 +207,13 @@ impl<S: Sink> Simulation<S> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn wait(&mut self, slot: u32, phase: Phase, until: Nanos) {
         self.calls[slot].phase = phase;
         self.timers.set(until, self.calls.next_phase(slot));
     }
 
+    #[inline(always)]
     fn end_call(&mut self, slot: u32, stop: Option<StopReason>) {
         let InFlight {
             start, hop, caller, ..

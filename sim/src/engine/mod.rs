@@ -38,8 +38,8 @@ pub struct Simulation<S> {
     calls_started: u64,
     /// Whether some hop is needed by only a share of the calls.
     draws_hops: bool,
-    /// Requests between services that may yet be sent. Each client call adds to it.
-    requests_allowed: u64,
+    /// Requests sent between services.
+    inner_requests: u64,
     hop_chances: Generator,
     calls: Calls,
     timers: Timers,
@@ -80,7 +80,7 @@ impl<S: Sink> Simulation<S> {
             topology: lane.topology.clone(),
             calls_started: 0,
             draws_hops: lane.topology.draws_hops(),
-            requests_allowed: bounds::IN_FLIGHT as u64,
+            inner_requests: 0,
             hop_chances: Stream::Hops.generator(seed, 0),
             calls: Calls::default(),
             timers: Timers::new(timeouts),

@@ -108,7 +108,7 @@ impl<S: Sink> Simulation<S> {
         request
     }
 
-    #[inline]
+    #[inline(always)]
     fn answer_request(&mut self, service: usize, job: Job, failed: bool) {
         let reply = if failed {
             Reply::Failure

@@ -81,7 +81,7 @@ fn the_incident_in_the_docs_goes_as_they_say() {
     let yaml = page.split("```").find_map(|part| part.strip_prefix("yaml"));
     let incident = crate::scenario(yaml.unwrap());
     for entry in &incident.modes {
-        let should_recover = entry.name != "full-jitter";
+        let should_recover = !["full-jitter", "one-layer"].contains(&&*entry.name);
         assert_eq!(
             recovered(&incident, &entry.name),
             Some(should_recover),
