@@ -76,7 +76,9 @@ impl OwnPolicies {
         warn_of_replaced_timeouts(scenario, &topology, &mine.policy);
         for (index, hop) in topology.hops.iter().enumerate() {
             let places = [hop.from.clone(), topology.hop_name(index)];
-            let own = places.iter().filter_map(|place| self.get(Some(place)));
+            // Only a file for that very hop overrides a pin.
+            let own = places.iter().skip(hop.mode.is_some().into());
+            let own = own.filter_map(|place| self.get(Some(place)));
             let policy = own.cloned().reduce(|caller, hop| caller.overlay(&hop));
             mine.hops.extend(policy.map(|policy| HopEntry {
                 from: hop.from.clone(),

@@ -25,7 +25,7 @@ pub enum Event {
         /// Requests that it found waiting, those in service not counted.
         queue_depth: u32,
     },
-    /// A service saw a request through to its answer: it neither refused nor dropped it.
+    /// A service saw a request through to its answer, or still meant to when the run ended.
     Served {
         /// The hop that it was sent on.
         hop: u32,

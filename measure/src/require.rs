@@ -206,7 +206,11 @@ impl Requirement {
     fn find_figure<'a>(&self, mode: &'a Value, path: &str) -> Result<&'a Value, RequirementError> {
         let (mut here, mut rest) = (mode, path);
         loop {
-            let fields = named(here);
+            let mut fields = named(here);
+            // A hop that runs the mode's own settings does not repeat them.
+            if here["from"].is_string() && here.get("policy").is_none() {
+                fields.push(("policy".to_owned(), &mode["policy"]));
+            }
             if let Some((_, figure)) = fields.iter().find(|(name, _)| *name == rest) {
                 return match named(figure).first() {
                     Some((part, _)) => {

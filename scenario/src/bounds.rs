@@ -16,9 +16,11 @@ pub const NAME_CHARS: usize = 100;
 pub const DURATION: Duration = Duration::from_secs(7 * 24 * 3600);
 /// Simulated time until the last call has ended.
 pub const RUN: Duration = Duration::from_secs(100 * 24 * 3600);
+/// Once no call is in flight, how long a run waits for abandoned work that may yet make hops.
+pub const LULL: Duration = Duration::from_secs(10);
 /// Calls a second from one client, spikes included.
 pub const RATE: f64 = 1e6;
-/// Calls that one run may be expected to start.
+/// Calls that one run may be expected to start, on all hops together.
 pub const CALLS: f64 = 1e9;
 /// Calls in flight at once, and likewise requests held by one service.
 pub const IN_FLIGHT: usize = 1_000_000;

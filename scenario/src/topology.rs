@@ -167,11 +167,6 @@ impl Topology {
         &self.services[self.hops[0].to]
     }
 
-    /// Likewise, to change.
-    pub fn backend_mut(&mut self) -> &mut Service {
-        &mut self.services[self.hops[0].to]
-    }
-
     /// The name of the hop at `index`.
     pub fn hop_name(&self, index: usize) -> String {
         let hop = &self.hops[index];
@@ -254,11 +249,5 @@ impl Topology {
     pub fn expected_calls(&self) -> f64 {
         let calls = |load: &Load| load.expected_calls(self.duration);
         self.loads.iter().map(calls).sum()
-    }
-
-    /// The clients' calls a second that go on all the time.
-    pub fn steady_rate(&self) -> f64 {
-        let rate = |load: &Load| load.steady_rate(self.duration);
-        self.loads.iter().map(rate).sum()
     }
 }

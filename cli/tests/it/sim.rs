@@ -164,6 +164,11 @@ fn a_policy_can_be_for_every_hop_for_a_caller_or_for_one_hop() {
         "none"
     );
 
+    let pinned = "--set hops.payments.db.mode=none --policy payments=four.yaml \
+        --require mine.hops.payments.db.amplification==1 \
+        --require mine.hops.web.orders.policy.max_attempts==3";
+    assert_eq!(run(here, &format!("{down} {pinned}")).0, 0);
+
     let (status, _, stderr) = run(here, &format!("{down} --policy once.yaml"));
     assert!(
         status == 0 && stderr.contains("replace those of orders.payments"),

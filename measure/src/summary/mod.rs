@@ -147,7 +147,7 @@ pub struct ServiceSummary {
     /// The longest queue that a request found.
     #[serde(serialize_with = "count")]
     pub peak_queue_depth: Option<f64>,
-    /// Of the requests that it saw through to an answer, the share whose caller had gone.
+    /// Of the requests that it neither refused nor dropped, the share whose caller had gone.
     pub wasted_share: Option<f64>,
 }
 

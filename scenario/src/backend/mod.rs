@@ -17,8 +17,9 @@ use self::work::Work;
 pub use self::workers::Ticket;
 use self::workers::{Request, Workers};
 use crate::agenda::Agenda;
+use crate::bounds;
 use crate::model::{Abandoned, BackendSpec, Fault, Waiting};
-use crate::time::{NEVER, Nanos};
+use crate::time::{NEVER, Nanos, nanos};
 use crate::topology::Service;
 
 /// A request whose own work has ended.
@@ -169,6 +170,17 @@ impl<T> Backend<T> {
     #[inline]
     pub fn delay(&mut self, now: Nanos) -> Nanos {
         self.work.health(now).delay
+    }
+
+    /// Whether it holds a request, and its next work ends within [`bounds::LULL`].
+    pub fn is_working_off(&self, now: Nanos) -> bool {
+        let soon = now.saturating_add(nanos(bounds::LULL));
+        self.queue_depth() + self.in_service() > 0 && self.next_end().is_some_and(|end| end <= soon)
+    }
+
+    /// The jobs whose own work has yet to end.
+    pub fn jobs(&mut self) -> impl Iterator<Item = &mut T> {
+        self.workers.jobs()
     }
 
     /// Workers that requests keep while their hops run.

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use crate::bounds;
 use crate::model::RateLimit;
-use crate::time::{Nanos, SECOND};
+use crate::time::{Nanos, SECOND, nanos};
 
 #[derive(Debug)]
 pub(super) struct Limiter {
@@ -18,7 +19,7 @@ impl Limiter {
     pub(super) fn new(limit: RateLimit) -> Self {
         Self {
             retry_after: limit.retry_after,
-            interval: (SECOND as f64 / limit.per_second) as Nanos,
+            interval: ((SECOND as f64 / limit.per_second) as Nanos).min(nanos(bounds::RUN)),
             full_at: 0,
         }
     }

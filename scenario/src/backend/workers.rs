@@ -107,6 +107,10 @@ impl<T> Workers<T> {
         self.slots.len() - self.waiting
     }
 
+    pub(super) fn jobs(&mut self) -> impl Iterator<Item = &mut T> {
+        (self.slots.iter_mut()).filter_map(|(_, slot)| slot.request.job.as_mut())
+    }
+
     pub(super) fn is_at_bound(&self) -> bool {
         self.slots.len() >= bounds::IN_FLIGHT
     }

@@ -63,7 +63,8 @@ impl Scenario {
         }
         let topology = self.topology();
         check_hop_names(&topology, &root.key("services"))?;
-        let calls = topology.expected_calls();
+        let by_hop = topology.calls_by_hop(|load| load.expected_calls(self.duration));
+        let calls: f64 = by_hop.iter().sum();
         require!(
             calls <= bounds::CALLS,
             root.key("clients"),

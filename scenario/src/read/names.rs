@@ -111,9 +111,9 @@ fn text(value: &Value) -> Option<String> {
 pub(super) fn name_of(item: &Value) -> Option<String> {
     let is_window = item.as_object()?.len() > 2 && item.get("policy").is_none();
     match (item.get("name"), item.get("from"), item.get("to")) {
-        (Some(name), ..) => name.as_str().map(str::to_owned),
+        (Some(name), ..) => text(name),
         (_, Some(from), Some(to)) if !is_window => Some(hop_name(&text(from)?, &text(to)?)),
-        (_, None, Some(to)) => to.as_str().map(str::to_owned),
+        (_, None, Some(to)) => text(to),
         _ => None,
     }
 }

@@ -84,6 +84,15 @@ fn find_item<'k>(items: &mut Vec<Value>, key: &'k str) -> Result<(usize, Option<
     let names: Vec<(usize, String)> = (items.iter().enumerate())
         .filter_map(|(index, item)| Some((index, name(item)?)))
         .collect();
+    // An item whose name is written as a number does not hide the one at that position.
+    let is_position = |key: &str| {
+        split_head(key)
+            .0
+            .parse()
+            .is_ok_and(|it: usize| it <= items.len())
+    };
+    let is_hidden = |index: usize| items[index]["name"].is_number() && is_position(key);
+    let names: Vec<_> = names.into_iter().filter(|it| !is_hidden(it.0)).collect();
     if let Some(found) = longest_name(names.iter().map(|(index, name)| (*index, &**name)), key) {
         let named = |index| names.iter().find(|it| it.0 == index).map(|it| &it.1);
         let mut alike = names.iter().filter(|it| Some(&it.1) == named(found.0));

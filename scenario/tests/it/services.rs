@@ -198,6 +198,17 @@ fn a_bad_graph_gets_the_line_and_the_cause() {
 }
 
 #[test]
+fn set_reaches_a_service_whose_name_is_a_number() {
+    let yaml = "{duration: 1s, services: [{name: 2024, calls: [{to: 7}]}, {name: 7}], clients: [{rate: 1, to: 2024}]}";
+    let sets = ["services.7.workers=3", "hops.2024.7.times=2"].map(str::to_owned);
+    let topology = parse(yaml, "test.yaml", &sets).unwrap().topology();
+    assert_eq!(
+        (topology.services[1].spec.workers, topology.hops[1].times),
+        (Some(3), 2)
+    );
+}
+
+#[test]
 fn a_name_that_could_mean_two_hops_is_refused() {
     let twice = shop_with(&["services.orders.calls.1={to: db}", "hops.orders.db.times=3"]);
     assert!(

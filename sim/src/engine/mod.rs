@@ -15,7 +15,7 @@ use stormbreak::Policy;
 use stormbreak::unstable::{Time, resolve};
 use stormbreak_dirb::{Steering, Telemetry};
 use stormbreak_measure::Knobs;
-use stormbreak_measure::event::Sink;
+use stormbreak_measure::event::{Event, Sink};
 use stormbreak_scenario::random::{Generator, Stream};
 use stormbreak_scenario::{
     Arrivals, CallKey, FaultPlan, Lane, NEVER, Nanos, Policies, Topology, bounds, nanos,
@@ -54,6 +54,7 @@ pub struct Simulation<S> {
     steering: Steering,
     next_decision: Nanos,
     sink: S,
+    is_over: bool,
     halted: Option<SimError>,
 }
 
@@ -93,6 +94,7 @@ impl<S: Sink> Simulation<S> {
             next_decision: steering.period().map_or(NEVER, nanos),
             steering,
             sink,
+            is_over: false,
             halted: None,
         })
     }
@@ -113,7 +115,7 @@ impl<S: Sink> Simulation<S> {
         Ok(())
     }
 
-    /// Runs until every call has ended, on every hop.
+    /// Runs until it [`is_done`](Self::is_done).
     pub fn run_to_end(&mut self) -> Result<(), SimError> {
         self.advance(nanos(bounds::RUN))?;
         if !self.is_done() {
@@ -129,8 +131,12 @@ impl<S: Sink> Simulation<S> {
     }
 
     fn advance(&mut self, until: Nanos) -> Result<(), SimError> {
-        while self.halted.is_none() && !self.is_done() && self.now < until {
-            if let Some(request) = self.ready.pop() {
+        while self.halted.is_none() && !self.is_over {
+            if self.calls.len() == 0 && self.is_done() {
+                self.write_off_backlog();
+            } else if self.now >= until {
+                break;
+            } else if let Some(request) = self.ready.pop() {
                 self.go_on_with(request);
             } else if let Some(slot) = self.wakers.next_woken() {
                 if self.calls.is_held(slot) {
@@ -141,6 +147,20 @@ impl<S: Sink> Simulation<S> {
             }
         }
         self.halted.clone().map_or(Ok(()), Err)
+    }
+
+    /// Ends the run. What services still hold, they hold for callers that have gone.
+    #[cold]
+    fn write_off_backlog(&mut self) {
+        self.is_over = true;
+        for service in 0..self.topology.services.len() {
+            self.services.change(service, |backend| {
+                for job in backend.jobs().filter(|job| job.caller != Handle::NOBODY) {
+                    let (hop, abandoned) = (job.hop, true);
+                    self.sink.record(Event::Served { hop, abandoned });
+                }
+            });
+        }
     }
 
     /// Says whether there was an event before `until`.
@@ -195,10 +215,17 @@ impl<S: Sink> Simulation<S> {
         Ok(())
     }
 
-    /// Whether every call, on every hop, has started and ended.
+    /// Whether every call, on every hop, has started and ended, and no abandoned request is about
+    /// to make more.
     #[inline]
     pub fn is_done(&self) -> bool {
-        self.calls.len() == 0 && self.arrivals.next_at().is_none() && self.ready.is_empty()
+        let mut services = self.topology.services.iter().zip(self.services.all());
+        self.is_over
+            || (self.calls.len() == 0
+                && self.arrivals.next_at().is_none()
+                && self.ready.is_empty()
+                && !services
+                    .any(|(it, queue)| !it.hops.is_empty() && queue.is_working_off(self.now)))
     }
 
     /// The time since the load started.

@@ -115,6 +115,24 @@ fn hops_go_on_after_their_caller_has_gone_unless_they_are_dropped() {
 }
 
 #[test]
+fn a_backlog_makes_its_hops_and_counts_as_wasted_after_the_last_caller_has_gone() {
+    let backlog = |calls: &str, other: &str| {
+        let yaml = format!(
+            "duration: 1s, clients: [{{bursts: {{size: 100}}, to: a}}], policy: {{deadline: 1500ms}},
+             services: [{{name: a, workers: 1, {}, {calls}}}, {other}]",
+            takes(1000)
+        );
+        let got = run(&yaml, "none");
+        (requests(&got), got.services[0].wasted_share)
+    };
+    assert_eq!(
+        backlog("calls: [{to: b}]", "{name: b}"),
+        (vec![100, 100], Some(0.99))
+    );
+    assert_eq!(backlog("", ""), (vec![100], Some(0.99)));
+}
+
+#[test]
 fn a_retry_needs_the_hops_that_its_first_attempt_did() {
     let yaml = "duration: 20s, policy: {max_attempts: 3, base: 0s}, clients: [{rate: 200, to: a}],
         services: [{name: a, calls: [{to: b, share: 20%, mode: none}]}, {name: b, failure_rate: 1}]";
@@ -179,6 +197,10 @@ fn a_rate_limit_lets_a_seconds_worth_in_and_its_hint_is_obeyed() {
 
     let steady = "duration: 100s, clients: [{rate: 100}], backend: {rate_limit: {per_second: 0.5}}";
     assert_eq!(run(steady, "none").succeeded, Some(50.0));
+    assert_eq!(
+        run(&steady.replace("0.5", "1e-12"), "none").succeeded,
+        Some(1.0)
+    );
 }
 
 #[test]
