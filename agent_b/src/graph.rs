@@ -3,17 +3,20 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use anyhow::ensure;
 use stormbreak_caller::{Caller, Lane};
 use stormbreak_scenario::{self as scenario, mode_key};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use crate::busy::Busy;
 use crate::config::Config;
 use crate::hops::Hops;
 
 pub(crate) const MAX_LANES: usize = 256;
+/// How often a run that waits to end looks whether it can.
+const LOOK_EVERY: Duration = Duration::from_millis(10);
 
 #[derive(Debug)]
 pub(crate) struct Graph {
@@ -77,9 +80,12 @@ impl Graph {
         Ok(lane)
     }
 
-    /// Waits for a moment at which no request is making hops, and lets none start any after it.
-    pub(crate) async fn end_hops(&self) {
-        self.busy.end().await;
+    /// Waits for a moment at which no request is making hops and none `is_coming`, and lets none
+    /// start any after it.
+    pub(crate) async fn end_hops(&self, is_coming: impl Fn() -> bool) {
+        while !self.busy.try_end(&is_coming) {
+            sleep(LOOK_EVERY).await;
+        }
     }
 
     pub(crate) fn holds_permits(&self) -> bool {

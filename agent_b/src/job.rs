@@ -40,6 +40,7 @@ impl Job {
         self.visit.end = Some((outcome, latency));
         if let Err((_, mut unclaimed)) = self.reply.send((fate, self.visit)) {
             unclaimed.abandoned = true;
+            unclaimed.backlog = outcome == RequestOutcome::Dropped;
         }
     }
 }

@@ -233,9 +233,18 @@ impl Lane {
         self.with(|queue, _, _| queue.backend.kept_workers() > 0)
     }
 
+    /// Whether it is working off requests that may go on to make hops.
+    pub(crate) fn is_about_to_make_hops(self: &Arc<Self>) -> bool {
+        self.hops.is_some()
+            && self.with(|queue, now, _| queue.backend.is_working_off(self.time(now)))
+    }
+
     /// Gives up every request that is held.
     pub(crate) fn drop_all_work(self: &Arc<Self>) {
-        drop(self.with(|queue, _, _| queue.start_afresh()));
+        let mut given_up = self.with(|queue, _, _| queue.start_afresh());
+        for job in given_up.jobs() {
+            job.visit.backlog = job.reply.is_closed();
+        }
     }
 }
 

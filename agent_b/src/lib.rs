@@ -134,11 +134,12 @@ impl AgentB {
         (self.sites.iter()).for_each(|site| site.log_schedule(log, lane));
     }
 
-    /// Waits for a moment at which no call between services is in flight. From then on, a request
-    /// that would make one is dropped.
+    /// Waits for a moment at which no call between services is in flight, and no backlog is about to
+    /// make one. From then on, a request that would make one is dropped.
     pub async fn end_hops(&self) {
         if let Some(graph) = &self.graph {
-            graph.end_hops().await;
+            let is_coming = || self.lanes().any(|lane| lane.is_about_to_make_hops());
+            graph.end_hops(is_coming).await;
         }
     }
 

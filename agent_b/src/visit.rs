@@ -107,6 +107,7 @@ pub(crate) struct Visit {
     /// What came of it, and after how long. `None` while it is unfinished.
     pub(crate) end: Option<(RequestOutcome, Duration)>,
     pub(crate) abandoned: bool,
+    pub(crate) backlog: bool,
 }
 
 impl Visit {
@@ -120,6 +121,7 @@ impl Visit {
             queue_depth: 0,
             end: None,
             abandoned: false,
+            backlog: false,
         }
     }
 }
@@ -148,6 +150,7 @@ impl Drop for Visit {
             latency_us: micros(latency),
             outcome,
             abandoned: self.abandoned,
+            backlog: self.backlog,
         };
         let ends = |service| line::Ends::new(self.label.caller.as_deref(), service);
         let (log, hop) = (&register.log, register.service.as_deref().map(ends));

@@ -133,6 +133,7 @@ impl Log {
                     latency_us,
                     outcome: served,
                     abandoned: false,
+                    backlog: false,
                 },
             )?;
             now = now.after(Duration::from_micros(latency_us));

@@ -48,7 +48,7 @@ impl Demand {
 
     /// When to stop a run whose retries feed each other for longer than they did in simulation.
     pub(super) fn time_limit(&self) -> Option<Duration> {
-        let whole_seconds = Duration::from_secs(self.rehearsal.as_ref()?.length().as_secs());
+        let whole_seconds = Duration::from_secs(self.rehearsal.as_ref()?.length.as_secs());
         Some(whole_seconds * PATIENCE + OVERTIME)
     }
 

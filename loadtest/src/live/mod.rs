@@ -71,10 +71,10 @@ pub fn check(lane: &Lane, seed: u64) -> anyhow::Result<Vec<String>> {
              will wait for sockets; raise `ulimit -n`"
         ));
     }
-    let length = rehearsal.length();
+    let length = rehearsal.length;
     if length > lane.topology.duration + LONG_TAIL {
         let length = duration::format(Duration::from_secs(length.as_secs()));
-        warnings.push(format!("`{name}` has calls in flight for about {length}"));
+        warnings.push(format!("`{name}` goes on for about {length}"));
     }
     Ok(warnings)
 }

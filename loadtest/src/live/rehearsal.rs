@@ -7,11 +7,14 @@ use std::time::Duration;
 use anyhow::ensure;
 use stormbreak_caller::MAX_CALLS_IN_FLIGHT;
 use stormbreak_measure::event::{Event, Sink};
-use stormbreak_scenario::{Driver, Lane, Nanos, SECOND, bounds, nanos};
+use stormbreak_scenario::{Driver, Lane, Nanos, SECOND, bounds};
 use stormbreak_sim::Simulation;
 
 /// More than one process can send and serve, on any machine.
 const MOST_ATTEMPTS_PER_SECOND: u64 = 1_000_000;
+const SHORTEST_STEP: Duration = Duration::from_secs(1);
+/// A run's length is known to within one step.
+const LONGEST_STEP: Duration = Duration::from_secs(30);
 
 /// The rate of attempts in the busiest stretch of `SECONDS`.
 #[derive(Debug, Default)]
@@ -43,7 +46,8 @@ pub(super) struct Rehearsal {
     pub(super) peak: Busiest<1>,
     pub(super) sustained: Busiest<5>,
     pub(super) attempts_in_flight: usize,
-    last_end: Nanos,
+    /// About how long it takes until the load, its calls and any backlog that makes hops have ended.
+    pub(super) length: Duration,
     in_flight: usize,
 }
 
@@ -54,18 +58,17 @@ impl Rehearsal {
         // Another crate's settings are those of our mode that is most like it.
         let peers = (lane.hops.iter_mut()).filter(|hop| matches!(hop.driver, Driver::Peer(_)));
         peers.for_each(|hop| hop.driver = Driver::Library);
-        let idle = Self {
-            last_end: nanos(lane.topology.duration),
-            ..Self::default()
-        };
-        let mut run = Simulation::new(&lane, seed, idle)?;
+        let mut run = Simulation::new(&lane, seed, Self::default())?;
         while !run.is_done() && run.now() < bounds::RUN {
             // In steps, so that a run that is far too large is refused before it has taken long.
-            run.run_until(run.now() + Duration::from_secs(1).max(run.now() / 8))?;
+            run.run_until(run.now() + (run.now() / 8).clamp(SHORTEST_STEP, LONGEST_STEP))?;
             run.sink().check()?;
         }
         run.run_to_end()?;
-        Ok(run.into_sink())
+        Ok(Self {
+            length: run.now().max(lane.topology.duration),
+            ..run.into_sink()
+        })
     }
 
     fn check(&self) -> anyhow::Result<()> {
@@ -79,11 +82,6 @@ impl Rehearsal {
         );
         Ok(())
     }
-
-    /// The time until the load and its last call have ended.
-    pub(super) fn length(&self) -> Duration {
-        Duration::from_nanos(self.last_end)
-    }
 }
 
 impl Sink for Rehearsal {
@@ -96,7 +94,6 @@ impl Sink for Rehearsal {
                 self.attempts_in_flight = self.attempts_in_flight.max(self.in_flight);
             }
             Event::AttemptEnded { .. } => self.in_flight = self.in_flight.saturating_sub(1),
-            Event::CallEnded { end, .. } => self.last_end = self.last_end.max(end),
             _ => {}
         }
     }

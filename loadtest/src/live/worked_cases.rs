@@ -58,6 +58,26 @@ services:
 }
 
 #[test]
+fn a_backlog_makes_its_hops_unless_it_is_stuck_and_then_it_is_written_off() {
+    let backlogs = scenario(
+        "duration: 1ms
+clients: [{to: slow, bursts: {size: 5}}, {to: stuck, bursts: {size: 3}}]
+services:
+  - {name: slow, workers: 1, service_time: {kind: constant, value: 100ms}, calls: [{to: db}]}
+  - {name: stuck, workers: 1, service_time: {kind: constant, value: 1h}, calls: [{to: db}]}
+  - {name: db}
+policy: {attempt_timeout: 250ms}",
+    );
+    let logged = run(&backlogs, &["none"], 1).remove(0);
+    let (slow, stuck) = (logged.to("slow", "request"), logged.to("stuck", "request"));
+    assert_eq!(logged.to("db", "call").len(), slow.len());
+    assert!(slow.iter().all(|line| line["backlog"].is_null()));
+    for line in stuck {
+        assert!(line["outcome"] == "dropped" && line["backlog"] == true);
+    }
+}
+
+#[test]
 fn a_looping_worker_calls_again_only_when_its_call_has_ended() {
     let pool = scenario(&format!(
         "duration: 1h

@@ -267,6 +267,9 @@ pub struct Request<'a> {
     /// Whether the caller had hung up by then.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub abandoned: bool,
+    /// Whether it was dropped only because the backend stopped, when its caller had already gone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub backlog: bool,
 }
 
 impl Request<'_> {

@@ -14,6 +14,8 @@ const ATTEMPT: u8 = 2;
 const WAIT: u8 = 3;
 const CALL: u8 = 4;
 const CALL_WITH_KEY: u8 = 5;
+/// A request that was still held at the end, for a caller that had gone.
+const BACKLOG_REQUEST: u8 = 6;
 const OUTCOMES: [Outcome; 4] = [
     Outcome::Success,
     Outcome::Failure,
@@ -67,6 +69,7 @@ impl Record {
             length_us: request.latency_us,
             kind: match request.outcome {
                 RequestOutcome::Success | RequestOutcome::Failure => SERVED_REQUEST,
+                RequestOutcome::Dropped if request.backlog => BACKLOG_REQUEST,
                 RequestOutcome::QueueFull
                 | RequestOutcome::RateLimited
                 | RequestOutcome::Dropped => REQUEST,
@@ -144,15 +147,15 @@ impl Record {
             latency: length,
             outcome,
         };
-        if self.kind == SERVED_REQUEST {
-            let abandoned = outcome == Outcome::Timeout;
+        if matches!(self.kind, SERVED_REQUEST | BACKLOG_REQUEST) {
+            let abandoned = outcome == Outcome::Timeout || self.kind == BACKLOG_REQUEST;
             sink.record(Event::Served { hop, abandoned });
         } else if self.kind == CALL_WITH_KEY && lead.draws_hops {
             let key = CallKey(self.detail);
             sink.record(Event::Drew { hop, key });
         }
         match self.kind {
-            REQUEST | SERVED_REQUEST => {
+            REQUEST | SERVED_REQUEST | BACKLOG_REQUEST => {
                 sink.record(arrived(self.detail));
                 if !lead.has_attempts {
                     sink.record(ended);

@@ -78,15 +78,21 @@ impl Log {
                     queue_depth,
                 } => {
                     let abandoned = served.get_mut(&hop).and_then(Vec::pop);
+                    // Waste is logged in two ways, which must count alike.
+                    let backlog = abandoned == Some(true) && attempt > 1;
                     let request = line::Request {
                         lane,
                         call: Some(call),
                         attempt: Some(attempt),
                         queue_depth,
                         latency_us: 0,
-                        outcome: abandoned
-                            .map_or(RequestOutcome::RateLimited, |_| RequestOutcome::Success),
-                        abandoned: abandoned == Some(true),
+                        outcome: match abandoned {
+                            None => RequestOutcome::RateLimited,
+                            Some(_) if backlog => RequestOutcome::Dropped,
+                            Some(_) => RequestOutcome::Success,
+                        },
+                        abandoned: abandoned == Some(true) && !backlog,
+                        backlog,
                     };
                     self.write(at, ends, request);
                 }
