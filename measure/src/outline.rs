@@ -43,6 +43,8 @@ pub struct HopOutline {
     pub attempt_timeout: Option<Duration>,
     /// How long a whole call may take.
     pub deadline: Option<Duration>,
+    /// How long one can take: its deadline, or all its attempts and waits if they end sooner.
+    pub longest_call: Option<Duration>,
     /// Its policy settings in full, where they are not the lane's.
     pub policy: Option<serde_json::Value>,
 }
@@ -58,6 +60,7 @@ impl HopOutline {
             share: 1.0,
             attempt_timeout: None,
             deadline: None,
+            longest_call: None,
             policy: None,
         }
     }
@@ -77,6 +80,7 @@ impl Outline {
             share: hop.share,
             attempt_timeout: hop.limits.attempt_timeout,
             deadline: hop.limits.deadline,
+            longest_call: hop.limits.deadline,
             ..HopOutline::of_client(&hop.from, hop.to)
         };
         let services = topology.services.iter().zip(topology.capacities());
@@ -92,6 +96,7 @@ impl Outline {
         for (hop, runs) in outline.hops.iter_mut().zip(&lane.hops) {
             if let Ok(settings) = resolve(&runs.settings) {
                 (hop.attempt_timeout, hop.deadline) = (settings.attempt_timeout, settings.deadline);
+                hop.longest_call = settings.longest_call();
             }
             if runs.settings != lane.settings {
                 hop.policy = serde_json::to_value(&runs.settings).ok();

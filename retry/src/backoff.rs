@@ -53,6 +53,27 @@ impl Schedule {
         let grown = (nanos(self.base) as f64 * self.factor.powi(exponent)) as u64;
         grown.min(nanos(self.cap))
     }
+
+    /// The most that the waits before `retries` retries add up to.
+    #[cfg(feature = "unstable")]
+    pub(crate) fn longest_waits(&self, retries: u32) -> Duration {
+        /// Waits never shrink, so the last stands for all that follow these.
+        const SUMMED: u32 = 1000;
+        let longest = |retry: u32| {
+            Duration::from_nanos(match self.kind {
+                BackoffKind::None | BackoffKind::Immediate => 0,
+                BackoffKind::Exponential | BackoffKind::FullJitter | BackoffKind::EqualJitter => {
+                    self.top(retry)
+                }
+                BackoffKind::DecorrelatedJitter => {
+                    let factor = 3.0;
+                    Self { factor, ..*self }.top(retry.saturating_add(1))
+                }
+            })
+        };
+        let rest = longest(retries).saturating_mul(retries.saturating_sub(SUMMED));
+        ((1..=retries.min(SUMMED)).map(longest)).fold(rest, Duration::saturating_add)
+    }
 }
 
 /// One call's sequence of waits.

@@ -50,6 +50,8 @@ pub struct Hop {
     pub attempt_timeout_us: Option<u64>,
     /// How long a whole call may take.
     pub deadline_us: Option<u64>,
+    /// How long one can take, given its attempts and waits too.
+    pub longest_call_us: Option<u64>,
     /// Its policy settings in full, where they are not the lane's.
     pub policy: Option<serde_json::Value>,
 }
@@ -92,6 +94,7 @@ pub fn outline<'a>(lane: Option<&'a str>, outline: &'a Outline) -> impl Iterator
             share: hop.share,
             attempt_timeout_us: hop.attempt_timeout.map(micros),
             deadline_us: hop.deadline.map(micros),
+            longest_call_us: hop.longest_call.map(micros),
             policy: hop.policy.clone(),
         })
     });

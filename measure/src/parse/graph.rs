@@ -144,6 +144,8 @@ impl Builder {
                 share: line.share.clamp(0.0, 1.0),
                 attempt_timeout: line.attempt_timeout_us.map(Duration::from_micros),
                 deadline: line.deadline_us.map(Duration::from_micros),
+                longest_call: (line.longest_call_us.or(line.deadline_us))
+                    .map(Duration::from_micros),
                 policy: line.policy.clone().filter(|policy| policy.is_object()),
             };
             builder.outline.hops.push(hop);

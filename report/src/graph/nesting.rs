@@ -19,30 +19,40 @@ struct Overrun<'a> {
     service: &'a str,
     callee: &'a str,
     wait: Duration,
-    deadline: Option<Duration>,
-    /// Only where there is no deadline.
-    attempt_timeout: Option<Duration>,
+    is_endless: bool,
+}
+
+/// The modes that have an overrun. Their backoffs differ, so the longest call stands for all.
+struct Finding<'a> {
+    overrun: Overrun<'a>,
+    modes: Vec<&'a str>,
+    longest_call: Option<Duration>,
 }
 
 /// A line for each of the worst, and one that counts the rest.
 pub(crate) fn loose_timeouts(lanes: &[Lane]) -> Vec<String> {
-    let (mut found, mut places) = (Vec::<(Overrun, Vec<&str>)>::new(), HashMap::new());
+    let (mut found, mut places) = (Vec::new(), HashMap::new());
     for lane in lanes {
-        for overrun in overruns(lane.outline) {
+        for (overrun, longest_call) in overruns(lane.outline) {
             let place = *places.entry(overrun).or_insert(found.len());
             if place == found.len() {
-                found.push((overrun, Vec::new()));
+                found.push(Finding {
+                    overrun,
+                    modes: Vec::new(),
+                    longest_call,
+                });
             }
-            let modes = &mut found[place].1;
-            if modes.last() != Some(&&*lane.mode.name) {
-                modes.push(&lane.mode.name);
+            let finding = &mut found[place];
+            finding.longest_call = finding.longest_call.max(longest_call);
+            if finding.modes.last() != Some(&&*lane.mode.name) {
+                finding.modes.push(&lane.mode.name);
             }
         }
     }
-    found.sort_by(|a, b| b.0.excess().total_cmp(&a.0.excess()));
-    let line = |(overrun, modes): &(Overrun, Vec<&str>)| match modes.len() == lanes.len() {
-        true => overrun.sentence(""),
-        false => overrun.sentence(&format!(" {}", under(modes, lanes))),
+    found.sort_by(|a, b| b.excess().total_cmp(&a.excess()));
+    let line = |finding: &Finding| match finding.modes.len() == lanes.len() {
+        true => finding.sentence(""),
+        false => finding.sentence(&format!(" {}", under(&finding.modes, lanes))),
     };
     let mut lines: Vec<String> = found.iter().take(MOST_NAMED).map(line).collect();
     if found.len() > MOST_NAMED {
@@ -52,8 +62,8 @@ pub(crate) fn loose_timeouts(lanes: &[Lane]) -> Vec<String> {
     lines
 }
 
-/// Each inner hop is held against the least patient of the hops that wait for it.
-fn overruns(outline: &Outline) -> impl Iterator<Item = Overrun<'_>> {
+/// Each inner hop's longest call is held against the least patient of the hops that wait for it.
+fn overruns(outline: &Outline) -> impl Iterator<Item = (Overrun<'_>, Option<Duration>)> {
     let mut hastiest: Vec<Option<(Duration, &str)>> = vec![None; outline.services.len()];
     for hop in &outline.hops {
         let waits = hop.attempt_timeout.into_iter().chain(hop.deadline);
@@ -67,36 +77,30 @@ fn overruns(outline: &Outline) -> impl Iterator<Item = Overrun<'_>> {
             service: &hop.from,
             callee: &outline.services[hop.to].name,
             wait,
-            deadline: hop.deadline,
-            attempt_timeout: hop.attempt_timeout.filter(|_| hop.deadline.is_none()),
+            is_endless: hop.longest_call.is_none(),
         };
-        (overrun.limit().is_none_or(|limit| limit > wait)).then_some(overrun)
+        let overruns = hop.longest_call.is_none_or(|longest| longest > wait);
+        overruns.then_some((overrun, hop.longest_call))
     })
 }
 
-impl Overrun<'_> {
-    fn limit(&self) -> Option<Duration> {
-        self.deadline.or(self.attempt_timeout)
-    }
-
+impl Finding<'_> {
     fn excess(&self) -> f64 {
-        (self.limit()).map_or(f64::INFINITY, |limit| limit.div_duration_f64(self.wait))
+        (self.longest_call).map_or(f64::INFINITY, |it| it.div_duration_f64(self.overrun.wait))
     }
 
     fn sentence(&self, modes: &str) -> String {
-        let limit = match (self.deadline, self.attempt_timeout) {
-            (Some(deadline), _) => format!("a deadline of {}", exactly(deadline)),
-            (None, Some(timeout)) => {
-                format!("no deadline and an attempt timeout of {}", exactly(timeout))
-            }
-            (None, None) => "no deadline and no attempt timeout".to_owned(),
+        let overrun = self.overrun;
+        let lasts = match self.longest_call {
+            Some(longest) => format!("can take up to {}", exactly(longest)),
+            None => "has no deadline".to_owned(),
         };
         format!(
-            "{} has {limit}{modes}, but {} waits only {wait} for an attempt. Give the inner hop a \
+            "{} {lasts}{modes}, but {} waits only {wait} for an attempt. Give the inner hop a \
              deadline under {wait}.",
-            arrow(self.service, self.callee),
-            arrow(self.caller, self.service),
-            wait = exactly(self.wait),
+            arrow(overrun.service, overrun.callee),
+            arrow(overrun.caller, overrun.service),
+            wait = exactly(overrun.wait),
         )
     }
 }

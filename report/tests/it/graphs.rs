@@ -201,26 +201,34 @@ fn timeouts_that_do_not_nest_are_named_once() {
         loose(&simulate(&builtin("layers").unwrap(), &["none"])),
         [""; 0]
     );
-    let mut results = simulate(&builtin("bystander").unwrap(), &["none", "token-bucket"]);
-    let line = |limit: &str| {
-        format!(
-            "shop → reviews has {limit}, but web → shop waits only 1.5 s for an attempt. Give the \
-             inner hop a deadline under 1.5 s."
-        )
+    let inner = |policy: Value, modes: &[&str]| {
+        let a = json!({"name": "a", "calls": [{"to": "b", "policy": policy}]});
+        let keys = json!({"duration": "1s", "services": [a, {"name": "b"}]});
+        simulate(&scenario(keys), modes)
     };
-    assert_eq!(loose(&results), [line("a deadline of 4 s")]);
-    assert!(terminal(&results).contains("- shop → reviews has a deadline of 4 s"));
+    let line = |lasts: &str| {
+        [format!(
+            "a → b {lasts}, but web → a waits only 1 s for an attempt. Give the inner hop a \
+             deadline under 1 s."
+        )]
+    };
+    // Three attempts, after waits of up to 20 ms and 40 ms, or of 60 ms and 180 ms.
+    let retried = json!({"attempt_timeout": "1s", "deadline": "none"});
+    let results = inner(retried.clone(), &["immediate", "full-jitter"]);
+    assert_eq!(loose(&results), line("can take up to 3.06 s"));
+    assert!(terminal(&results).contains("- a → b can take up to 3.06 s"));
+    assert_eq!(
+        loose(&inner(retried, &["none", "decorrelated-jitter"])),
+        line("can take up to 3.24 s under decorrelated-jitter")
+    );
 
-    results.series[0].outline.hops[1].deadline = None;
-    assert_eq!(
-        loose(&results),
-        [line("a deadline of 4 s under token-bucket")]
-    );
-    results.series[0].outline.hops[1].attempt_timeout = None;
-    assert_eq!(
-        loose(&results)[0],
-        line("no deadline and no attempt timeout under none")
-    );
+    let cut_short = json!({"attempt_timeout": "1s", "deadline": "2s"});
+    let results = inner(cut_short, &["full-jitter"]);
+    assert_eq!(loose(&results), line("can take up to 2 s"));
+    let quick = json!({"attempt_timeout": "100ms", "deadline": "30s"});
+    assert_eq!(loose(&inner(quick, MODES)), [""; 0]);
+    let endless = json!({"attempt_timeout": "none", "deadline": "none"});
+    assert_eq!(loose(&inner(endless, MODES)), line("has no deadline"));
 }
 
 #[test]
@@ -282,7 +290,7 @@ fn a_large_graph_is_cut_down_to_what_matters() {
         "clients": [{"name": "web", "rate": 20, "to": "s0"}],
         "duration": "4s",
     }));
-    let results = simulate(&large, &["none"]);
+    let results = simulate(&large, &["immediate"]);
     let shown = terminal(&results);
     assert!(
         shown.contains("leaf250 fell first") && shown.contains("And 596 more"),

@@ -81,6 +81,16 @@ impl Resolved {
         }
     }
 
+    /// The longest that a call can take, if it has a limit. A server's `Retry-After` is left aside.
+    #[cfg(feature = "unstable")]
+    pub fn longest_call(&self) -> Option<Duration> {
+        let attempts = self.attempt_limit();
+        let waits = self.schedule().longest_waits(attempts.saturating_sub(1));
+        let timed_out = (self.attempt_timeout)
+            .map(|timeout| timeout.saturating_mul(attempts).saturating_add(waits));
+        timed_out.into_iter().chain(self.deadline).min()
+    }
+
     /// The same values as settings, with every key set.
     pub fn settings(&self) -> Settings {
         Settings {
