@@ -8,6 +8,7 @@ mod timers;
 mod wakers;
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::time::Duration;
 
 use slab::Slab;
@@ -239,14 +240,15 @@ impl<S: Sink> Simulation<S> {
     }
 
     /// Adds requests that belong to no call until `depth` wait at a service, or it has no more room.
-    pub fn fill_queue(&mut self, service: usize, depth: usize) {
+    /// Each takes one of `numbers`, which thus bound them, and decide the hops that each needs.
+    pub fn fill_queue(&mut self, service: usize, depth: usize, numbers: &mut Range<u64>) {
         let (now, seed) = (self.now, self.seed);
         self.services.change(service, |backend| {
             while backend.queue_depth() < depth {
-                let (caller, key) = (
-                    Handle::NOBODY,
-                    CallKey::of(!seed, backend.queue_depth() as u64),
-                );
+                let Some(number) = numbers.next() else {
+                    break;
+                };
+                let (caller, key) = (Handle::NOBODY, CallKey::of(!seed, number));
                 if (backend.enqueue(
                     now,
                     false,

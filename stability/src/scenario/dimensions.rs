@@ -37,6 +37,8 @@ pub(super) struct ServiceDimensions {
     pub(super) throughput: f64,
     /// That, or its rate limit if that is less.
     pub(super) capacity: f64,
+    /// Its requests a second at the load that saturates the first of the services below it.
+    pub(super) room_below: f64,
     /// The most requests that may wait, if any ever do.
     pub(super) full_queue: Option<f64>,
     /// Seconds for which its least patient caller waits for one attempt.
@@ -67,6 +69,7 @@ impl Dimensions {
             let longest = secs(policy.deadline).min(secs(policy.attempt_timeout) * attempts);
             lifetime = lifetime.max(longest);
         }
+        find_room_below(subject, &mut services);
 
         let saturation = |requests_per_call: &[f64]| {
             let loads = services.iter().zip(requests_per_call);
@@ -96,6 +99,20 @@ impl Dimensions {
     }
 }
 
+fn find_room_below(subject: &Subject, services: &mut [ServiceDimensions]) {
+    let (topology, requests) = (&subject.lane.topology, &subject.requests_per_call);
+    // For each service, the load that saturates it or one below it.
+    let mut saturating = vec![f64::INFINITY; services.len()];
+    let callees_first = topology.callers_first().into_iter().rev();
+    for index in callees_first.filter(|&it| requests[it] > 0.0) {
+        let hops = (topology.services[index].hops.clone()).filter(|&hop| subject.uses(hop));
+        let below = hops.map(|hop| saturating[topology.hops[hop].to]);
+        let below = below.fold(f64::INFINITY, f64::min);
+        services[index].room_below = below * requests[index];
+        saturating[index] = below.min(services[index].capacity / requests[index]);
+    }
+}
+
 impl ServiceDimensions {
     fn uncalled(subject: &Subject, index: usize) -> Self {
         let (service, idle) = (&subject.lane.topology.services[index], subject.idle[index]);
@@ -112,10 +129,16 @@ impl ServiceDimensions {
         Self {
             throughput,
             capacity: throughput.min(admitted),
+            room_below: f64::INFINITY,
             full_queue: spec.queue.filter(|_| throughput.is_finite()).map(f64::from),
             patience: f64::INFINITY,
             amplification: 1.0,
         }
+    }
+
+    /// Requests a second at which its backlog is worked off, here and below.
+    pub(super) fn drain(&self) -> f64 {
+        self.throughput.min(self.room_below)
     }
 
     /// Whether requests can wait for its workers.

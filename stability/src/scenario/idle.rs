@@ -10,8 +10,13 @@ use stormbreak_scenario::random::Stream;
 use stormbreak_scenario::{Driver, Lane, Load, SECOND, ServiceTime};
 use stormbreak_sim::{SimError, Simulation};
 
+use super::demand::requests_from;
+
 /// Requests in the run that measures a graph, over all its services.
 const MEASURED_REQUESTS: f64 = 200_000.0;
+
+/// Standard deviations by which a count of requests may fall short of the expected one by chance.
+const CHANCE: f64 = 4.0;
 
 /// One service with workers to spare.
 #[derive(Clone, Copy, Debug, Default)]
@@ -22,6 +27,8 @@ pub(super) struct Idle {
     pub(super) attempt_secs: f64,
     /// Mean seconds for which a request waits for its hops.
     pub(super) waiting_secs: f64,
+    /// The share of the requests meant for it that are never sent, as something fails before.
+    pub(super) spared: f64,
 }
 
 /// Seconds for which a caller waits for one attempt.
@@ -76,8 +83,11 @@ impl Idle {
         for (hop, sent) in topology.hops.iter().zip(&hops) {
             received[hop.to].add(*sent);
         }
-        let each = topology.services.iter().zip(received);
-        let idle = each.map(|(service, received)| {
+        let calls = hops[..shares.len()].iter().map(|sent| sent.arrived);
+        let meant = requests_from(topology, calls);
+        let each = topology.services.iter().zip(received).zip(meant);
+        let idle = each.map(|((service, received), meant)| {
+            let missing = meant - received.arrived;
             let requests = received.count.max(1.0);
             let attempt_secs = received.secs / requests;
             let made = hops[service.hops.clone()].iter();
@@ -91,6 +101,10 @@ impl Idle {
                     true => after_work.min(in_turn).max(0.0),
                     false => in_turn,
                 },
+                spared: match missing > CHANCE * meant.sqrt() {
+                    true => missing / meant,
+                    false => 0.0,
+                },
             }
         });
         Ok(idle.collect())
@@ -99,6 +113,7 @@ impl Idle {
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Attempts {
+    arrived: f64,
     count: f64,
     succeeded: f64,
     secs: f64,
@@ -106,6 +121,7 @@ struct Attempts {
 
 impl Attempts {
     fn add(&mut self, more: Self) {
+        self.arrived += more.arrived;
         self.count += more.count;
         self.succeeded += more.succeeded;
         self.secs += more.secs;
@@ -116,15 +132,17 @@ struct ByHop(Vec<Attempts>);
 
 impl Sink for ByHop {
     fn record(&mut self, event: Event) {
-        if let Event::AttemptEnded {
-            latency, outcome, ..
-        } = event
-        {
-            self.0[event.hop() as usize].add(Attempts {
-                count: 1.0,
-                succeeded: f64::from(outcome == Outcome::Success),
-                secs: latency as f64 / SECOND as f64,
-            });
+        let sent = &mut self.0[event.hop() as usize];
+        match event {
+            Event::Arrived { .. } => sent.arrived += 1.0,
+            Event::AttemptEnded {
+                latency, outcome, ..
+            } => {
+                sent.count += 1.0;
+                sent.succeeded += f64::from(outcome == Outcome::Success);
+                sent.secs += latency as f64 / SECOND as f64;
+            }
+            _ => {}
         }
     }
 }

@@ -86,14 +86,15 @@ impl<'a> Simulated<'a> {
         }
         // More than can be served in the whole run would change nothing.
         let queue = lane.topology.services[shock.service].spec.queue;
-        let throughput = self.dimensions.services[shock.service].throughput;
-        let full = (queue.map_or(0.0, f64::from)).min(self.served_in_all(throughput, shock));
+        let struck = self.dimensions.services[shock.service];
+        let full = (queue.map_or(0.0, f64::from)).min(self.served_in_all(struck.drain(), shock));
+        let mut fillers = 0..0;
         for top_up in 0..(shock.held_full / TOP_UP_S) as u32 {
-            advance(
-                &mut simulation,
-                shock.stall_end() + f64::from(top_up + 1) * TOP_UP_S,
-            )?;
-            simulation.fill_queue(shock.service, full as usize);
+            let held = f64::from(top_up + 1) * TOP_UP_S;
+            advance(&mut simulation, shock.stall_end() + held)?;
+            // Each filler makes its hops, so a quick service would pass on a flood, not a backlog.
+            fillers.end = (full + struck.room_below / self.factor * held) as u64;
+            simulation.fill_queue(shock.service, full as usize, &mut fillers);
         }
         advance(&mut simulation, shock.end())?;
 

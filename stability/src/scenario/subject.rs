@@ -13,7 +13,7 @@ pub(super) struct Subject {
     /// It has no faults.
     pub(super) lane: Lane,
     pub(super) demand: Demand,
-    /// For each service, its requests for one client call if every first attempt succeeds.
+    /// For each service, its requests for one client call if nothing queues or is retried.
     pub(super) requests_per_call: Vec<f64>,
     /// One for each service.
     pub(super) idle: Vec<Idle>,
@@ -24,11 +24,12 @@ impl Subject {
         let mut lane = lane.clone();
         (lane.topology.services.iter_mut()).for_each(|service| service.faults.clear());
         let demand = Demand::of(&lane.topology);
-        let requests_per_call = per_call(&lane, &demand, |_| 1.0);
+        let meant = per_call(&lane, &demand, |_| 1.0);
         let idle = match lane.topology.is_graph() {
-            true => Idle::measured(&lane, &demand.shares, requests_per_call.iter().sum())?,
+            true => Idle::measured(&lane, &demand.shares, meant.iter().sum())?,
             false => vec![Idle::worked_out(&lane, &demand.shares)?],
         };
+        let requests_per_call = sent(&meant, &idle);
         Ok(Self {
             lane,
             demand,
@@ -39,7 +40,7 @@ impl Subject {
 
     /// Like `requests_per_call`, if each client makes only the share of its calls that `kept` says.
     pub(super) fn requests_per_call_if(&self, kept: impl Fn(usize) -> f64) -> Vec<f64> {
-        per_call(&self.lane, &self.demand, kept)
+        sent(&per_call(&self.lane, &self.demand, kept), &self.idle)
     }
 
     pub(super) fn is_graph(&self) -> bool {
@@ -90,6 +91,13 @@ impl Subject {
     }
 }
 
+/// Of the requests `meant` for each service, those that no earlier failure spares it.
+fn sent(meant: &[f64], idle: &[Idle]) -> Vec<f64> {
+    let each = meant.iter().zip(idle);
+    each.map(|(meant, it)| meant * (1.0 - it.spared)).collect()
+}
+
+/// For each service, its requests for one client call if every first attempt succeeds.
 fn per_call(lane: &Lane, demand: &Demand, kept: impl Fn(usize) -> f64) -> Vec<f64> {
     let shares = demand.shares.iter().enumerate();
     let calls = shares.map(|(client, share)| share * kept(client));

@@ -108,6 +108,38 @@ fn a_long_chain_tries_its_likeliest_services_and_names_the_rest() {
 }
 
 #[test]
+fn a_quick_service_with_a_bounded_queue_passes_on_a_backlog_and_not_a_flood() {
+    let text = "
+duration: 60s
+services:
+  - {name: front, workers: 200, queue: 100, waiting: release, service_time: {kind: constant, value: 1ms}, calls: [{to: db}]}
+  - {name: db, workers: 1, service_time: {kind: constant, value: 100ms}}
+clients: [{name: web, to: front, rate: 1}]
+";
+    let short_below = ["services.front.queue=5000", "services.db.queue=5"];
+    for sets in [&[][..], &short_below] {
+        let finding = assessed(text, "none", sets).finding;
+        assert_eq!(finding.verdict, Verdict::Stable, "{sets:?}");
+        assert!(finding.safe_rate.unwrap() > 7.0, "{finding:?}");
+    }
+}
+
+#[test]
+fn calls_that_fail_on_an_earlier_hop_do_not_load_a_later_one() {
+    let text = "
+duration: 60s
+services:
+  - {name: api, calls: [{to: auth}, {to: db}]}
+  - {name: auth, failure_rate: 50%}
+  - {name: db, workers: 1, queue: 20, service_time: {kind: constant, value: 100ms}}
+clients: [{name: web, to: api, rate: 11}]
+";
+    let mode = assessed(text, "none", &[]);
+    assert_eq!(mode.finding.verdict, Verdict::Stable);
+    assert!((19.5..20.5).contains(&mode.capacity.unwrap()), "{mode:?}");
+}
+
+#[test]
 fn a_graph_with_no_limit_forms_no_queue() {
     let mode = assess("layers", "full-jitter", &[]);
     assert_eq!(
