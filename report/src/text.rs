@@ -157,13 +157,14 @@ pub fn list(items: &[impl AsRef<str>]) -> String {
 }
 
 /// Likewise, but of many items only the first few: `a, b and 7 more`.
-pub(crate) fn list_of_at_most(most: usize, items: &[&str]) -> String {
+pub fn list_of_at_most(most: usize, items: &[impl AsRef<str>]) -> String {
     if items.len() <= most {
         return list(items);
     }
-    let named = most.saturating_sub(1);
-    let rest = format!("{} more", grouped((items.len() - named) as f64));
-    list(&[&items[..named], &[&rest]].concat())
+    let (named, others) = items.split_at(most.saturating_sub(1));
+    let rest = format!("{} more", grouped(others.len() as f64));
+    let named = named.iter().map(AsRef::as_ref);
+    list(&named.chain([&*rest]).collect::<Vec<_>>())
 }
 
 #[cfg(test)]

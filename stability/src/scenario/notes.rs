@@ -1,6 +1,6 @@
 //! What limits an answer, in words.
 
-use stormbreak_report::text::{counted, list};
+use stormbreak_report::text::list_of_at_most;
 use stormbreak_scenario::{BACKEND, Lane, Load};
 
 use super::dimensions::Dimensions;
@@ -72,7 +72,7 @@ pub(super) fn on_services(subject: &Subject, dimensions: &Dimensions) -> Vec<Str
         queueing.partition(|&it| dimensions.services[it].full_queue.is_none());
     long.retain(|&index| {
         let service = &dimensions.services[index];
-        service.full_queue >= Some(service.throughput * f64::from(HORIZON_S))
+        service.full_queue >= Some(service.drain() * f64::from(HORIZON_S))
     });
 
     let mut notes = Vec::new();
@@ -137,8 +137,6 @@ pub(super) fn on_effort(subject: &Subject, effort: &Effort, factor: f64) -> Vec<
 }
 
 fn names(subject: &Subject, services: &[usize]) -> String {
-    let (named, others) = services.split_at(services.len().min(MOST_NAMED));
-    let named = named.iter().map(|&it| format!("`{}`", subject.name_of(it)));
-    let others = (!others.is_empty()).then(|| counted(others.len() as u64, "other"));
-    list(&named.chain(others).collect::<Vec<_>>())
+    let quoted = |&service: &usize| format!("`{}`", subject.name_of(service));
+    list_of_at_most(MOST_NAMED, &services.iter().map(quoted).collect::<Vec<_>>())
 }

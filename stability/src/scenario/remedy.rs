@@ -332,7 +332,7 @@ fn on_services(
     let index = match place {
         Place::Service(index) if dimensions.services[index].queues() => index,
         Place::Everywhere if subject.is_graph() => {
-            // Dropped work is cancelled all the way down, so it counts at services with no limit.
+            // A service that drops a request also stops its hops, so one with no limit counts too.
             let serves = (services.iter()).any(|it| it.spec.abandoned == Abandoned::Serve);
             candidates.extend(serves.then_some(Candidate::Switch(Change::DropAbandoned)));
             return Ok(candidates);

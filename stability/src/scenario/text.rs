@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use stormbreak_report::table::{Table, or_dash};
-use stormbreak_report::text::{counted, grouped, list, number, percent, printable};
+use stormbreak_report::text::{arrow, counted, grouped, list, number, percent, printable};
 
 use super::assessment::{Assessment, Method, ModeAssessment};
 use super::experiment::HORIZON_S;
@@ -176,7 +176,7 @@ impl ModeAssessment {
 impl Remedy {
     fn place(&self) -> Option<String> {
         let hop = self.hop.as_ref();
-        (hop.map(|hop| format!("{} → {}", hop.from, hop.to))).or_else(|| self.service.clone())
+        (hop.map(|hop| arrow(&hop.from, &hop.to))).or_else(|| self.service.clone())
     }
 }
 

@@ -7,12 +7,12 @@ use stormbreak::BackoffKind;
 use stormbreak::unstable::{BudgetRule, GateRule, Resolved, duration, resolve};
 use stormbreak_measure::summary::ModeSummary;
 use stormbreak_report::table::{Table, or_dash};
-use stormbreak_report::text::{counted, list, percent, times};
+use stormbreak_report::text::{arrow, counted, list_of_at_most, percent, times};
 use stormbreak_scenario::{Lane, ModeEntry, OWN_POLICY_LANE, Policies, Scenario};
 use stormbreak_sim::{ByHop, Standing, Tuned};
 
-/// A sentence names this many hops, and counts the rest.
-const MOST_NAMED: usize = 4;
+/// The most hops that a sentence names.
+const MOST_NAMED: usize = 5;
 const MOST_ROWS: usize = 20;
 
 pub(super) fn text(scenarios: &[Scenario], tuned: &Tuned, runs: u32) -> anyhow::Result<String> {
@@ -48,18 +48,14 @@ pub(super) fn text(scenarios: &[Scenario], tuned: &Tuned, runs: u32) -> anyhow::
     Ok(text)
 }
 
-fn arrow(lane: &Lane, hop: usize) -> String {
+fn ends(lane: &Lane, hop: usize) -> String {
     let hop = &lane.topology.hops[hop];
-    format!("{} → {}", hop.from, lane.topology.services[hop.to].name)
+    arrow(&hop.from, &lane.topology.services[hop.to].name)
 }
 
 fn named(mut hops: Vec<String>) -> String {
     hops.dedup();
-    if hops.len() > MOST_NAMED {
-        let rest = hops.split_off(MOST_NAMED).len();
-        hops.push(counted(rest as u64, "other hop"));
-    }
-    list(&hops)
+    list_of_at_most(MOST_NAMED, &hops)
 }
 
 fn who_retries(lane: &Lane) -> anyhow::Result<String> {
@@ -71,9 +67,9 @@ fn who_retries(lane: &Lane) -> anyhow::Result<String> {
         }
         tuned += 1;
         if settings.attempt_limit() > 1 {
-            retrying.push(arrow(lane, index));
+            retrying.push(ends(lane, index));
         } else if settings.gate != (GateRule::None {}) {
-            only_gated.push(arrow(lane, index));
+            only_gated.push(ends(lane, index));
         }
     }
     let mut advice = match retrying.len() {
@@ -104,7 +100,7 @@ fn by_hop(lane: &Lane, figures: &ModeSummary) -> anyhow::Result<String> {
         let settings = resolve(&runs.settings)?;
         let retries = settings.attempt_limit() > 1;
         let cells = [
-            arrow(lane, index),
+            ends(lane, index),
             (hop.mode.as_ref()).map_or(settings.mode.to_string(), |it| format!("{it} (pinned)")),
             or_dash(waits(&settings).filter(|_| retries)),
             or_dash(budget(settings.budget).filter(|_| retries)),
@@ -177,7 +173,7 @@ fn parted(scenario: &Scenario, lane: &Lane) -> anyhow::Result<Option<[String; 2]
     Ok((0..lane.hops.len()).find_map(|hop| {
         let first = *firsts.entry(before.places_of(hop)).or_insert(hop);
         (after.places_of(first) != after.places_of(hop))
-            .then(|| [first, hop].map(|it| arrow(lane, it)))
+            .then(|| [first, hop].map(|it| ends(lane, it)))
     }))
 }
 
