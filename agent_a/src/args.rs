@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use stormbreak_caller::{Addresses, check_available};
-use stormbreak_scenario::{BACKEND, Client, HopLimits, NamedMode, Scenario};
+use stormbreak_scenario::{BackendOverrides, Client, HopLimits, NamedMode, Scenario, ServiceSpec};
 use stormbreak_service::standalone::parse_duration;
 
 use crate::agent::Config;
@@ -94,17 +94,21 @@ impl CallerArgs {
     }
 }
 
-/// One client of one backend, with the modes of `given` and the limits of its first client.
+/// One client of one backend, with the modes of `given`, the limits of its first client and the
+/// name of its service. What that service is like is agent_b's business.
 fn with_one_backend(given: Option<&Scenario>) -> Scenario {
     let mut own = Scenario::new("agent_a", Duration::ZERO, vec![Client::steady(CLIENT, 0.0)]);
     let Some(given) = given else { return own };
     let first = &given.clients[0];
     own.policy = given.policy.with(&first.policy);
     own.modes.clone_from(&given.modes);
+    let name_alone = |service: &ServiceSpec| ServiceSpec::new(&service.name, &own.backend);
+    own.services = given.services.iter().map(name_alone).collect();
     for mode in &mut own.modes {
+        (mode.backend, mode.services) = (BackendOverrides::default(), Vec::new());
         mode.hops.retain(|hop| hop.from == first.name);
         for hop in &mut mode.hops {
-            (hop.from, hop.to) = (CLIENT.to_owned(), BACKEND.to_owned());
+            CLIENT.clone_into(&mut hop.from);
         }
     }
     own

@@ -60,7 +60,13 @@ impl Args {
         let scenario = self.caller.scenario(self.scenario.as_ref())?;
         let topology = scenario.topology();
         let mut addresses = Addresses::parse(&self.peer, &topology)?;
-        addresses.set(topology.hops[0].to, self.target.clone());
+        let called = topology.hops[0].to;
+        anyhow::ensure!(
+            addresses.get(called).is_none(),
+            "--peer: agent_a calls `{}` itself, so give its address as --target",
+            topology.services[called].name
+        );
+        addresses.set(called, self.target.clone());
         Ok((self.caller).config(scenario, addresses, descriptors::connections(1)))
     }
 }

@@ -1,6 +1,6 @@
 //! What an agent starts with.
 
-use stormbreak_scenario::{Lane, Topology};
+use stormbreak_scenario::{Hop, Lane, Topology};
 
 use crate::faults::Faults;
 
@@ -41,10 +41,30 @@ impl Config {
         }
     }
 
+    /// The services in each form that a lane can give them.
+    pub fn topologies(&self) -> impl Iterator<Item = &Topology> {
+        std::iter::once(&self.topology).chain(self.modes.iter().map(|mode| &mode.topology))
+    }
+
+    fn hops_of(&self, service: usize) -> impl Iterator<Item = &Hop> {
+        (self.topologies()).flat_map(move |it| &it.hops[it.services[service].hops.clone()])
+    }
+
     /// The places of the services that `service` calls in any mode. Some may repeat.
     pub(crate) fn callees(&self, service: usize) -> impl Iterator<Item = usize> {
-        let topologies = self.modes.iter().map(|mode| &mode.topology);
-        let hops = topologies.flat_map(move |it| &it.hops[it.services[service].hops.clone()]);
-        hops.map(|hop| hop.to)
+        self.hops_of(service).map(|hop| hop.to)
+    }
+
+    /// The places of the services, each before all that it calls in any mode. Where two modes call
+    /// in opposite directions, those on and below that cycle are left out.
+    pub(crate) fn callers_first(&self) -> Vec<usize> {
+        let mut merged = self.topology.clone();
+        merged.hops.clear();
+        for (index, service) in merged.services.iter_mut().enumerate() {
+            let first = merged.hops.len();
+            merged.hops.extend(self.hops_of(index).cloned());
+            service.hops = first..merged.hops.len();
+        }
+        merged.callers_first()
     }
 }

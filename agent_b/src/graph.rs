@@ -1,7 +1,7 @@
 //! What the services of one process share, where a scenario has several: the connections between
 //! them, and each lane's policies.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -25,6 +25,10 @@ pub(crate) struct Graph {
     origin: Instant,
     busy: Arc<Busy>,
     lanes: Mutex<HashMap<String, Arc<Lane>>>,
+    /// The places of the services that this process serves.
+    served: HashSet<usize>,
+    /// The names of all clients and services.
+    parties: HashSet<String>,
     /// Whether it writes each lane's outline. A scenario's run has written that already.
     logs_outlines: bool,
 }
@@ -34,9 +38,14 @@ impl Graph {
         config: Arc<Config>,
         caller: Arc<Caller>,
         origin: Instant,
+        served: HashSet<usize>,
         logs_outlines: bool,
     ) -> Self {
+        let services = config.topology.services.iter().map(|it| &it.name);
+        let clients = config.topology.clients().map(|(hop, _)| &hop.from);
         Self {
+            parties: services.chain(clients).cloned().collect(),
+            served,
             config,
             caller,
             origin,
@@ -44,6 +53,16 @@ impl Graph {
             lanes: Mutex::default(),
             logs_outlines,
         }
+    }
+
+    /// Whether a client or service has that name.
+    pub(crate) fn knows(&self, name: &str) -> bool {
+        self.parties.contains(name)
+    }
+
+    /// The figures of the hops of all the services that are served here.
+    pub(crate) fn render_metrics(&self) -> String {
+        self.caller.metrics().render()
     }
 
     fn lanes(&self) -> MutexGuard<'_, HashMap<String, Arc<Lane>>> {
@@ -75,7 +94,8 @@ impl Graph {
         lanes.insert(plan.name, lane.clone());
         drop(lanes);
         if self.logs_outlines {
-            lane.log_outline(self.caller.log());
+            let runs = |it: Option<usize>| it.is_some_and(|it| self.served.contains(&it));
+            lane.log_outline(self.caller.log(), runs);
         }
         Ok(lane)
     }

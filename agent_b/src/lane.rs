@@ -22,7 +22,7 @@ use crate::job::{Fate, Job};
 use crate::queue::{Claim, Left, Next, Queue};
 use crate::visit::{Label, Register, Visit};
 
-/// What all the lanes of an agent run on.
+/// What all the lanes of a service run on.
 #[derive(Clone, Debug)]
 pub(crate) struct Engine {
     /// When scheduled faults count from.
@@ -82,7 +82,7 @@ impl Lane {
         })
     }
 
-    /// Starts its timer, which runs until the agent is cut off.
+    /// Starts its timer, which runs until the service is cut off.
     pub(crate) fn start(self: &Arc<Self>) {
         let lane = self.clone();
         self.engine.tasks.spawn(async move {
@@ -141,7 +141,7 @@ impl Lane {
 
     async fn see_through(self: Arc<Self>, left: Left) {
         let (mut job, lifecycle) = (left.job, &self.engine.lifecycle);
-        let (fate, due) = match (left.next, &self.hops) {
+        let (fate, mut due) = match (left.next, &self.hops) {
             (Next::Answer(fate, delay), _) => (fate, left.ended.saturating_add(delay)),
             (Next::Hops(downstream, worker, _pass), Some(hops)) => {
                 let late = self.time(Instant::now()).saturating_sub(left.ended);
@@ -162,15 +162,23 @@ impl Lane {
                 match succeeded {
                     Some(true) => (Fate::Success, due),
                     Some(false) => (Fate::HopFailed, due),
-                    None => return job.visit.abandoned = job.reply.is_closed(),
+                    None => {
+                        job.visit.abandoned = job.reply.is_closed();
+                        job.visit.backlog =
+                            job.visit.abandoned && self.abandoned == Abandoned::Serve;
+                        return;
+                    }
                 }
             }
             (Next::Hops(..), None) => return,
         };
         if self.instant(due) > Instant::now() {
+            // An answer is held only while its caller waits, so open connections bound these tasks.
             tokio::select! {
+                biased;
                 () = sleep_until(self.instant(due)) => {}
-                () = lifecycle.cut_off() => {}
+                () = job.reply.closed() => due = due.min(self.time(Instant::now())),
+                () = lifecycle.cut_off() => return,
             }
         }
         job.end(fate, Duration::from_nanos(due - left.arrived));
@@ -310,6 +318,25 @@ mod tests {
         let start = Instant::now();
         join_all((0..3).map(|_| lane.serve(Label::default()))).await;
         assert_eq!(start.elapsed().as_secs(), 13);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_answer_is_not_held_for_a_caller_that_has_gone_nor_given_early_at_the_stop() {
+        let lane = one_worker(Duration::ZERO, Abandoned::Serve);
+        let slow_answers = Fault {
+            to: Duration::from_secs(60),
+            delay: Some(Duration::from_secs(3600)),
+            ..Fault::default()
+        };
+        (lane.set_faults(&Arc::default(), None, vec![slow_answers])).send();
+        let (second, tasks) = (Duration::from_secs(1), lane.engine.tasks.len());
+        assert!(timeout(second, lane.serve(Label::default())).await.is_err());
+        tokio::time::sleep(second).await;
+        assert_eq!(lane.engine.tasks.len(), tasks);
+
+        let stop = lane.engine.lifecycle.stop(second);
+        let (fate, ()) = tokio::join!(biased; lane.serve(Label::default()), stop);
+        assert!(matches!(fate, Fate::Dropped));
     }
 
     #[tokio::test(start_paused = true)]

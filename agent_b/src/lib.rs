@@ -18,13 +18,15 @@ mod routes;
 mod site;
 mod visit;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use stormbreak_caller::Caller;
 use stormbreak_service::log::Log;
-use stormbreak_service::{Guard, standalone};
-use tokio::time::Instant;
+use stormbreak_service::{Guard, Lifecycle, standalone};
+use tokio::time::{Instant, timeout};
 use tokio_util::task::TaskTracker;
 
 pub use args::BackendArgs;
@@ -39,7 +41,10 @@ use site::Site;
 pub struct AgentB {
     sites: Vec<Arc<Site>>,
     graph: Option<Arc<Graph>>,
-    engine: Engine,
+    config: Arc<Config>,
+    /// That of the calls between services. Each service has another, for its requests.
+    calls: Lifecycle,
+    tasks: TaskTracker,
 }
 
 impl AgentB {
@@ -92,34 +97,41 @@ impl AgentB {
         let served = || network.listeners.iter().map(|&(service, _)| service);
         let callees = (network.addresses).only(served().flat_map(|it| config.callees(it)));
         let caller = Caller::new("agent_b", &callees, sockets, log)?;
-        let engine = Engine {
-            origin: start_of_run.unwrap_or_else(Instant::now),
-            seed: config.seed,
-            lifecycle: caller.lifecycle().clone(),
-            tasks: TaskTracker::new(),
-        };
+        let origin = start_of_run.unwrap_or_else(Instant::now);
+        let (calls, tasks) = (caller.lifecycle().clone(), TaskTracker::new());
         let config = Arc::new(config);
         let graph = || {
             Graph::new(
                 config.clone(),
                 caller,
-                engine.origin,
+                origin,
+                served().collect(),
                 start_of_run.is_none(),
             )
         };
         let graph = config.topology.is_graph().then(graph).map(Arc::new);
-        let site = |service| Site::new(&config, service, graph.as_ref(), &engine, log);
+        let site = |service| {
+            let engine = Engine {
+                origin,
+                seed: config.seed,
+                lifecycle: Lifecycle::default(),
+                tasks: tasks.clone(),
+            };
+            Site::new(&config, service, graph.as_ref(), &engine, log)
+        };
         Ok(Self {
             sites: served().map(site).collect::<anyhow::Result<_>>()?,
             graph,
-            engine,
+            config,
+            calls,
+            tasks,
         })
     }
 
     fn serve(&self, network: Network, guard: &Guard, log: &Log) {
         for (site, (_, listener)) in self.sites.iter().zip(network.listeners) {
             let router = routes::router(site.clone(), guard);
-            stormbreak_service::serve(listener, router, &self.engine.lifecycle, log);
+            stormbreak_service::serve(listener, router, site.lifecycle(), log);
         }
     }
 
@@ -152,11 +164,21 @@ impl AgentB {
 
     /// Stops serving, giving the callers who still wait up to `grace` to get their answers.
     /// Returns once every request has been written down, so that the log can be closed.
-    pub async fn stop(self, grace: Duration) {
-        let Engine {
-            lifecycle, tasks, ..
-        } = &self.engine;
-        lifecycle.stop(grace).await;
+    pub async fn stop(mut self, grace: Duration) {
+        // Hops go on, but one that is given up from now on is not held against its service.
+        self.calls.stop(Duration::ZERO).await;
+        // A service stays up for the requests that its callers are still finishing.
+        let turns: HashMap<_, _> = self.config.callers_first().into_iter().zip(0..).collect();
+        (self.sites).sort_by_key(|site| turns.get(&site.index).copied().unwrap_or(usize::MAX));
+        let lifecycles = || self.sites.iter().map(|site| site.lifecycle());
+        let in_turn = async {
+            for lifecycle in lifecycles() {
+                lifecycle.stop(grace).await;
+            }
+        };
+        let _ = timeout(grace, in_turn).await;
+        join_all(lifecycles().map(|it| it.stop(Duration::ZERO))).await;
+        let tasks = &self.tasks;
         tasks.close();
         tasks.wait().await;
         // Requests can still arrive after a lane's timer has ended.

@@ -55,7 +55,9 @@ async fn call(State(site): State<Arc<Site>>, request: Request) -> Result<Respons
         ..Label::default()
     };
     if site.name().is_some() {
-        label.caller = text(&head.headers, &wire::CALLER)?.map(Into::into);
+        // A log can hold only so many names, and none that is long.
+        let caller = text(&head.headers, &wire::CALLER)?;
+        label.caller = caller.filter(|name| site.knows(name)).map(Into::into);
         label.key = number(&head.headers, &wire::KEY, 0)?.map(CallKey);
     }
     // Answering over an unread body would make the kernel reset the connection.

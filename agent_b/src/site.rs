@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{Arc, OnceLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::time::Duration;
 
 use anyhow::ensure;
@@ -23,7 +23,7 @@ use crate::visit::Register;
 pub(crate) struct Site {
     config: Arc<Config>,
     /// Its place among the services.
-    index: usize,
+    pub(crate) index: usize,
     /// `None` if it is the only one.
     graph: Option<Arc<Graph>>,
     /// The faults that it started with.
@@ -40,6 +40,8 @@ struct State {
     faults: Arc<Faults>,
     outage: Option<Fault>,
     slowdown: Option<Fault>,
+    /// Its workers and capacity under `faults`, which take the whole graph to work out.
+    size: OnceLock<(Option<u32>, Option<f64>)>,
 }
 
 impl Site {
@@ -57,6 +59,7 @@ impl Site {
                 faults: Arc::new(usual.clone()),
                 outage: None,
                 slowdown: None,
+                size: OnceLock::new(),
             }),
             config: config.clone(),
             index,
@@ -79,6 +82,11 @@ impl Site {
     /// Its name, if it is one of several services.
     pub(crate) fn name(&self) -> Option<&str> {
         self.graph.as_ref().map(|_| &*self.service().name)
+    }
+
+    /// Whether it is one of several services, and one of those or a client has that name.
+    pub(crate) fn knows(&self, name: &str) -> bool {
+        self.graph.as_ref().is_some_and(|graph| graph.knows(name))
     }
 
     pub(crate) fn lifecycle(&self) -> &Lifecycle {
@@ -175,6 +183,9 @@ impl Site {
             // Strictly after that end, so that the order of the two lines does not matter.
             self.log.write(now.after(Duration::from_micros(1)), &line);
         }
+        if faults.capacity != state.faults.capacity {
+            state.size.take();
+        }
         state.faults = Arc::new(faults);
         self.publish(state);
     }
@@ -224,16 +235,25 @@ impl Site {
         log.write(origin.after(window.from), &line);
     }
 
+    fn size(&self) -> (Option<u32>, Option<f64>) {
+        let state = self.read();
+        *state.size.get_or_init(|| {
+            let mut topology = Cow::Borrowed(&self.config.topology);
+            if let Some(capacity) = state.faults.capacity {
+                topology.to_mut().services[self.index].spec = capacity.limit(&self.service().spec);
+            }
+            let workers = topology.services[self.index].spec.workers;
+            (workers, topology.capacities()[self.index])
+        })
+    }
+
     pub(crate) fn status(&self) -> ServiceStatus {
-        let mut topology = Cow::Borrowed(&self.config.topology);
-        if let Some(capacity) = self.faults().capacity {
-            topology.to_mut().services[self.index].spec = capacity.limit(&self.service().spec);
-        }
+        let (workers, capacity) = self.size();
         let lanes = self.lanes().into_iter();
         ServiceStatus {
             name: self.service().name.clone(),
-            workers: topology.services[self.index].spec.workers,
-            capacity: topology.capacities()[self.index],
+            workers,
+            capacity,
             lanes: lanes.map(|(name, lane)| (name, lane.status())).collect(),
         }
     }
@@ -250,6 +270,7 @@ impl Site {
         }
         self.log
             .report_losses(metrics, "stormbreak_backend_log_lines_lost_total");
-        metrics.render()
+        let of_hops = self.graph.as_ref().map(|graph| graph.render_metrics());
+        metrics.render() + &of_hops.unwrap_or_default()
     }
 }

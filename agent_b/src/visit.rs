@@ -23,6 +23,7 @@ pub(crate) struct Register {
     success: Counter,
     failure: Counter,
     queue_full: Counter,
+    rate_limited: Counter,
     dropped: Counter,
     retries: Counter,
     totals: Totals,
@@ -54,6 +55,7 @@ impl Register {
             success: requests("success"),
             failure: requests("failure"),
             queue_full: requests("queue_full"),
+            rate_limited: requests("rate_limited"),
             dropped: requests("dropped"),
             retries: metrics.counter(
                 "stormbreak_backend_retries_total",
@@ -133,7 +135,8 @@ impl Drop for Visit {
         let (outcome, latency) = self.end.unwrap_or_else(unfinished);
         match outcome {
             RequestOutcome::Success => register.success.increment(1),
-            RequestOutcome::Failure | RequestOutcome::RateLimited => register.failure.increment(1),
+            RequestOutcome::Failure => register.failure.increment(1),
+            RequestOutcome::RateLimited => register.rate_limited.increment(1),
             RequestOutcome::QueueFull => register.queue_full.increment(1),
             RequestOutcome::Dropped => register.dropped.increment(1),
         }

@@ -150,10 +150,10 @@ impl Ending {
         }
     }
 
-    fn cut_off(waited_for_socket: bool) -> Self {
+    fn cut_off(agent: &str, waited_for_socket: bool) -> Self {
         if waited_for_socket {
-            let error = "agent_a was short of file descriptors";
-            Self::unanswered(AttemptOutcome::Local, error.to_owned())
+            let error = format!("{agent} was short of file descriptors");
+            Self::unanswered(AttemptOutcome::Local, error)
         } else {
             Self::unanswered(AttemptOutcome::TimedOut, "timed out".to_owned())
         }
@@ -177,7 +177,9 @@ impl Drop for Attempt<'_> {
         let ended = Instant::now();
         let latency = ended - self.started;
         let ending = self.ending.take();
-        let ending = ending.unwrap_or_else(|| Ending::cut_off(self.waited_for_socket));
+        let ending = ending.unwrap_or_else(|| {
+            Ending::cut_off(self.trace.lane.caller.agent, self.waited_for_socket)
+        });
 
         let line = line::Attempt {
             lane: Cow::Borrowed(lane.name()),

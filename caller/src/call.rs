@@ -69,6 +69,9 @@ pub struct CallReport {
     /// How long after its scheduled start it began.
     #[serde(skip)]
     pub late: Duration,
+    /// When it ended.
+    #[serde(skip)]
+    pub end: Instant,
 }
 
 impl Lane {
@@ -246,6 +249,7 @@ impl<'a> Running<'a> {
             error: last.and_then(|last| last.error),
             elapsed_ms: end.saturating_duration_since(spec.scheduled).as_millis(),
             late: self.late,
+            end,
         }
     }
 }

@@ -43,7 +43,7 @@ pub(crate) struct Target {
 /// An agent's connections to the services that it calls, with the log and the figures of its calls.
 #[derive(Debug)]
 pub struct Caller {
-    agent: &'static str,
+    pub(crate) agent: &'static str,
     targets: HashMap<usize, Target>,
     pub(crate) http: reqwest::Client,
     pub(crate) log: Log,

@@ -7,7 +7,8 @@ use axum::http::HeaderValue;
 use stormbreak::unstable::Time;
 use stormbreak::{Settings, SettingsError};
 use stormbreak_dirb::{Steering, Telemetry};
-use stormbreak_measure::{Outline, line};
+use stormbreak_measure::Outline;
+use stormbreak_measure::line::{self, Part};
 use stormbreak_scenario::{self as scenario, Policies, nanos};
 use stormbreak_service::log::Log;
 use stormbreak_service::wire;
@@ -144,25 +145,39 @@ impl Lane {
         for policy in &self.policies.all()[self.policies.places_of(0)] {
             policy.update(&settings)?;
         }
-        let log = &self.caller.log;
-        self.introduced.call_once(|| self.log_outline(log));
-        self.log_settings(log, &settings);
+        self.log_change(&settings);
         Ok(settings)
+    }
+
+    /// Where there are several services, the lane's settings still hold for the other hops.
+    fn log_change(&self, settings: &Settings) {
+        let (log, mut plan) = (&self.caller.log, self.plan.clone());
+        plan.hops[0].settings = settings.clone();
+        if plan.topology.is_graph() {
+            self.introduce();
+        } else {
+            plan.settings = settings.clone();
+            (self.introduced).call_once(|| self.log_outline(log, is_a_client));
+            self.log_settings(log, settings);
+        }
+        let is_first_hop = |part: &Part| matches!(part, Part::Hop(hop) if hop.index == 0);
+        if let Some(part) = outline(&plan, is_a_client).into_iter().find(is_first_hop) {
+            // Strictly after the line that it replaces.
+            log.write(log.now().after(Duration::from_micros(1)), &part);
+        }
     }
 
     /// Writes the mode's settings and the lane's outline to `log`.
     pub fn describe(&self, log: &Log) {
         // A client's own limits are in the outline, and are not the mode's.
-        let is_the_modes = self
-            .plan
-            .hops
-            .iter()
-            .all(|it| it.settings == self.plan.settings);
+        let plan = &self.plan;
+        let is_the_modes =
+            !plan.topology.is_graph() && plan.hops.iter().all(|it| it.settings == plan.settings);
         match is_the_modes {
             true => self.log_settings(log, &self.settings()),
             false => self.log_settings(log, &self.plan.settings),
         }
-        self.log_outline(log);
+        self.log_outline(log, is_a_client);
     }
 
     /// Describes the lane in its own log, once. A mode that is never used stays out of it.
@@ -170,9 +185,10 @@ impl Lane {
         (self.introduced).call_once(|| self.describe(&self.caller.log));
     }
 
-    /// Writes the lane's services and hops to `log`.
-    pub fn log_outline(&self, log: &Log) {
-        for part in line::outline(Some(self.name()), &Outline::of_lane(&self.plan)) {
+    /// Writes the lane's services and hops to `log`. `runs` says whether this agent runs the
+    /// service at a place, or with `None` the clients.
+    pub fn log_outline(&self, log: &Log, runs: impl Fn(Option<usize>) -> bool) {
+        for part in outline(&self.plan, runs) {
             log.write(log.now(), &part);
         }
     }
@@ -208,4 +224,20 @@ impl Lane {
             }
         }
     }
+}
+
+fn is_a_client(service: Option<usize>) -> bool {
+    service.is_none()
+}
+
+/// The lines of an outline, in which what an agent `runs` is marked as its own, with its hops.
+fn outline(plan: &scenario::Lane, runs: impl Fn(Option<usize>) -> bool) -> Vec<Part> {
+    let mut parts: Vec<_> = line::outline(Some(&plan.name), &Outline::of_lane(plan)).collect();
+    for part in &mut parts {
+        match part {
+            Part::Service(line) => line.own = runs(Some(line.index as usize)),
+            Part::Hop(line) => line.own = runs(plan.topology.hops[line.index as usize].caller),
+        }
+    }
+    parts
 }

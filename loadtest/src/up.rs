@@ -80,7 +80,7 @@ impl Pair {
             let (guard, grace) = (self.common.guard(), self.common.shutdown_grace);
             let (scenario, config_b) = self.plan()?;
             let network = Network::of_all(listener_b, &config_b)?;
-            let sockets = Shares::of(&scenario.topology());
+            let sockets = Shares::of(config_b.topologies());
             let addresses = network.addresses().clone();
             let config_a = self.caller.config(scenario, addresses, sockets.clients);
             let backend = AgentB::standalone(network, config_b, sockets.services, &guard, log)?;

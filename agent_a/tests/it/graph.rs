@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use reqwest::Method;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::process::{AGENT_A, AGENT_B, Agent, caller_of, send};
 
@@ -35,6 +35,14 @@ async fn agent_a_calls_a_chain_and_reaches_each_service_that_it_was_given() {
     assert_eq!(refused.status.code(), Some(2));
     assert!(error.contains("needs --peer mail=URL"), "{error}");
 
+    let mut to_target = with_scenario(Command::new(AGENT_A));
+    let refused = to_target
+        .arg(format!("--peer=shop={}", db.addr))
+        .output()
+        .unwrap();
+    let error = String::from_utf8(refused.stderr).unwrap();
+    assert!(error.contains("give its address as --target"), "{error}");
+
     let shop = Agent::start(agent_b(), &format!("{to_db},mail={}", mail.addr));
     let caller = Agent::start(
         caller_of(&shop, with_scenario(Command::new(AGENT_A))),
@@ -52,6 +60,20 @@ async fn agent_a_calls_a_chain_and_reaches_each_service_that_it_was_given() {
     let (_, settings) = send(change.body(r#"{"cap": "5s"}"#)).await;
     assert_eq!(settings["max_attempts"], 2);
     assert_eq!(caller.get("/trigger?mode=immediate").await["attempts"], 2);
+    let last = |lines: Vec<Value>| lines.into_iter().next_back().unwrap();
+    // Each of the two lanes has three hops, and the change writes the first again.
+    let changed = last(caller.wait_for(7, "hop").await);
+    assert_eq!(
+        json!([changed["index"], changed["own"], changed["policy"]["cap"]]),
+        json!([0, true, "5s"])
+    );
+    assert_ne!(
+        last(caller.wait_for(2, "policy").await)["policy"]["cap"],
+        "5s"
+    );
+    let told = db.wait_for(3, "service").await;
+    let own = told[..3].iter().map(|line| line["own"].clone());
+    assert_eq!(own.collect::<Value>(), json!([null, true, null]));
 
     let services = &caller.get("/services").await["services"];
     assert_eq!(services[0]["calls"], json!(["d&b", "mail"]));
@@ -72,4 +94,16 @@ async fn agent_a_calls_a_chain_and_reaches_each_service_that_it_was_given() {
 async fn one_backend_is_no_list_of_services() {
     let (caller, _backend) = crate::process::pair("", "");
     assert_eq!(caller.get("/services").await, json!({"services": []}));
+}
+
+#[tokio::test]
+async fn one_service_keeps_its_name() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let scenario = "{duration: 1s, clients: [{rate: 1}], services: [{name: db}]}";
+    std::fs::write(&file, scenario).unwrap();
+    let backend = Agent::start(Command::new(&*AGENT_B), "");
+    let mut command = Command::new(AGENT_A);
+    command.arg("--scenario").arg(file.path());
+    let caller = Agent::start(caller_of(&backend, command), "");
+    assert_eq!(caller.get("/faults?service=db").await["slowdown"], 1.0);
 }

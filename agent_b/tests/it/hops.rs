@@ -139,10 +139,13 @@ async fn a_worker_kept_from_before_a_new_capacity_frees_none_of_the_new_ones() {
     let (backend, callee) = in_front_of_the_test("serve").await;
     let old = tokio::spawn(send(backend.call()));
     let (old_hop, _) = next_request(&callee).await;
+    assert_eq!(status(&backend, "default").await["in_service"], 1);
     assert_eq!(
         send(backend.put_faults(r#"{"capacity": 9000}"#)).await.0,
         200
     );
+    let size = send(backend.request(Method::GET, "/service")).await.1;
+    assert!(size.contains(r#""workers":10,"#), "{size}");
     let _new = send_request(&backend).await;
     let _new_hop = next_request(&callee).await;
     answer(old_hop, 200).await;
@@ -185,6 +188,9 @@ async fn past_the_rate_limit_comes_429_with_the_exact_hint() {
         assert_eq!(refusal.status(), 429);
         let sent = refusal.headers().get("retry-after");
         assert_eq!(sent.map(|it| it.to_str().unwrap()), header);
+        backend
+            .wait_for_metric(r#"outcome="rate_limited"} 1"#)
+            .await;
         let requests = backend.stop(PATIENCE, "request").await;
         assert_eq!(requests[1]["outcome"], "rate_limited");
     }
@@ -214,4 +220,33 @@ faults: [{service: a, from: 0s, to: 1h, delay: 1h}]",
         ends.collect::<Value>(),
         json!([["rate_limited", true], ["success", true]])
     );
+}
+
+#[tokio::test]
+async fn a_service_stays_up_until_its_callers_have_stopped_whichever_mode_calls_it() {
+    let backend = serve(
+        "services: [{name: b}, {name: a, service_time: {kind: constant, value: 200ms}}]
+modes: [{name: chained, services: [{name: a, calls: [{to: b}]}]}]",
+    );
+    let call = tokio::spawn(send(backend.call().header("stormbreak-lane", "chained")));
+    while status(&backend, "chained").await["requests"] != 1 {
+        tokio::time::sleep(Duration::from_millis(5)).await;
+    }
+    let attempts = backend.stop(PATIENCE, "attempt").await;
+    assert_eq!(call.await.unwrap().0, 200);
+    assert_eq!(attempts.len(), 1);
+}
+
+#[tokio::test]
+async fn only_a_known_caller_is_named_in_the_log_and_hops_show_in_the_metrics() {
+    let backend = serve("services: [{name: a, calls: [{to: b}]}, {name: b}]");
+    for caller in ["web", &"x".repeat(600)] {
+        let request = backend.call().header("stormbreak-caller", caller);
+        assert_eq!(send(request).await.0, 200);
+    }
+    let hops = r#"stormbreak_caller_calls_total{mode="default",outcome="success"} 2"#;
+    backend.wait_for_metric(hops).await;
+    let requests = backend.stop(PATIENCE, "request").await;
+    let callers = requests.iter().map(|line| line["hop"][0].clone());
+    assert_eq!(callers.collect::<Value>(), json!(["a", "web", "a", null]));
 }

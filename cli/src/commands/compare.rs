@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Context;
-use stormbreak_loadtest::live::{self, Comparison, LogFiles, Runner};
+use stormbreak_loadtest::live::{self, Comparison, Demand, LogFiles, Runner};
 use stormbreak_report::folder::{Folder, file_name};
 
 use crate::args::{ComparisonArgs, Plan};
@@ -30,24 +30,27 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
     let plans = args.common.plans(&args.scenarios)?;
+    let mut demands = Vec::new();
     for Plan { scenario, lanes } in &plans {
         for lane in lanes {
             let checked = live::check(lane, args.common.seed);
-            for warning in checked
+            let (demand, warnings) = checked
                 .with_context(|| scenario.name.clone())
-                .map_err(bad_input)?
-            {
+                .map_err(bad_input)?;
+            demands.push(demand);
+            for warning in warnings {
                 console::note(format_args!("warning: {}: {warning}", scenario.name));
             }
         }
     }
     let mut publisher = Publisher::new(args.common.json, &args.common.require.requirements);
     let mut folders = publisher.prepare(&plans, &args.common.out)?.into_iter();
+    let mut demands = demands.into_iter();
     let mut runner = Runner::new()?;
     for together in plans.chunk_by(|one, other| live::can_share(&one.scenario, &other.scenario)) {
         let mut folders: Vec<Folder> = folders.by_ref().take(together.len()).collect();
         let comparisons = (together.iter().zip(&mut folders))
-            .map(|(plan, folder)| comparison(plan, args.common.seed, folder))
+            .map(|(plan, folder)| comparison(plan, &mut demands, args.common.seed, folder))
             .collect::<anyhow::Result<Vec<_>>>()?;
         runner.run(&comparisons)?;
         for (comparison, folder) in comparisons.iter().zip(folders) {
@@ -57,16 +60,22 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
     publisher.finish()
 }
 
-fn comparison(plan: &Plan, seed: u64, folder: &mut Folder) -> anyhow::Result<Arc<Comparison>> {
+/// Takes one of `demands` for each lane.
+fn comparison(
+    plan: &Plan,
+    demands: impl Iterator<Item = Demand>,
+    seed: u64,
+    folder: &mut Folder,
+) -> anyhow::Result<Arc<Comparison>> {
     let mut lanes = Vec::new();
-    for lane in &plan.lanes {
+    for (lane, demand) in plan.lanes.iter().zip(demands) {
         let mut log =
             |agent| folder.reserve(&format!("logs/{}.{agent}.jsonl", file_name(&lane.name)));
         let files = LogFiles {
             agent_a: log("agent_a")?,
             agent_b: log("agent_b")?,
         };
-        lanes.push((lane.clone(), files));
+        lanes.push((lane.clone(), demand, files));
     }
     Ok(Arc::new(Comparison {
         scenario: plan.scenario.clone(),

@@ -7,6 +7,8 @@ use stormbreak_measure::results::Results;
 use stormbreak_measure::summary::Engine;
 use stormbreak_scenario::{Lane, Scenario};
 
+use super::demand::Demand;
+
 /// Where one lane's agents write their logs.
 #[derive(Clone, Debug)]
 pub struct LogFiles {
@@ -21,8 +23,8 @@ pub struct LogFiles {
 pub struct Comparison {
     /// What to run.
     pub scenario: Scenario,
-    /// The lanes to run it in.
-    pub lanes: Vec<(Lane, LogFiles)>,
+    /// The lanes to run it in, each with what [`check`](super::check) found that it needs.
+    pub lanes: Vec<(Lane, Demand, LogFiles)>,
     /// The seed that all lanes share.
     pub seed: u64,
 }
@@ -34,7 +36,7 @@ impl Comparison {
     ///
     /// If they cannot be read, or the scenario started no call.
     pub fn results(&self) -> anyhow::Result<Results> {
-        let files = self.lanes.iter().map(|(_, files)| files);
+        let files = self.lanes.iter().map(|(.., files)| files);
         let paths: Vec<_> = files
             .flat_map(|files| [&files.agent_a, &files.agent_b])
             .collect();

@@ -28,8 +28,9 @@ const CONNECTIONS_PER_SERVICE: f64 = 2.0;
 const PATIENCE: u32 = 4;
 const OVERTIME: Duration = Duration::from_secs(120);
 
-#[derive(Debug, Default)]
-pub(super) struct Demand {
+/// What one lane needs.
+#[derive(Clone, Debug, Default)]
+pub struct Demand {
     pub(super) attempts_per_second: f64,
     pub(super) connections: f64,
     /// Connections that bursts will need at once, and that are opened beforehand, by service.
@@ -105,7 +106,7 @@ impl Demand {
 
     fn plan_bursts(&mut self, lane: &Lane) -> anyhow::Result<()> {
         let topology = &lane.topology;
-        let (mut free, mut at_once) = (Shares::of(topology).clients as u32, 0_u32);
+        let (mut free, mut at_once) = (Shares::of([topology]).clients as u32, 0_u32);
         for (hop, load) in topology.clients() {
             let Some(bursts) = load.bursts() else {
                 continue;

@@ -18,7 +18,6 @@ use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::comparison::Comparison;
-use super::demand::Demand;
 use super::load::offer_load;
 use super::progress::Progress;
 use crate::sockets::Shares;
@@ -34,17 +33,15 @@ pub(super) async fn run(
     comparison: &Comparison,
     index: usize,
     start: Instant,
-    demand: &Demand,
     progress: Arc<Progress>,
 ) -> anyhow::Result<()> {
-    let origin = start + demand.warm_up();
-    let seed = comparison.seed;
-    let (lane, files) = &comparison.lanes[index];
+    let (lane, demand, files) = &comparison.lanes[index];
+    let (origin, seed) = (start + demand.warm_up(), comparison.seed);
     let (log_a, log_b) = (open_log(&files.agent_a)?, open_log(&files.agent_b)?);
 
     let (config, sockets) = (
         agent_b::Config::of_lane(lane, seed),
-        Shares::of(&lane.topology),
+        Shares::of([&lane.topology]),
     );
     let network = Network::of_all(Listener::loopback()?, &config)?;
     let targets = (network.addresses()).only(lane.topology.clients().map(|(hop, _)| hop.to));
@@ -103,7 +100,7 @@ fn describe(log: &Log, comparison: &Comparison, lane: &Lane, origin: Instant) {
         about: Some(scenario.about.clone()).filter(|about| !about.is_empty()),
         seed: comparison.seed,
         duration_us: micros(topology.duration),
-        lanes: (comparison.lanes.iter().map(|(lane, _)| lane.name.clone())).collect(),
+        lanes: (comparison.lanes.iter().map(|(lane, ..)| lane.name.clone())).collect(),
         clients: topology
             .clients()
             .map(|(hop, _)| hop.from.clone())

@@ -52,7 +52,7 @@ pub(super) async fn offer_load(
             (tally.lock().unwrap_or_else(PoisonError::into_inner)).record(report.late);
             progress.calls_ended.fetch_add(1, Ordering::Relaxed);
             if loops {
-                let _ = in_flight.send((arrival, nanos(origin.elapsed())));
+                let _ = in_flight.send((arrival, nanos(report.end - origin)));
             }
         };
         let call = CallSpec {

@@ -29,7 +29,7 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 pub use comparison::{Comparison, LogFiles};
-use demand::Demand;
+pub use demand::Demand;
 use progress::Progress;
 use timetable::Timetable;
 
@@ -43,17 +43,17 @@ fn attempts_carried() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from) * ATTEMPTS_PER_CORE
 }
 
-/// Looks at a lane before any has run, and says what its user should know.
+/// Looks at a lane before any has run, and says what it needs and what its user should know.
 ///
 /// # Errors
 ///
 /// If this build cannot run it, or no machine could.
-pub fn check(lane: &Lane, seed: u64) -> anyhow::Result<Vec<String>> {
+pub fn check(lane: &Lane, seed: u64) -> anyhow::Result<(Demand, Vec<String>)> {
     stormbreak_caller::check_available(lane)?;
     let demand = Demand::of(lane, seed)
         .with_context(|| format!("the mode `{}` cannot be run live", lane.name))?;
     let Some(rehearsal) = &demand.rehearsal else {
-        return Ok(Vec::new());
+        return Ok((demand, Vec::new()));
     };
     let (name, mut warnings) = (&lane.name, Vec::new());
     // A brief peak only makes requests wait a little.
@@ -76,7 +76,7 @@ pub fn check(lane: &Lane, seed: u64) -> anyhow::Result<Vec<String>> {
         let length = duration::format(Duration::from_secs(length.as_secs()));
         warnings.push(format!("`{name}` goes on for about {length}"));
     }
-    Ok(warnings)
+    Ok((demand, warnings))
 }
 
 /// Whether two scenarios may run at the same time. Bursts leave the machine idle between their
@@ -132,12 +132,6 @@ async fn run_lanes(
     comparisons: &[Arc<Comparison>],
     progress: &Arc<Progress>,
 ) -> anyhow::Result<()> {
-    // All are sized first, since simulating one would take a core from those that are running.
-    let mut demands = Vec::new();
-    for comparison in comparisons {
-        let size = |(lane, _): &(Lane, _)| Demand::of(lane, comparison.seed);
-        demands.push((comparison.lanes.iter().map(size)).collect::<anyhow::Result<Vec<_>>>()?);
-    }
     let limits = [attempts_carried(), descriptors::connections(2)];
     let [throughput, sockets] = limits.map(|limit| (Arc::new(Semaphore::new(limit)), limit));
     // A lane that needs more than there is takes it all, and runs alone.
@@ -147,8 +141,8 @@ async fn run_lanes(
     };
     let mut timetable = Timetable::default();
     let mut running = JoinSet::new();
-    for (comparison, demands) in comparisons.iter().zip(demands) {
-        for (index, demand) in demands.into_iter().enumerate() {
+    for comparison in comparisons {
+        for (index, (_, demand, _)) in comparison.lanes.iter().enumerate() {
             let share = (
                 take(&throughput, demand.attempts_per_second).await?,
                 take(&sockets, demand.connections).await?,
@@ -164,7 +158,7 @@ async fn run_lanes(
                     "{}, {}",
                     comparison.scenario.name, comparison.lanes[index].0.name
                 );
-                lane::run(&comparison, index, start, &demand, progress)
+                lane::run(&comparison, index, start, progress)
                     .await
                     .context(names)
             });

@@ -17,7 +17,7 @@ const SHORTEST_STEP: Duration = Duration::from_secs(1);
 const LONGEST_STEP: Duration = Duration::from_secs(30);
 
 /// The rate of attempts in the busiest stretch of `SECONDS`.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Busiest<const SECONDS: u64> {
     stretch: u64,
     count: u64,
@@ -41,7 +41,7 @@ impl<const SECONDS: u64> Busiest<SECONDS> {
 }
 
 /// The peaks of a run, over all of its hops.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Rehearsal {
     pub(super) peak: Busiest<1>,
     pub(super) sustained: Busiest<5>,

@@ -36,7 +36,8 @@ pub(super) fn run(scenario: &Scenario, modes: &[impl ToString], seed: u64) -> Ve
     let with_files = |lane: Lane| {
         let log = |agent| folder.path().join(format!("{}.{agent}", lane.name));
         let (agent_a, agent_b) = (log("a"), log("b"));
-        (lane, LogFiles { agent_a, agent_b })
+        let demand = Demand::of(&lane, seed).unwrap();
+        (lane, demand, LogFiles { agent_a, agent_b })
     };
     let modes: Vec<_> = modes.iter().map(ToString::to_string).collect();
     let lanes = scenario.lanes(&modes, None).unwrap();
@@ -47,7 +48,7 @@ pub(super) fn run(scenario: &Scenario, modes: &[impl ToString], seed: u64) -> Ve
     })];
     let (runtime, progress) = (Runtime::new().unwrap(), Arc::new(Progress::new(&run)));
     runtime.block_on(run_lanes(&run, &progress)).unwrap();
-    let read = |(_, files): &(Lane, LogFiles)| {
+    let read = |(.., files): &(Lane, Demand, LogFiles)| {
         let logs = [&files.agent_a, &files.agent_b].map(|it| std::fs::read_to_string(it).unwrap());
         assert!(!logs[0].contains(lane::LEFT_HELD));
         let lines = logs.iter().flat_map(|log| log.lines());

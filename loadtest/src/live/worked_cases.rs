@@ -97,10 +97,10 @@ clients: [{{name: pool, loop: {{workers: 1}}}}]
     for pair in calls.windows(2) {
         assert!(micros(&pair[1]["start"]) >= micros(&pair[0]["timestamp"]));
     }
-    // However slow the machine, a call that ends early in the load is not the last.
+    // However slow the machine, a call that ends during the load is not the last.
     let start = micros(&logged.lines("run")[0]["timestamp"]);
     let last = calls[calls.len() - 1];
-    assert!(micros(&last["timestamp"]) - start > 10_000, "{last}");
+    assert!(micros(&last["timestamp"]) - start > 299_000, "{last}");
     assert!(micros(&last["start"]) - start <= 300_000, "{last}");
 }
 

@@ -294,7 +294,7 @@ pub enum RequestOutcome {
     Dropped,
 }
 
-/// An attempt ended at agent_a, at the timestamp.
+/// An attempt ended at its caller, at the timestamp.
 #[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Attempt<'a> {
@@ -331,7 +331,7 @@ pub enum AttemptOutcome {
     TimedOut,
     /// The connection was refused, or broke before the answer was whole.
     Connection,
-    /// agent_a itself was short of sockets. This says nothing about the backend.
+    /// The calling agent itself was short of sockets. This says nothing about the backend.
     Local,
 }
 
@@ -363,7 +363,7 @@ pub struct Wait<'a> {
     pub wait_us: u64,
 }
 
-/// A call ended at agent_a, at the timestamp.
+/// A call ended at its caller, at the timestamp.
 #[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Call<'a> {
@@ -396,7 +396,7 @@ pub enum CallOutcome {
     Success,
     /// None did.
     Failure,
-    /// agent_a could not see it through, being short of sockets or about to stop. Figures leave
+    /// Its agent could not see it through, being short of sockets or about to stop. Figures leave
     /// such a call out.
     Local,
 }

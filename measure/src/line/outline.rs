@@ -23,6 +23,9 @@ pub struct Service {
     pub workers: Option<u32>,
     /// Requests a second that it can answer while all is well, if there is a limit.
     pub capacity: Option<f64>,
+    /// Whether its writer runs it, and so knows better than one that has only read the scenario.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub own: bool,
 }
 
 /// One hop of an outline.
@@ -54,6 +57,9 @@ pub struct Hop {
     pub longest_call_us: Option<u64>,
     /// Its policy settings in full, where they are not the lane's.
     pub policy: Option<serde_json::Value>,
+    /// Whether its writer runs it, and so knows better than one that has only read the scenario.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub own: bool,
 }
 
 /// One line of an outline.
@@ -80,6 +86,7 @@ pub fn outline<'a>(lane: Option<&'a str>, outline: &'a Outline) -> impl Iterator
             name: service.name.clone(),
             workers: service.workers,
             capacity: service.capacity,
+            own: false,
         })
     });
     let of_hops = (0..).zip(hops).map(move |(index, hop)| {
@@ -96,6 +103,7 @@ pub fn outline<'a>(lane: Option<&'a str>, outline: &'a Outline) -> impl Iterator
             deadline_us: hop.deadline.map(micros),
             longest_call_us: hop.longest_call.map(micros),
             policy: hop.policy.clone(),
+            own: false,
         })
     });
     of_services.chain(of_hops).take_while(move |_| !is_assumed)

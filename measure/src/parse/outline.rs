@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use serde_json::Value;
 use stormbreak_scenario::bounds::SERVICES;
 
 use super::error::{HOP_POLICY_BYTES, HOPS, PARTIES, PARTY, one_too_many};
@@ -14,13 +15,16 @@ pub(super) struct OutlineLog {
     pub(super) services: Numbered<Service>,
     pub(super) hops: Numbered<Hop>,
     parties: Names,
+    /// The earliest settings that the first hop's own caller gave, with their time.
+    first_settings: Option<(i64, Option<Value>)>,
 }
 
-/// Lines that each give their index in a list, and its length. Where they disagree, the latest holds.
+/// Lines that each give their index in a list, and its length. Where they disagree, one that
+/// is its writer's own holds, and then the latest.
 #[derive(Debug)]
 pub(super) struct Numbered<T> {
-    /// Each with its time, by index.
-    lines: BTreeMap<u32, (i64, T)>,
+    /// Each with whether it is its writer's own and its time, by index.
+    lines: BTreeMap<u32, ((bool, i64), T)>,
     /// The latest line's time and count.
     count: Option<(i64, u32)>,
 }
@@ -35,15 +39,16 @@ impl<T> Default for Numbered<T> {
 }
 
 impl<T: Serialize + PartialEq> Numbered<T> {
-    fn put(&mut self, at: i64, index: u32, count: u32, line: T) {
+    fn put(&mut self, at: i64, own: bool, index: u32, count: u32, line: T) {
         self.count = self.count.max(Some((at, count)));
         // The text settles a tie, which the order of the lines must not.
         let text = |line: &T| serde_json::to_string(line).ok();
-        let is_later = |(then, old): &(i64, T)| {
-            at > *then || (at == *then && line != *old && text(&line) > text(old))
+        let rank = (own, at);
+        let wins = |(other, old): &((bool, i64), T)| {
+            rank > *other || (rank == *other && line != *old && text(&line) > text(old))
         };
-        if self.lines.get(&index).is_none_or(is_later) {
-            self.lines.insert(index, (at, line));
+        if self.lines.get(&index).is_none_or(wins) {
+            self.lines.insert(index, (rank, line));
         }
     }
 
@@ -64,13 +69,20 @@ impl OutlineLog {
         self.services.count.is_none() && self.hops.count.is_none()
     }
 
+    /// When the first hop got its last settings, if it began with others.
+    pub(super) fn settings_changed(&self) -> Option<i64> {
+        let ((_, at), last) = self.hops.lines.get(&0)?;
+        (self.first_settings.as_ref()?.1 != last.policy).then_some(*at)
+    }
+
     /// The error names a limit.
     pub(super) fn service(&mut self, at: i64, line: Service) -> Result<(), String> {
         if line.index as usize >= SERVICES {
             return Err(one_too_many("service", SERVICES));
         }
         self.parties.number(&line.name, PARTY, PARTIES)?;
-        self.services.put(at, line.index, line.count, line);
+        self.services
+            .put(at, line.own, line.index, line.count, line);
         Ok(())
     }
 
@@ -87,7 +99,11 @@ impl OutlineLog {
         for name in [&line.from, &line.to] {
             self.parties.number(name, PARTY, PARTIES)?;
         }
-        self.hops.put(at, line.index, line.count, line);
+        let is_earliest = (self.first_settings.as_ref()).is_none_or(|(then, _)| at < *then);
+        if line.own && line.index == 0 && is_earliest {
+            self.first_settings = Some((at, line.policy.clone()));
+        }
+        self.hops.put(at, line.own, line.index, line.count, line);
         Ok(())
     }
 }

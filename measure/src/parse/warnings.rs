@@ -20,9 +20,11 @@ pub(super) fn of_run(log: &LaneLog, graph: &Graph, reported: Option<&Run>) -> Ve
             "these logs hold more than one run, and are measured as if they were one.".to_owned(),
         );
     }
-    if let (Some([(_, first), (changed, last)]), Some((began, _))) = (&log.policies, log.traffic)
-        && first != last
-        && *changed > began
+    let of_lane = (log.policies.as_ref())
+        .and_then(|[(_, first), (changed, last)]| (first != last).then_some(*changed));
+    let changed = of_lane.max(log.outline.settings_changed());
+    if let (Some(changed), Some((began, _))) = (changed, log.traffic)
+        && changed > began
     {
         warnings.push("its settings changed on the way; the last are given.".to_owned());
     }

@@ -263,3 +263,32 @@ fn names_hops_and_policies_are_bounded() {
     let policy = format!(r#","policy":"{}"}}"#, "x".repeat(HOP_POLICY_BYTES));
     assert!(refusal(vec![hop(0, 1, "a", "b").replace('}', &policy)]).contains("policy is over"));
 }
+
+#[test]
+fn a_line_that_is_its_writers_own_wins_over_a_later_copy() {
+    let first_hop = |ms, own: bool, attempts: u32| {
+        let fields = json!({
+            "lane": "a", "index": 0, "count": 1, "from": "web", "to": "orders", "from_client": true,
+            "times": 1, "share": 1.0, "own": own, "policy": {"max_attempts": attempts},
+        });
+        line(ms, "hop", fields)
+    };
+    let told = vec![
+        first_hop(0, true, 1),
+        first_hop(50, true, 2),
+        first_hop(80, false, 3),
+    ];
+    let mut lines = [told, traffic(&CHAIN)].concat();
+    for _ in 0..2 {
+        let results = parse_files(&[&lines.join("\n")]).unwrap().results;
+        let policy = &results.summary.modes[0].hops[0].policy;
+        assert_eq!(*policy, Some(json!({"max_attempts": 2})));
+        assert!(
+            results
+                .warnings
+                .iter()
+                .any(|it| it.contains("settings changed"))
+        );
+        lines.reverse();
+    }
+}
