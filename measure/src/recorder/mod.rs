@@ -145,11 +145,15 @@ impl Recorder {
             } => self.series.ended_at_service(hop, at, outcome),
             Event::Waited { .. } => {}
             Event::CallEnded {
+                start,
                 hop,
                 attempts,
                 succeeded,
                 ..
-            } => self.hops.call_ended(hop, attempts, succeeded),
+            } => {
+                self.hops.call_ended(hop, attempts, succeeded);
+                (self.recovery).add_at_service(&self.series.outline, hop, start, succeeded);
+            }
         }
     }
 

@@ -1,12 +1,15 @@
 //! Success before, inside and after the disturbances, by each call's start.
+//!
+//! In a graph each service is judged too, by the calls to it, so that a busy path which is well
+//! cannot hide a quiet one that stays down.
 
 use std::ops::Range;
 
 use stormbreak_scenario::{SECOND, nanos};
 
-use crate::Frame;
 use crate::statistics::ratio;
 use crate::summary::ModeSummary;
+use crate::{Frame, Outline};
 
 const WINDOW_S: usize = 5;
 /// Below this success before the first disturbance, there is no healthy state to return to.
@@ -15,6 +18,8 @@ const HEALTHY: f64 = 0.9;
 const BACK_TO: f64 = 0.9;
 /// Bounds the per-second tallies, at 48 days after the last disturbance.
 const MOST_SECONDS: u64 = 1 << 22;
+/// Among many services some get few calls, and one unlucky window must not spoil the verdict.
+const SERVICE_LEEWAY: f64 = 3.0;
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Tally {
@@ -38,10 +43,70 @@ impl Tally {
 pub(super) struct Recovery {
     /// The disturbed stretches, sorted and disjoint.
     disturbed: Vec<Range<u64>>,
-    before: Tally,
     inside: Tally,
-    /// One tally for each whole second of load after the last disturbance.
+    clients: Course,
+    /// Empty unless there are several.
+    services: Vec<Course>,
+}
+
+/// How some calls fared before the first disturbance, and after the last.
+#[derive(Clone, Debug)]
+struct Course {
+    before: Tally,
+    /// Seconds after the last disturbance that have no tally, to bound memory.
+    skipped: usize,
+    /// One tally for each whole second of load after those.
     after: Vec<Tally>,
+}
+
+impl Course {
+    fn new(seconds: u64, most: u64) -> Self {
+        Self {
+            before: Tally::default(),
+            skipped: seconds.saturating_sub(most) as usize,
+            after: vec![Tally::default(); seconds.min(most) as usize],
+        }
+    }
+
+    /// Says whether `start` lies between the first disturbance's start and the last one's end.
+    #[inline]
+    fn add(&mut self, disturbed: &[Range<u64>], start: u64, succeeded: bool) -> bool {
+        let (Some(first), Some(last)) = (disturbed.first(), disturbed.last()) else {
+            return false;
+        };
+        if start < first.start {
+            self.before.add(succeeded);
+        } else if start >= last.end {
+            let second = usize::try_from((start - last.end) / SECOND).unwrap_or(usize::MAX);
+            let place = second.checked_sub(self.skipped);
+            if let Some(tally) = place.and_then(|place| self.after.get_mut(place)) {
+                tally.add(succeeded);
+            }
+        }
+        (first.start..last.end).contains(&start)
+    }
+
+    /// The seconds until it was back for good, which are infinite if it never was. `None` if that
+    /// cannot be judged. A window may fall short by `leeway` standard errors.
+    fn recovery_s(&self, leeway: f64) -> Option<f64> {
+        let wanted = BACK_TO * self.before.rate().filter(|&rate| rate >= HEALTHY)?;
+        // A window without calls says nothing either way.
+        let mut verdicts =
+            (self.after.windows(WINDOW_S).enumerate().rev()).filter_map(|(second, window)| {
+                let succeeded = window.iter().map(|tally| tally.succeeded).sum();
+                let calls = window.iter().map(|tally| tally.calls).sum();
+                let error = (wanted * (1.0 - wanted) / calls as f64).sqrt();
+                Some((
+                    self.skipped + second,
+                    ratio(succeeded, calls)? >= wanted - leeway * error,
+                ))
+            });
+        if !verdicts.next()?.1 {
+            return Some(f64::INFINITY);
+        }
+        let last_short = verdicts.find(|&(_, good)| !good);
+        Some(last_short.map_or(0.0, |(second, _)| second as f64 + 1.0))
+    }
 }
 
 impl Recovery {
@@ -62,27 +127,27 @@ impl Recovery {
             .map(|last| nanos(frame.duration).saturating_sub(last.end) / SECOND)
             .filter(|&seconds| seconds <= MOST_SECONDS)
             .unwrap_or(0);
+        let services = match frame.outline.is_graph() {
+            true => frame.outline.services.len(),
+            false => 0,
+        };
+        let each = Course::new(seconds, MOST_SECONDS / services.max(1) as u64);
         Self {
             disturbed,
-            before: Tally::default(),
             inside: Tally::default(),
-            after: vec![Tally::default(); seconds as usize],
+            services: std::iter::repeat_n(&each, services).cloned().collect(),
+            clients: if services == 0 {
+                each
+            } else {
+                Course::new(seconds, MOST_SECONDS)
+            },
         }
     }
 
+    /// Takes a client's call.
     #[inline]
     pub(super) fn add(&mut self, start: u64, succeeded: bool) {
-        let (Some(first), Some(last)) = (self.disturbed.first(), self.disturbed.last()) else {
-            return;
-        };
-        if start < first.start {
-            self.before.add(succeeded);
-        } else if start >= last.end {
-            let second = usize::try_from((start - last.end) / SECOND).unwrap_or(usize::MAX);
-            if let Some(tally) = self.after.get_mut(second) {
-                tally.add(succeeded);
-            }
-        } else {
+        if self.clients.add(&self.disturbed, start, succeeded) {
             let next = self.disturbed.partition_point(|window| window.end <= start);
             if self.disturbed[next].contains(&start) {
                 self.inside.add(succeeded);
@@ -90,26 +155,31 @@ impl Recovery {
         }
     }
 
+    /// Takes a call on any hop.
+    #[inline]
+    pub(super) fn add_at_service(
+        &mut self,
+        outline: &Outline,
+        hop: u32,
+        start: u64,
+        succeeded: bool,
+    ) {
+        if !self.services.is_empty()
+            && let Some(hop) = outline.hops.get(hop as usize)
+        {
+            self.services[hop.to].add(&self.disturbed, start, succeeded);
+        }
+    }
+
     pub(super) fn fill(&self, summary: &mut ModeSummary) {
         summary.fault_success_rate = self.inside.rate();
-        let Some(baseline) = self.before.rate().filter(|&rate| rate >= HEALTHY) else {
+        let Some(clients) = self.clients.recovery_s(0.0) else {
             return;
         };
-        // A window without calls says nothing either way.
-        let mut verdicts =
-            (self.after.windows(WINDOW_S).enumerate().rev()).filter_map(|(second, window)| {
-                let succeeded = window.iter().map(|tally| tally.succeeded).sum();
-                let calls = window.iter().map(|tally| tally.calls).sum();
-                Some((second, ratio(succeeded, calls)? >= BACK_TO * baseline))
-            });
-        let Some((_, recovered)) = verdicts.next() else {
-            return;
-        };
-        summary.recovered = Some(recovered);
-        summary.recovered_share = Some(f64::from(recovered));
-        if recovered {
-            let last_short = verdicts.find(|&(_, good)| !good);
-            summary.recovery_s = Some(last_short.map_or(0.0, |(second, _)| second as f64 + 1.0));
-        }
+        let services = (self.services.iter()).filter_map(|it| it.recovery_s(SERVICE_LEEWAY));
+        let latest = services.fold(clients, f64::max);
+        summary.recovered = Some(latest.is_finite());
+        summary.recovered_share = Some(f64::from(latest.is_finite()));
+        summary.recovery_s = latest.is_finite().then_some(latest);
     }
 }

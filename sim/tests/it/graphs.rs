@@ -133,6 +133,22 @@ fn a_backlog_makes_its_hops_and_counts_as_wasted_after_the_last_caller_has_gone(
 }
 
 #[test]
+fn a_busy_path_that_is_well_does_not_hide_one_that_stays_down() {
+    let yaml = "duration: 40s, faults: [{service: db, from: 10s, to: 15s, slowdown: 10}],
+        services: [{name: api, calls: [{to: db, policy: {attempt_timeout: 200ms, deadline: 900ms}}]},
+          {name: db, workers: 10, queue: 500, service_time: {kind: exponential, mean: 50ms}},
+          {name: health}, {name: rare, failure_rate: 5%}],
+        clients: [{to: api, rate: 60}, {to: health, rate: 1000}, {to: rare, rate: 1}],
+        policy: {max_attempts: 3, base: 10ms, attempt_timeout: 1s, deadline: 3s}";
+    let scenario = scenario(&format!("{{{yaml}}}"));
+    assert_eq!(
+        means(&scenario, "full-jitter", 5).recovered_share,
+        Some(0.0)
+    );
+    assert_eq!(means(&scenario, "none", 20).recovered_share, Some(1.0));
+}
+
+#[test]
 fn a_retry_needs_the_hops_that_its_first_attempt_did() {
     let yaml = "duration: 20s, policy: {max_attempts: 3, base: 0s}, clients: [{rate: 200, to: a}],
         services: [{name: a, calls: [{to: b, share: 20%, mode: none}]}, {name: b, failure_rate: 1}]";
