@@ -95,10 +95,10 @@ impl Falls {
         falls.first = earliest.map(|(victim, spell)| {
             let cause = search.cause(victim, spell);
             let own = spells[cause].filter(|own| own.from <= spell.to);
-            let fall = Fall {
-                at: spell.from,
-                ..search.fall(cause, own.unwrap_or(spell))
-            };
+            let mut fall = search.fall(cause, own.unwrap_or(spell));
+            // A fault makes a service slow at once, however long it takes for anyone to give up.
+            let struck = (search.struck_at(cause, spell)).filter(|_| fall.trouble == Trouble::Slow);
+            fall.at = struck.map_or(spell.from, |at| at.min(spell.from));
             falls.own[cause].get_or_insert(fall);
             fall
         });
@@ -163,9 +163,15 @@ impl<'a> Search<'a> {
     }
 
     fn was_struck(&self, service: usize, spell: Spell) -> bool {
+        self.struck_at(service, spell).is_some()
+    }
+
+    /// When a fault began on `service` that is recent enough to be the cause of `spell`.
+    fn struck_at(&self, service: usize, spell: Spell) -> Option<f64> {
         let recent = spell.from - RECENT..spell.alarm;
         (self.faults[service].iter())
-            .any(|fault| recent.contains(&fault.start) && fault.end > spell.from)
+            .find(|fault| recent.contains(&fault.start) && fault.end > spell.from)
+            .map(|fault| fault.start)
     }
 
     /// The service at the end of the trail from `victim`.

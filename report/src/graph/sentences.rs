@@ -12,6 +12,7 @@ const MOST_MODES: usize = 4;
 /// Modes that differ in more ways than this are left to the picture.
 const MOST_STORIES: usize = 3;
 const MOST_FOLLOWERS: usize = 2;
+const FEWEST_FAILURES: f64 = 30.0;
 
 /// The mode and service with the most load, and the hops that made it so.
 pub(crate) fn multiplied(lanes: &[Lane]) -> Option<String> {
@@ -30,15 +31,13 @@ pub(crate) fn multiplied(lanes: &[Lane]) -> Option<String> {
     let mut sentence = format!("{lead} {service} got {load} its normal load over the run");
     let mut hops = hops_above(lane, service);
     // Small rises add up in a deep graph, and are then all that there is to name.
-    let most = hops.iter().map(|hop| hop.1).fold(0.0, f64::max);
-    hops.retain(|hop| hop.1 >= MULTIPLIED.min((1.0 + most) / 2.0) && hop.1 > 1.0);
+    let most = hops.iter().map(Above::most).fold(0.0, f64::max);
+    hops.retain(|hop| hop.most() >= MULTIPLIED.min((1.0 + most) / 2.0) && hop.most() > 1.0);
     let mut largest: Vec<usize> = (0..hops.len()).collect();
-    largest.sort_by(|&a, &b| hops[b].1.total_cmp(&hops[a].1));
+    largest.sort_by(|&a, &b| hops[b].most().total_cmp(&hops[a].most()));
     largest.truncate(MOST_HOPS);
     largest.sort_unstable();
-    let name =
-        |(hop, by): (&HopSummary, f64)| format!("{} ({})", arrow(&hop.from, &hop.to), multiple(by));
-    let mut named: Vec<String> = largest.iter().map(|&it| name(hops[it])).collect();
+    let mut named: Vec<String> = largest.iter().map(|&it| hops[it].name(service)).collect();
     if hops.len() > named.len() {
         named.push(counted((hops.len() - named.len()) as u64, "more hop"));
     }
@@ -48,20 +47,57 @@ pub(crate) fn multiplied(lanes: &[Lane]) -> Option<String> {
     Some(sentence + ".")
 }
 
-/// The hops that lead to `service`, the furthest first, each with its amplification.
-fn hops_above<'a>(lane: &Lane<'a>, service: &str) -> Vec<(&'a HopSummary, f64)> {
+/// A hop that leads to some service.
+struct Above<'a> {
+    hop: &'a HopSummary,
+    amplification: f64,
+    /// The share of its calls that need that service.
+    reach: f64,
+}
+
+impl Above<'_> {
+    /// Its amplification for those calls, if all its retries were theirs.
+    fn most(&self) -> f64 {
+        1.0 + (self.amplification - 1.0) / self.reach.max(f64::MIN_POSITIVE)
+    }
+
+    fn name(&self, service: &str) -> String {
+        let (hop, by) = (
+            arrow(&self.hop.from, &self.hop.to),
+            multiple(self.amplification),
+        );
+        match self.reach < 1.0 {
+            true => format!(
+                "{hop} ({by} over all its calls, of which {} need {service})",
+                percent(self.reach)
+            ),
+            false => format!("{hop} ({by})"),
+        }
+    }
+}
+
+/// The hops that lead to `service`, the furthest first.
+fn hops_above<'a>(lane: &Lane<'a>, service: &str) -> Vec<Above<'a>> {
     let mut into = vec![Vec::new(); lane.outline.services.len()];
     (lane.outline.hops.iter()).for_each(|hop| into[hop.to].push(hop));
-    let mut pending: Vec<usize> = lane.place(service).into_iter().collect();
+    let mut pending: Vec<(usize, f64)> = Vec::from_iter(lane.place(service).zip(Some(1.0)));
     let (mut hops, mut next) = (Vec::new(), 0);
-    while let Some(&service) = pending.get(next) {
+    while let Some(&(service, _)) = pending.get(next) {
+        let paths = pending.iter().filter(|it| it.0 == service);
+        let reach = paths.map(|it| it.1).fold(0.0, f64::max);
         // Taking them means that no hop is followed twice.
         let mut callers = std::mem::take(&mut into[service]);
         callers.dedup_by_key(|hop| &hop.from);
         for hop in callers.into_iter().rev() {
-            pending.extend(hop.caller);
-            let figures = lane.hop(&hop.from, lane.name(service));
-            hops.extend(figures.and_then(|it| Some((it, it.amplification?))));
+            pending.extend(hop.caller.zip(Some(reach * hop.share)));
+            hops.extend(lane.hop(&hop.from, lane.name(service)).and_then(|hop| {
+                let amplification = hop.amplification?;
+                Some(Above {
+                    hop,
+                    amplification,
+                    reach,
+                })
+            }));
         }
         next += 1;
     }
@@ -119,10 +155,23 @@ pub(crate) fn first_falls(lanes: &[Lane], runs: u32) -> Option<String> {
             counted(untold as u64, "more mode")
         ));
     }
-    let standing: Vec<&str> = (lanes.iter())
-        .filter(|lane| lane.falls.are_known && lane.falls.first.is_none())
-        .map(|lane| &*lane.mode.name)
-        .collect();
+    let unfallen = |is_unclear| -> Vec<&str> {
+        (lanes.iter())
+            .filter(|lane| lane.falls.are_known && lane.falls.first.is_none())
+            .filter(|lane| has_too_few_to_tell(lane) == is_unclear)
+            .map(|lane| &*lane.mode.name)
+            .collect()
+    };
+    let (standing, unclear) = (unfallen(false), unfallen(true));
+    if !unclear.is_empty() {
+        let modes = match lanes {
+            [_] => String::new(),
+            _ => format!(" {}", under(&unclear, lanes)),
+        };
+        sentences.push(format!(
+            "There were too few calls to tell which service fell{modes}."
+        ));
+    }
     if standing.len() == lanes.len() && !lanes.is_empty() {
         sentences.push(
             "No service fell: none was overloaded, or failed clearly more than usual.".to_owned(),
@@ -132,6 +181,12 @@ pub(crate) fn first_falls(lanes: &[Lane], runs: u32) -> Option<String> {
     }
     let run = if runs > 1 { "In the first run: " } else { "" };
     (!sentences.is_empty()).then(|| format!("{run}{}", sentences.join(" ")))
+}
+
+/// Many of its calls failed, and yet too few to rule out chance at any one service.
+fn has_too_few_to_tell(lane: &Lane) -> bool {
+    let counts = lane.mode.calls.zip(lane.mode.succeeded);
+    counts.is_some_and(|(calls, good)| good < 0.95 * calls && calls - good < FEWEST_FAILURES)
 }
 
 /// The overloads that came after a first fall, that of the same service included.

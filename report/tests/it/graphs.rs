@@ -51,12 +51,16 @@ fn fault(service: &str, key: &str, value: Value) -> Value {
     json!([{"service": service, "from": "10s", "to": "20s", key: value}])
 }
 
-/// What fell, which must be the same if nobody says where the faults were.
+/// What fell, which must be the same if nobody says where the faults were. Only when may differ.
 fn fall(scenario: &Scenario) -> String {
     let mut results = simulate(scenario, MODES);
     let told = Findings::of(&results).fall.unwrap();
     results.frame.disturbances.clear();
-    assert_eq!(Findings::of(&results).fall.unwrap(), told);
+    let undated = |text: &str| text.replace(|it: char| it.is_ascii_digit() || it == '.', "");
+    assert_eq!(
+        undated(&Findings::of(&results).fall.unwrap()),
+        undated(&told)
+    );
     told
 }
 
@@ -89,7 +93,7 @@ fn a_slow_callee_is_blamed_though_only_its_callers_time_out() {
     let faults = fault("c", "delay", "3s".into());
     let told = fall(&scenario(json!({"services": services, "faults": faults})));
     assert!(
-        told.starts_with("c fell first in every mode, at about 11 s: it answered too slowly"),
+        told.starts_with("c fell first in every mode, at about 10 s: it answered too slowly"),
         "{told}"
     );
 }
@@ -332,4 +336,37 @@ fn a_partial_log_with_a_cycle_is_reported_without_guessing() {
     assert!(
         out.path().join("graph.png").exists() && !out.path().join("services-none.png").exists()
     );
+}
+
+#[test]
+fn a_hop_whose_retries_fall_on_a_rare_path_is_named() {
+    let rare = json!({"calls": [{"to": "b", "share": "1%"}]});
+    let services = chain([rare, json!({}), json!({"failure_rate": 1})]);
+    let results = simulate(&scenario(json!({"services": services})), &["full-jitter"]);
+    let told = terminal(&results).replace('\n', " ");
+    assert!(
+        told.contains("over all its calls, of which 1% need c)"),
+        "{told}"
+    );
+}
+
+#[test]
+fn a_few_failed_calls_are_not_called_health() {
+    let services = chain([json!({}), json!({}), json!({"failure_rate": 1})]);
+    let few = json!({"services": services, "clients": [{"bursts": {"size": 5}, "to": "a"}]});
+    let told = Findings::of(&simulate(&scenario(few), &["none"]))
+        .fall
+        .unwrap();
+    assert_eq!(told, "There were too few calls to tell which service fell.");
+}
+
+#[test]
+fn a_slow_service_fell_when_it_slowed_even_if_nobody_times_out() {
+    let held = json!({"workers": 20, "queue": 50, "calls": [{"to": "b", "share": "10%"}]});
+    let patient = scenario(json!({
+        "services": chain([held, json!({}), json!({})]), "faults": fault("c", "delay", json!("10s")),
+        "policy": {"attempt_timeout": "none", "deadline": "none"},
+    }));
+    let told = Findings::of(&simulate(&patient, &["none"])).fall.unwrap();
+    assert!(told.starts_with("c fell first, at about 10 s"), "{told}");
 }
