@@ -91,3 +91,10 @@ fn a_misspelt_limit_is_found_before_the_search() {
     assert!(ran.stderr.contains("did you mean `amplification`"));
     assert!(!ran.stderr.contains("Searching"), "{}", ran.stderr);
 }
+
+#[test]
+fn a_search_with_no_mode_that_retries_has_an_answer() {
+    let folder = with_chain();
+    let tuned = json(folder.path(), "tune chain.yaml --modes none --runs 2");
+    assert_eq!(tuned["modes"][0]["worst_amplification"], 1.0);
+}

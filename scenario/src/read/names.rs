@@ -73,28 +73,54 @@ impl Names {
         match self.hop_in(named) {
             Some((hop, Some(rest))) => Ok(format!("{}.{rest}", hop.maker)),
             Some((hop, None)) => Ok(hop.maker.clone()),
-            None => {
-                let typed = named.splitn(3, '.').take(2).collect::<Vec<_>>().join(".");
-                let hint = did_you_mean(&typed, self.hops.iter().map(|it| &*it.name));
-                Err(format!("there is no hop `{typed}`; {hint}"))
-            }
+            None => Err(self.unknown_hop(named)),
         }
     }
 
+    fn unknown_hop(&self, key: &str) -> String {
+        let typed = key.splitn(3, '.').take(2).collect::<Vec<_>>().join(".");
+        let hint = did_you_mean(&typed, self.hops.iter().map(|it| &*it.name));
+        format!("there is no hop `{typed}`; {hint}")
+    }
+
     /// A mode lists only the hops and services that it changes, so naming another adds it.
-    pub(super) fn add_if_named(&self, items: &mut Vec<Value>, list: &KeyPath, key: &str) {
-        let item = match &list.0[..] {
-            [Segment::Key(modes), _, Segment::Key(list)] if modes == "modes" => match &**list {
-                "hops" => self.hop_in(key).map(|(hop, _)| hop.entry.clone()),
-                "services" => {
-                    longest_name(self.services.iter().map(String::as_str).enumerate(), key)
-                        .map(|(index, _)| json!({"name": self.services[index]}))
-                }
-                _ => None,
-            },
-            _ => None,
+    pub(super) fn add_if_named(
+        &self,
+        items: &mut Vec<Value>,
+        list: &KeyPath,
+        key: &str,
+    ) -> Result<(), String> {
+        let [Segment::Key(modes), _, Segment::Key(list)] = &list.0[..] else {
+            return Ok(());
         };
-        items.extend(item.filter(|new| items.iter().all(|old| name_of(old) != name_of(new))));
+        let listed: Vec<String> = items.iter().filter_map(name_of).collect();
+        let head = key.split('.').next().unwrap_or(key);
+        let is_position = head.parse().is_ok_and(|it: usize| it <= items.len());
+        if modes != "modes"
+            || longest_name(listed.iter().map(String::as_str).enumerate(), key).is_some()
+        {
+            return Ok(());
+        }
+        let services = || self.services.iter().map(String::as_str);
+        let item = match &**list {
+            "hops" => (self.hop_in(key).map(|(hop, _)| hop.entry.clone()))
+                .ok_or_else(|| self.unknown_hop(key)),
+            "services" => longest_name(services().enumerate(), key)
+                .map(|(index, _)| json!({"name": self.services[index]}))
+                .ok_or_else(|| {
+                    format!(
+                        "there is no service `{head}`; {}",
+                        did_you_mean(head, services())
+                    )
+                }),
+            _ => return Ok(()),
+        };
+        match item {
+            Ok(item) => items.push(item),
+            Err(unknown) if !is_position => return Err(unknown),
+            Err(_) => {}
+        }
+        Ok(())
     }
 }
 

@@ -38,7 +38,7 @@ pub(super) fn apply(root: &mut Value, assignment: &str) -> Result<KeyPath, Strin
         make_room_for_keys(node, &path);
         (node, path, rest) = match node {
             Value::Array(items) => {
-                names.add_if_named(items, &path, remaining);
+                names.add_if_named(items, &path, remaining)?;
                 let (index, rest) =
                     find_item(items, remaining).map_err(|problem| format!("{path} {problem}"))?;
                 (&mut items[index], path.index(index), rest)

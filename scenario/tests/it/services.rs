@@ -148,6 +148,14 @@ fn set_names_a_service_or_a_hop() {
         ("hops.order.db.times=2", "did you mean `orders.db`?"),
         ("services.bd.workers=2", "no item named `bd`"),
         ("services.orders.calls.2={to: db}", "positions count from 0"),
+        (
+            "modes.token-bucket.hops.web.db.policy.mode=none",
+            "no hop `web.db`",
+        ),
+        (
+            "modes.one-layer.services.order.queue=1",
+            "did you mean `orders`?",
+        ),
         ("backend.workers=2", "`backend` or `services`, not both"),
     ] {
         let error = shop_with(&[set]).unwrap_err();

@@ -52,7 +52,8 @@ pub(super) fn climbs(
     })?;
     sort_best_first(&mut climbs);
     drop_idle_retries(search, &mut climbs[0])?;
-    climbs.push(shaped);
+    // No plan has a shape if no mode retries.
+    climbs.extend((!shaped.tried.is_empty()).then_some(shaped));
     Ok(climbs)
 }
 

@@ -139,7 +139,8 @@ pub(super) fn ranked(climbs: &[Climb], wanted: impl Fn(&Plan) -> bool) -> Vec<&C
     let mut all: Vec<&Candidate> = climbs.iter().flat_map(|climb| &climb.tried).collect();
     all.sort_by(|a, b| a.standing.rank(&b.standing, 0.0));
     let mut ranked: Vec<&Candidate> = Vec::new();
-    for candidate in climbs.first().map(Climb::best).into_iter().chain(all) {
+    let leader = climbs.first().and_then(|climb| climb.tried.get(climb.best));
+    for candidate in leader.into_iter().chain(all) {
         if ranked.iter().all(|it| it.plan != candidate.plan) && wanted(&candidate.plan) {
             ranked.push(candidate);
         }
