@@ -7,6 +7,8 @@ ARG RUNTIME_IMAGE=debian:bookworm-slim
 FROM ${RUST_IMAGE} AS build
 WORKDIR /src
 COPY . .
+# Link-time optimisation is for the simulator, and would double this build.
+ENV CARGO_PROFILE_RELEASE_LTO=false CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16
 RUN cargo build --release --locked -p agent_a -p agent_b \
     && mkdir /out && mv target/release/agent_a target/release/agent_b /out && rm -rf target
 
