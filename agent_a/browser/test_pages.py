@@ -207,7 +207,7 @@ class Page(BrowserTest):
         path.write_text(json.dumps(scenario))
         caller, first, last = self.enterContext(chain(str(path), ["orders", MARKUP]))
         self.browser.open_page(caller.url)
-        self.keep_only("none", "exponential")
+        self.keep_only("none", "full-jitter")
         until("the rows", lambda: len(self.browser.all(".cell")) == 4)
         self.shows(".service:first-child .calls", f"Calls {MARKUP}.")
         self.shows(".service:last-child .room", "Room for 20 requests a second")
@@ -217,7 +217,7 @@ class Page(BrowserTest):
         self.browser.one("#rate").send_keys(Keys.HOME)
         self.browser.one("#start").click()
         self.browser.one("#slow").click()
-        cell = '.service:last-child .cell[aria-label="exponential"]'
+        cell = '.service:last-child .cell[aria-label="full-jitter"]'
         self.shows(f"{cell} .state", "Overloaded")
         until("a queue", lambda: int(self.browser.one(f"{cell} b.queue").text) > 0)
         self.assertTrue(self.browser.all(f"{cell} path.slow"))

@@ -9,7 +9,12 @@ import { Lane, RATIO_SAMPLES } from "./lane.js";
 
 /** @import { Disturbance } from "./chart.js" */
 
-const FIRST_MODES = ["none", "exponential", "full-jitter", "token-bucket", "adaptive"];
+const FIRST_LOAD = {
+  modes: ["none", "exponential", "full-jitter", "token-bucket", "adaptive"],
+  rate: 100,
+};
+/** Retries multiply at each layer, and a machine that they swamp fails every mode alike. */
+const FIRST_GRAPH_LOAD = { modes: ["none", "full-jitter", "adaptive"], rate: 40 };
 /** The statuses with which agent_a says that it cannot pass a control on. */
 const NO_CONTROLS = [409, 502];
 const POLL_MS = 500;
@@ -167,16 +172,18 @@ async function shade(service, kind, seconds) {
 }
 
 /** @param {api.Status} status */
-function offerModes(status) {
+async function offerModes(status) {
+  const isGraph = (await api.services()).services.length > 0;
+  const first = status.steady ?? (isGraph ? FIRST_GRAPH_LOAD : FIRST_LOAD);
   for (const { name } of status.modes) {
     const box = Object.assign(document.createElement("input"), { type: "checkbox", value: name });
-    box.checked = (status.steady?.modes ?? FIRST_MODES).includes(name);
+    box.checked = first.modes.includes(name);
     const label = document.createElement("label");
     label.append(box, name);
     text("modes").append(label);
     choices.set(box, new Lane(name));
   }
-  if (status.steady) rate.valueAsNumber = status.steady.rate;
+  rate.valueAsNumber = first.rate;
   showLanes();
 }
 
@@ -257,7 +264,7 @@ poll(async (isFresh) => {
     const status = await api.status();
     history.add(status);
     if (isFresh()) steady = status.steady;
-    if (choices.size === 0) offerModes(status);
+    if (choices.size === 0) await offerModes(status);
     trouble.caller = "";
   } catch (error) {
     trouble.caller = explain(error);
