@@ -9,6 +9,7 @@ use stormbreak_sim::{SimError, Simulation};
 use super::demand::{Demand, looping_workers};
 use super::dimensions::Dimensions;
 use super::effort::MOST_COST;
+use super::futility::Failing;
 use super::map::RecoveryMap;
 use super::mean_field::{self, MeanField};
 use super::notes;
@@ -82,6 +83,8 @@ pub struct ModeAssessment {
 pub struct GraphFinding {
     /// The service that sets the capacity. Null if none has a limit.
     pub bottleneck: Option<String>,
+    /// The service that stays down just past the safe load. Null if no queue sets that load.
+    pub limiting_service: Option<String>,
     /// The service whose stall tips it soonest. Null if no stall does, or none is needed.
     pub tipping_service: Option<String>,
     /// Services that were not stalled, to bound the work.
@@ -171,20 +174,57 @@ impl ModeAssessment {
         }
     }
 
+    /// No shock is tried, since there is no healthy state to return to.
+    fn futile(subject: &Subject, dimensions: Option<&Dimensions>) -> Self {
+        let blank = Self::unlimited(&subject.lane);
+        Self {
+            finding: Finding::FUTILE,
+            graph: Some(GraphFinding {
+                bottleneck: dimensions.map(|it| subject.name_of(it.bottleneck).to_owned()),
+                ..GraphFinding::default()
+            }),
+            loops: blank.loops.map(|loops| LoopFinding {
+                safe_workers: Some(0),
+                ..loops
+            }),
+            capacity: dimensions.map(|it| it.capacity),
+            method: Method::Simulator,
+            simulator: Some(Finding::FUTILE),
+            notes: Vec::new(),
+            ..blank
+        }
+    }
+
     fn of(subject: &Subject, seed: u64) -> Result<Self, AssessmentError> {
-        let Some(dimensions) = &Dimensions::of(subject)? else {
-            return Ok(Self::unlimited(&subject.lane));
+        let (dimensions, failing) = (Dimensions::of(subject)?, Failing::worst(subject)?);
+        let mut mode = match dimensions.as_ref() {
+            any if failing.is_some_and(|it| it.is_futile()) => Self::futile(subject, any),
+            Some(dimensions) => Self::searched(subject, dimensions, seed)?,
+            None => Self::unlimited(&subject.lane),
         };
-        let simulator = Simulated::new(subject, dimensions, seed);
-        let (effort, factor) = (&simulator.effort, simulator.factor);
-        if effort.cost > MOST_COST {
+        (mode.notes).splice(..0, failing.map(|it| notes::on_failing(subject, it)));
+        Ok(mode)
+    }
+
+    fn searched(
+        subject: &Subject,
+        dimensions: &Dimensions,
+        seed: u64,
+    ) -> Result<Self, AssessmentError> {
+        let mut simulator = Simulated::new(subject, dimensions, seed);
+        if simulator.effort.cost > MOST_COST {
             return Err(AssessmentError::TooBusy(subject.lane.name.clone()));
         }
-        let mut notes = notes::on_load(subject);
+        let (simulated, tipping) = search(&mut simulator, subject, dimensions);
+        let (effort, factor) = (&simulator.effort, simulator.factor);
+        let safe_rate = simulated.safe_rate.filter(|_| subject.is_graph());
+        let limiting = safe_rate.map(|safe| simulator.limiting_service(safe));
+        let mut notes =
+            Vec::from_iter(notes::on_optional(subject, dimensions, simulated, limiting));
+        notes.extend(notes::on_load(subject));
         notes.extend(notes::on_services(subject, dimensions));
         notes.extend(notes::on_effort(subject, effort, factor));
         let suspects = &effort.suspects;
-        let (simulated, tipping) = Finding::search(&simulator, subject, dimensions, suspects);
         let model = match mean_field::obstacle(subject)? {
             Some(why) => {
                 notes.push(format!("Only the simulator was used, because {why}."));
@@ -216,7 +256,7 @@ impl ModeAssessment {
         let (map, remedies) = rayon::join(
             || effort.is_thorough().then(survey),
             || match finding.verdict {
-                Verdict::Stable => Ok(Vec::new()),
+                Verdict::Stable | Verdict::Undecided => Ok(Vec::new()),
                 _ => remedies(subject, dimensions, &simulator, seed),
             },
         );
@@ -226,6 +266,7 @@ impl ModeAssessment {
             finding,
             graph: subject.is_graph().then(|| GraphFinding {
                 bottleneck: Some(name(dimensions.bottleneck)),
+                limiting_service: limiting.map(name),
                 tipping_service: tipping.map(name),
                 untried_services: effort.untried.iter().copied().map(name).collect(),
             }),
@@ -248,6 +289,26 @@ impl ModeAssessment {
             }),
         })
     }
+}
+
+/// Searches on the likeliest services, and calls it stable only once the others have healed too.
+fn search(
+    simulator: &mut Simulated,
+    subject: &Subject,
+    dimensions: &Dimensions,
+) -> (Finding, Option<usize>) {
+    let on_suspects =
+        |it: &Simulated| Finding::search(it, subject, dimensions, &it.effort.suspects);
+    let (mut finding, tipping) = on_suspects(simulator);
+    if finding.verdict == Verdict::Stable {
+        if simulator.finds_another_suspect(subject.demand.load) {
+            return on_suspects(simulator);
+        }
+        if !simulator.effort.untried.is_empty() {
+            finding.verdict = Verdict::Undecided;
+        }
+    }
+    (finding, tipping)
 }
 
 fn agree(predicted: &Finding, simulated: &Finding) -> bool {

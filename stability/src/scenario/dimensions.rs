@@ -45,6 +45,8 @@ pub(super) struct ServiceDimensions {
     pub(super) patience: f64,
     /// The most attempts that one call can become on its way here.
     pub(super) amplification: f64,
+    /// Whether hops or a shared policy tie it to a limit. If not, it is left out of every run.
+    pub(super) is_involved: bool,
 }
 
 impl Dimensions {
@@ -54,10 +56,8 @@ impl Dimensions {
         let mut services: Vec<ServiceDimensions> = (0..topology.services.len())
             .map(|service| ServiceDimensions::uncalled(subject, service))
             .collect();
-        let inner = topology.callers_first().into_iter();
-        let inner = inner.flat_map(|service| topology.services[service].hops.clone());
         let (mut lifetime, mut patiences) = (0.0_f64, vec![f64::INFINITY; lane.hops.len()]);
-        for index in ((0..topology.loads.len()).chain(inner)).filter(|&hop| subject.uses(hop)) {
+        for index in subject.used_hops() {
             let (hop, policy) = (&topology.hops[index], resolve(&lane.hops[index].settings)?);
             let attempts = f64::from(policy.attempt_limit());
             let above = hop.caller.map_or(1.0, |it| services[it].amplification);
@@ -70,6 +70,7 @@ impl Dimensions {
             lifetime = lifetime.max(longest);
         }
         find_room_below(subject, &mut services);
+        find_involved(subject, &mut services);
 
         let saturation = |requests_per_call: &[f64]| {
             let loads = services.iter().zip(requests_per_call);
@@ -96,6 +97,40 @@ impl Dimensions {
             worst_stall: lifetime.clamp(WORST_STALL.0, WORST_STALL.1),
             services,
         }))
+    }
+
+    /// The share of the clients' calls that go to services that are involved.
+    pub(super) fn involved_share(&self, subject: &Subject) -> f64 {
+        let clients = (subject.lane.topology.hops.iter()).zip(&subject.demand.shares);
+        let apart = clients.filter(|(hop, _)| !self.services[hop.to].is_involved);
+        1.0 - apart.map(|(_, share)| share).sum::<f64>()
+    }
+
+    /// The requests to those services for one client call.
+    pub(super) fn involved_requests(&self, subject: &Subject) -> f64 {
+        let each = self.services.iter().zip(&subject.requests_per_call);
+        (each.filter_map(|(service, requests)| service.is_involved.then_some(requests))).sum()
+    }
+}
+
+fn find_involved(subject: &Subject, services: &mut [ServiceDimensions]) {
+    let (mut neighbours, mut sidecar) = (vec![Vec::new(); services.len()], None);
+    for hop in subject
+        .used_hops()
+        .map(|it| &subject.lane.topology.hops[it])
+    {
+        let sharer = hop.shares_policy.then(|| *sidecar.get_or_insert(hop.to));
+        if let Some(other) = hop.caller.or(sharer) {
+            neighbours[other].push(hop.to);
+            neighbours[hop.to].push(other);
+        }
+    }
+    let is_limit =
+        |&it: &usize| services[it].capacity.is_finite() && subject.requests_per_call[it] > 0.0;
+    let mut found: Vec<usize> = (0..services.len()).filter(is_limit).collect();
+    while let Some(service) = found.pop() {
+        services[service].is_involved = true;
+        found.append(&mut neighbours[service]);
     }
 }
 
@@ -133,6 +168,7 @@ impl ServiceDimensions {
             full_queue: spec.queue.filter(|_| throughput.is_finite()).map(f64::from),
             patience: f64::INFINITY,
             amplification: 1.0,
+            is_involved: false,
         }
     }
 

@@ -15,6 +15,9 @@ const COST_OF_SUSPECTS: f64 = 25_000.0;
 /// for their mildest setting.
 const THOROUGH_COST: f64 = 5_000.0;
 
+/// The other services are shocked once each, while their costs at the load add up to no more.
+const COST_OF_OTHERS: f64 = 500_000.0;
+
 /// Past this cost one answer would take hours.
 pub(super) const MOST_COST: f64 = 1e6;
 
@@ -25,22 +28,30 @@ pub(super) struct Effort {
     pub(super) cost: f64,
     /// The services that are shocked, the likeliest to tip the system first.
     pub(super) suspects: Vec<usize>,
-    /// The others that the load reaches, in the same order.
+    /// How many others were shocked only at the scenario's load.
+    pub(super) tried_once: usize,
+    /// The rest of those that are involved, in the same order.
     pub(super) untried: Vec<usize>,
 }
 
 impl Effort {
     /// For a subject that is simulated `factor` times smaller.
     pub(super) fn of(subject: &Subject, dimensions: &Dimensions, factor: f64) -> Self {
-        let cost = dimensions.capacity / factor * subject.requests_per_call.iter().sum::<f64>();
+        let cost = dimensions.capacity / factor * dimensions.involved_requests(subject);
         let mut suspects = likeliest_first(subject, dimensions);
         let most = ((COST_OF_SUSPECTS / cost) as usize).clamp(SUSPECTS.0, SUSPECTS.1);
         let untried = suspects.split_off(most.min(suspects.len()));
         Self {
             cost,
             suspects,
+            tried_once: 0,
             untried,
         }
+    }
+
+    /// How many of the untried services can be shocked once at this share of capacity.
+    pub(super) fn affordable_others(&self, utilisation: f64) -> usize {
+        ((COST_OF_OTHERS / (self.cost * utilisation.min(1.0))) as usize).min(self.untried.len())
     }
 
     pub(super) fn is_thorough(&self) -> bool {
@@ -68,7 +79,8 @@ fn likeliest_first(subject: &Subject, dimensions: &Dimensions) -> Vec<usize> {
     }
 
     // Of equals the deepest comes first, since more layers retry it.
-    let reached = (order.into_iter().rev()).filter(|&it| subject.requests_per_call[it] > 0.0);
+    let reached = (order.into_iter().rev())
+        .filter(|&it| services[it].is_involved && subject.requests_per_call[it] > 0.0);
     let (mut limited, mut unlimited): (Vec<_>, Vec<_>) = reached.partition(|&it| own[it] > 0.0);
     limited.sort_by(|&a, &b| own[b].total_cmp(&own[a]));
     let at_stake = |service: usize| above[service].max(below[service]);

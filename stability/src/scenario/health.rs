@@ -7,7 +7,7 @@ use stormbreak_scenario::Topology;
 
 use super::demand::{looping_workers, requests_from};
 use super::experiment::HOLD_S;
-use super::idle::Idle;
+use super::subject::Subject;
 
 /// Healthy calls succeed at least this share as often as one attempt on an idle service.
 const HEALTHY: f64 = 0.9;
@@ -24,10 +24,12 @@ const SPAN_S: usize = 30;
 pub(super) struct Watch {
     service_of_hop: Vec<usize>,
     services: Vec<Watched>,
+    /// The calls of this second on each hop.
+    hops: Vec<Calls>,
     /// Attempts on all hops, and calls that a gate never let make one.
     pub(super) work: u64,
-    /// The last [`HOLD_S`] seconds, each with an item for every service.
-    recent: VecDeque<Vec<Second>>,
+    /// The last [`HOLD_S`] seconds, with whether each service drained, and the calls on each hop.
+    recent: VecDeque<(Vec<bool>, Vec<Calls>)>,
     /// Requests queued in all at the start of each second.
     backlogs: Vec<usize>,
 }
@@ -37,15 +39,28 @@ struct Watched {
     /// The queue that looping workers keep up by themselves, and which is therefore no backlog.
     standing_queue: usize,
     requests: u64,
-    second: Second,
+    drained: bool,
     seconds_undrained: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-struct Second {
-    drained: bool,
+struct Calls {
     ended: u32,
     succeeded: u32,
+}
+
+impl Calls {
+    fn add(&mut self, more: Self) {
+        self.ended += more.ended;
+        self.succeeded += more.succeeded;
+    }
+
+    /// Whether enough succeeded, where `idle` is the share that would, give or take `deviations`.
+    fn are_healthy(self, idle: f64, deviations: f64) -> bool {
+        let expected = idle * f64::from(self.ended);
+        let chance = deviations * (expected * (1.0 - idle).max(0.0)).sqrt();
+        f64::from(self.succeeded) + chance >= HEALTHY * expected
+    }
 }
 
 impl Watch {
@@ -64,6 +79,7 @@ impl Watch {
         Self {
             service_of_hop: topology.hops.iter().map(|hop| hop.to).collect(),
             services: (requests_from(topology, workers()).into_iter().map(watched)).collect(),
+            hops: vec![Calls::default(); topology.hops.len()],
             work: 0,
             recent: VecDeque::new(),
             backlogs: Vec::new(),
@@ -78,46 +94,56 @@ impl Watch {
     pub(super) fn start_second(&mut self, queue_depths: &[usize]) {
         self.backlogs.push(queue_depths.iter().sum());
         for (service, &depth) in self.services.iter_mut().zip(queue_depths) {
-            service.second = Second {
-                drained: depth <= service.standing_queue,
-                ..Second::default()
-            };
+            service.drained = depth <= service.standing_queue;
         }
+        self.hops.fill(Calls::default());
     }
 
     pub(super) fn end_second(&mut self) {
         if self.recent.len() == HOLD_S as usize {
             self.recent.pop_front();
         }
-        (self.recent).push_back(self.services.iter().map(|it| it.second).collect());
+        let drained = self.services.iter().map(|it| it.drained).collect();
+        self.recent.push_back((drained, self.hops.clone()));
         for service in &mut self.services {
             let undrained = service.seconds_undrained + 1;
-            service.seconds_undrained = if service.second.drained { 0 } else { undrained };
+            service.seconds_undrained = if service.drained { 0 } else { undrained };
         }
     }
 
     /// Whether the last [`HOLD_S`] seconds were healthy, after a shock to the service `struck`.
     ///
     /// An empty queue is not enough: a short queue or a gate can empty it by failing every call.
-    /// Nor is the clients' success, since an optional hop can stay down unseen.
-    pub(super) fn is_healthy(&self, struck: usize, idle: &[Idle]) -> bool {
-        let (hold, is_graph) = (HOLD_S as usize, self.services.len() > 1);
-        let is_healthy = |(service, idle): (usize, &Idle)| {
-            let seconds = || self.recent.iter().map(|second| second[service]);
-            let sum = |count: fn(Second) -> u32| f64::from(seconds().map(count).sum::<u32>());
-            let expected = idle.success * sum(|second| second.ended);
-            let succeeded = sum(|second| second.succeeded);
-            if !is_graph {
-                return succeeded >= HEALTHY * expected;
-            }
-            // A backlog moves from queue to queue, so one that was empty may since have filled.
-            let drained = |from| seconds().skip(from).take(hold / 2).any(|it| it.drained);
-            let chance = CHANCE * (expected * (1.0 - idle.success)).sqrt();
-            drained(0) && drained(hold / 2) && succeeded + chance >= HEALTHY * expected
+    /// Nor is the clients' success, since an optional hop can stay down unseen, nor a service's,
+    /// since a busy caller can hide a quiet one.
+    pub(super) fn is_healthy(&self, struck: usize, subject: &Subject) -> bool {
+        let hold = HOLD_S as usize;
+        if self.recent.len() < hold || !self.recent[0].0[struck] {
+            return false;
+        }
+        let mut on_hops = vec![Calls::default(); self.hops.len()];
+        let mut to_services = vec![Calls::default(); self.services.len()];
+        for (hop, &calls) in (self.recent.iter()).flat_map(|(_, hops)| hops.iter().enumerate()) {
+            on_hops[hop].add(calls);
+            to_services[self.service_of_hop[hop]].add(calls);
+        }
+        if !subject.is_graph() {
+            return to_services[0].are_healthy(subject.idle[0].success, 0.0);
+        }
+        // A backlog moves from queue to queue, so one that was empty may since have filled.
+        let drained = |service: usize, from: usize| {
+            (self.recent.range(from..from + hold / 2)).any(|(drained, _)| drained[service])
         };
-        self.recent.len() == hold
-            && self.recent[0][struck].drained
-            && idle.iter().enumerate().all(is_healthy)
+        let idle = subject.idle.iter().map(|it| &it.success);
+        let mut calls =
+            (to_services.iter().zip(idle)).chain(on_hops.iter().zip(&subject.hop_success));
+        (0..self.services.len()).all(|it| drained(it, 0) && drained(it, hold / 2))
+            && calls.all(|(calls, &idle)| calls.are_healthy(idle, CHANCE))
+    }
+
+    /// Whether the queue of `service` has not emptied for [`HOLD_S`] seconds.
+    pub(super) fn is_backed_up(&self, service: usize) -> bool {
+        self.services[service].seconds_undrained >= HOLD_S as usize
     }
 
     /// Whether some queue has not drained in two spans, and the backlog has not shrunk between them.
@@ -137,7 +163,7 @@ impl Sink for Watch {
             Event::Arrived { queue_depth, .. } => {
                 self.work += 1;
                 service.requests += 1;
-                service.second.drained |= queue_depth as usize <= service.standing_queue;
+                service.drained |= queue_depth as usize <= service.standing_queue;
             }
             Event::CallEnded {
                 succeeded,
@@ -145,8 +171,9 @@ impl Sink for Watch {
                 ..
             } => {
                 self.work += u64::from(attempts == 0);
-                service.second.ended += 1;
-                service.second.succeeded += u32::from(succeeded);
+                let calls = &mut self.hops[event.hop() as usize];
+                calls.ended += 1;
+                calls.succeeded += u32::from(succeeded);
             }
             _ => {}
         }

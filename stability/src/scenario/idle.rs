@@ -15,6 +15,12 @@ use super::demand::requests_from;
 /// Requests in the run that measures a graph, over all its services.
 const MEASURED_REQUESTS: f64 = 200_000.0;
 
+/// Seconds for which calls start in that run.
+pub(super) const MEASURED_S: u64 = 100;
+
+/// The quiet clients make up to this share of its calls, so that a busy one cannot crowd them out.
+const QUIET_SHARE: f64 = 0.04;
+
 /// Standard deviations by which a count of requests may fall short of the expected one by chance.
 const CHANCE: f64 = 4.0;
 
@@ -41,6 +47,22 @@ pub(super) fn secs(limit: Option<Duration>) -> f64 {
     limit.map_or(f64::INFINITY, |limit| limit.as_secs_f64())
 }
 
+/// `lane` with workers to spare and no rate limit, under a load that makes about `requests`.
+pub(super) fn without_limits(lane: &Lane, shares: &[f64], requests: f64) -> Lane {
+    let least = QUIET_SHARE / shares.len() as f64;
+    let raised = |&share: &f64| if share > 0.0 { share.max(least) } else { 0.0 };
+    let shares = || shares.iter().map(raised);
+    let per_call: f64 = requests_from(&lane.topology, shares()).iter().sum();
+    let steady = |share| Load::steady(share * (requests / per_call) / MEASURED_S as f64);
+    let mut lane = lane.clone();
+    lane.topology.duration = Duration::from_secs(MEASURED_S);
+    lane.topology.loads = shares().map(steady).collect();
+    for service in &mut lane.topology.services {
+        (service.spec.workers, service.spec.rate_limit) = (None, None);
+    }
+    lane
+}
+
 impl Idle {
     /// A lone service, whose own times say all. Each client makes its share of the calls.
     pub(super) fn worked_out(lane: &Lane, shares: &[f64]) -> Result<Self, SimError> {
@@ -56,19 +78,9 @@ impl Idle {
     }
 
     /// Each service of a graph, from a run with no limits: an answer there depends on the timeouts
-    /// and failures of all below it.
-    pub(super) fn measured(
-        lane: &Lane,
-        shares: &[f64],
-        requests_per_call: f64,
-    ) -> Result<Vec<Self>, SimError> {
-        let mut lane = lane.clone();
-        let calls = MEASURED_REQUESTS / requests_per_call;
-        lane.topology.duration = Duration::from_secs(100);
-        lane.topology.loads = (shares.iter().map(|it| Load::steady(it * calls / 100.0))).collect();
-        for service in &mut lane.topology.services {
-            (service.spec.workers, service.spec.rate_limit) = (None, None);
-        }
+    /// and failures of all below it. With them comes the share of attempts that succeed on each hop.
+    pub(super) fn measured(lane: &Lane, shares: &[f64]) -> Result<(Vec<Self>, Vec<f64>), SimError> {
+        let mut lane = without_limits(lane, shares, MEASURED_REQUESTS);
         for hop in &mut lane.hops {
             let once = hop.settings.clone().max_attempts(1);
             hop.settings = once.budget(Budget::none()).gate(Gate::none());
@@ -94,8 +106,7 @@ impl Idle {
             let in_turn = made.map(|sent| sent.secs).sum::<f64>() / requests;
             let after_work = attempt_secs - service.spec.service_time.mean_secs();
             Self {
-                // A few lucky attempts must not set a standard that no run can meet.
-                success: received.succeeded / (received.count + 2.0),
+                success: received.success(),
                 attempt_secs,
                 waiting_secs: match service.parallel {
                     true => after_work.min(in_turn).max(0.0),
@@ -107,7 +118,7 @@ impl Idle {
                 },
             }
         });
-        Ok(idle.collect())
+        Ok((idle.collect(), hops.iter().map(Attempts::success).collect()))
     }
 }
 
@@ -120,6 +131,11 @@ struct Attempts {
 }
 
 impl Attempts {
+    /// A few lucky attempts must not set a standard that no run can meet.
+    fn success(&self) -> f64 {
+        self.succeeded / (self.count + 2.0)
+    }
+
     fn add(&mut self, more: Self) {
         self.arrived += more.arrived;
         self.count += more.count;

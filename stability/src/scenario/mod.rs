@@ -9,6 +9,7 @@ mod demand;
 mod dimensions;
 mod effort;
 mod experiment;
+mod futility;
 mod health;
 mod idle;
 mod map;

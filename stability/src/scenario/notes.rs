@@ -1,11 +1,13 @@
 //! What limits an answer, in words.
 
-use stormbreak_report::text::list_of_at_most;
+use stormbreak_report::text::{counted, list_of_at_most};
 use stormbreak_scenario::{BACKEND, Lane, Load};
 
 use super::dimensions::Dimensions;
 use super::effort::Effort;
 use super::experiment::{HOLD_S, HORIZON_S};
+use super::futility::Failing;
+use super::search::{Finding, Verdict};
 use super::subject::Subject;
 
 /// The most services that a sentence names.
@@ -30,6 +32,51 @@ pub(super) fn unlimited(lane: &Lane) -> String {
         ),
     };
     format!("{cause}, so no queue can form and no load is unsafe. Set {keys} to find a limit.")
+}
+
+/// That a client fails with no overload at all.
+pub(super) fn on_failing(subject: &Subject, failing: Failing) -> String {
+    let client = &subject.lane.topology.hops[failing.client].from;
+    let how_many = match failing.success * 100.0 {
+        0.0 => format!("no call of `{client}` succeeds"),
+        percent => format!("only {percent:.1}% of the calls of `{client}` succeed"),
+    };
+    let outcome = match failing.is_futile() {
+        true => "no load is safe. Look at timeouts and failure rates with `stormbreak sim`",
+        false => "healed does not mean healthy",
+    };
+    format!("Even with every service idle, {how_many}, so {outcome}.")
+}
+
+/// That the answer comes from services that the clients can do without.
+pub(super) fn on_optional(
+    subject: &Subject,
+    dimensions: &Dimensions,
+    finding: Finding,
+    limiting: Option<usize>,
+) -> Option<String> {
+    let needed = subject.needed();
+    let is_over = |&it: &usize| {
+        finding.verdict == Verdict::Overloaded
+            && subject.demand.load * subject.requests_per_call[it]
+                >= dimensions.services[it].capacity
+    };
+    let over: Vec<usize> = (0..needed.len())
+        .filter(|&it| !needed[it])
+        .filter(is_over)
+        .collect();
+    let (what, services) = match over.is_empty() {
+        true => (
+            "The safe load is set by",
+            vec![limiting.filter(|&it| !needed[it])?],
+        ),
+        false => ("The load is over capacity at", over),
+    };
+    Some(format!(
+        "{what} {}, on which no client's success depends: every path there has an `optional` hop. \
+         Calls can succeed all the same, though they wait for that hop.",
+        names(subject, &services)
+    ))
 }
 
 /// How the scenario's clients became a steady load.
@@ -89,15 +136,19 @@ pub(super) fn on_services(subject: &Subject, dimensions: &Dimensions) -> Vec<Str
             at(&long)
         ));
     }
-    let clients = (subject.lane.topology.hops.iter()).zip(&subject.demand.shares);
-    let success: f64 = clients
-        .map(|(hop, share)| share * subject.idle[hop.to].success)
-        .sum();
-    if success < 0.5 {
+    let success = subject.idle[0].success;
+    if !subject.is_graph() && success < 0.5 {
         notes.push(format!(
-            "Even an idle {} answers only {:.0}% of attempts well and in time, so healed does not mean healthy.",
-            if subject.is_graph() { "system" } else { "backend" },
+            "Even an idle backend answers only {:.0}% of attempts well and in time, so healed does not mean healthy.",
             success * 100.0
+        ));
+    }
+    let apart: Vec<usize> =
+        (reached().filter(|&it| !dimensions.services[it].is_involved)).collect();
+    if !apart.is_empty() {
+        notes.push(format!(
+            "Calls to {} meet no limit, so they were not simulated. The loads above include them.",
+            names(subject, &apart)
         ));
     }
     let unreached: Vec<usize> =
@@ -119,12 +170,21 @@ pub(super) fn on_effort(subject: &Subject, effort: &Effort, factor: f64) -> Vec<
             "The simulator ran a copy {factor:.1} times smaller, at the same utilisation."
         ));
     }
-    if !effort.untried.is_empty() {
-        notes.push(format!(
-            "Only the likeliest services were stalled: {}. Not tried: {}.",
-            names(subject, &effort.suspects),
-            names(subject, &effort.untried)
-        ));
+    if effort.tried_once > 0 || !effort.untried.is_empty() {
+        let suspects = names(subject, &effort.suspects);
+        let mut note =
+            format!("To find the safe load, only the likeliest services were stalled: {suspects}.");
+        if effort.tried_once > 0 {
+            let others = counted(effort.tried_once as u64, "other");
+            note += &format!(" At the scenario's load it also healed from a stall of {others}.");
+        }
+        if !effort.untried.is_empty() {
+            note += &format!(
+                " Not tried, to bound the work: {}.",
+                names(subject, &effort.untried)
+            );
+        }
+        notes.push(note);
     }
     if !effort.is_thorough() {
         notes.push(

@@ -19,6 +19,9 @@ const LEAST_CAPACITY: f64 = 50.0;
 /// A copy is at least this many times smaller, or it is not worth having.
 const LEAST_FACTOR: f64 = 1.25;
 
+/// Each service of a graph's copy keeps this many of its workers, and of the places in its queue.
+const FEWEST: f64 = 10.0;
+
 /// The share by which a faithful copy's capacities and times may be off.
 const TOLERANCE: f64 = 0.05;
 
@@ -26,8 +29,10 @@ const TOLERANCE: f64 = 0.05;
 /// that has no faithful copy.
 pub(super) fn factor(subject: &Subject, dimensions: &Dimensions) -> f64 {
     let target = (SERVED_IN_A_TIMEOUT / dimensions.patience).clamp(CAPACITY.0, CAPACITY.1);
-    let affordable = GRAPH_REQUESTS / subject.requests_per_call.iter().sum::<f64>();
-    let wanted = dimensions.capacity / target.min(affordable.max(LEAST_CAPACITY));
+    let share = dimensions.involved_share(subject);
+    let affordable = GRAPH_REQUESTS / dimensions.involved_requests(subject) * share;
+    let wanted = dimensions.capacity * share / target.min(affordable.max(LEAST_CAPACITY));
+    let wanted = wanted.min(most_factor(subject, dimensions));
     let bottleneck = &subject.lane.topology.services[dimensions.bottleneck];
     let workers = f64::from(bottleneck.spec.workers.unwrap_or(1));
     let in_whole_workers = |wanted: f64| match wanted < workers {
@@ -39,6 +44,22 @@ pub(super) fn factor(subject: &Subject, dimensions: &Dimensions) -> f64 {
         .map(in_whole_workers)
         .find(|&factor| is_faithful(subject, dimensions, factor))
         .unwrap_or(1.0)
+}
+
+/// The factor past which some service of a graph would be too small to queue as the real one does.
+/// The total load says nothing of that, since most of it may go elsewhere.
+fn most_factor(subject: &Subject, dimensions: &Dimensions) -> f64 {
+    let services = subject.lane.topology.services.iter();
+    let limits = (services.zip(&dimensions.services))
+        .filter(|(_, it)| subject.is_graph() && it.is_involved && it.capacity.is_finite());
+    let most = limits.flat_map(|(service, it)| {
+        let counts = [service.spec.workers, service.spec.queue].into_iter();
+        let counts = counts.flatten().filter(|&count| count > 0 && it.queues());
+        let least_capacity = LEAST_CAPACITY.max(SERVED_IN_A_TIMEOUT / it.patience);
+        (counts.map(|count| f64::from(count) / FEWEST))
+            .chain([it.capacity / least_capacity.min(CAPACITY.1)])
+    });
+    most.fold(f64::INFINITY, f64::min)
 }
 
 /// Divides workers, queues, rate limits and instances by `factor`, which leaves utilisation and
@@ -86,4 +107,26 @@ fn is_faithful(subject: &Subject, dimensions: &Dimensions, factor: f64) -> bool 
     });
     let mut loops = real.loads.iter().map(looping_workers).filter(|&it| it > 0);
     capacities_hold && times_hold && loops.all(|it| f64::from(it) / factor >= 1.0 / TOLERANCE)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_leaves_a_small_service_enough_workers_however_busy_the_rest() {
+        let factor_with = |workers: u32| {
+            let text = format!(
+                "duration: 10s
+services:
+  - {{name: db, workers: {workers}, service_time: {{kind: constant, value: 50ms}}}}
+  - {{name: cache, workers: 5000, service_time: {{kind: constant, value: 10ms}}}}
+clients: [{{name: a, to: db, rate: 60}}, {{name: b, to: cache, rate: 5000}}]"
+            );
+            let scenario = stormbreak_scenario::parse(&text, "graph.yaml", &[]).unwrap();
+            let subject = Subject::new(&scenario.lane("none").unwrap()).unwrap();
+            factor(&subject, &Dimensions::of(&subject).unwrap().unwrap())
+        };
+        assert_eq!([10, 100].map(factor_with), [1.0, 10.0]);
+    }
 }

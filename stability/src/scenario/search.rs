@@ -23,6 +23,8 @@ pub enum Verdict {
     Vulnerable,
     /// It fails with no shock at all.
     Overloaded,
+    /// It healed from every shock that was tried, but a graph was too large to try them all.
+    Undecided,
 }
 
 /// What one method says of one mode.
@@ -44,6 +46,13 @@ impl Finding {
         tipping_stall_s: None,
     };
 
+    /// The finding for a system that fails even while it is idle.
+    pub(super) const FUTILE: Self = Self {
+        verdict: Verdict::Overloaded,
+        safe_rate: Some(0.0),
+        tipping_stall_s: Some(0.0),
+    };
+
     /// Shocks each of `suspects`. With the finding comes the one whose stall is the tipping stall.
     pub(super) fn search<E: Engine>(
         engine: &E,
@@ -61,7 +70,8 @@ impl Finding {
         };
         // Where one call can start a storm, a trickle would pass only if no call met the shock.
         let trickle = match subject.is_graph() {
-            true => (FEWEST_CALLS / dimensions.worst_stall).min(ceiling / 200.0),
+            true => (FEWEST_CALLS / dimensions.involved_share(subject) / dimensions.worst_stall)
+                .min(ceiling / 200.0),
             false => 0.0,
         };
         let passes = |rate| rate >= trickle && is_safe(rate);

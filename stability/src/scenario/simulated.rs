@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use stormbreak_scenario::{Lane, bounds, nanos};
+use rayon::prelude::*;
+use stormbreak_scenario::{Lane, Load, bounds, nanos};
 use stormbreak_sim::Simulation;
 
 use super::dimensions::Dimensions;
@@ -59,7 +60,55 @@ impl<'a> Simulated<'a> {
         })
     }
 
+    /// Shocks untried services once each at `load`, and says whether one stuck. That one becomes
+    /// a suspect.
+    pub(super) fn finds_another_suspect(&mut self, load: f64) -> bool {
+        let count = (self.effort).affordable_others(load / self.dimensions.capacity);
+        let sticks = |&service: &usize| !self.heals(load, Shock::worst(self.dimensions, service));
+        let stuck = self.effort.untried[..count]
+            .par_iter()
+            .position_first(sticks);
+        let effort = &mut self.effort;
+        (effort.suspects).extend(stuck.map(|place| effort.untried.remove(place)));
+        effort.tried_once = effort.untried.drain(..stuck.unwrap_or(count)).len();
+        stuck.is_some()
+    }
+
+    /// The service that stays down at the first loads past `safe_rate`.
+    pub(super) fn limiting_service(&self, safe_rate: f64) -> usize {
+        const DOUBLINGS: i32 = 16;
+        let dimensions = self.dimensions;
+        let first_step = Self::RESOLUTION * safe_rate.max(dimensions.ceiling / 200.0);
+        let stays_down = |load: f64| {
+            let shocks = (self.effort.suspects.iter()).map(|&it| Shock::worst(dimensions, it));
+            shocks.chain([Shock::calm(dimensions)]).find_map(|shock| {
+                let mut simulation = self.start(load, 0)?;
+                let recovery = self.follow(&mut simulation, load, shock);
+                (recovery.is_none()).then(|| self.most_overloaded(simulation.sink()))?
+            })
+        };
+        (0..DOUBLINGS)
+            .map(|doublings| safe_rate + first_step * 2_f64.powi(doublings))
+            .take_while(|&load| load < dimensions.ceiling)
+            .find_map(stays_down)
+            .unwrap_or(dimensions.bottleneck)
+    }
+
+    /// Of the services that are backed up, or else of all, the one that was asked most for its size.
+    fn most_overloaded(&self, watch: &Watch) -> Option<usize> {
+        let services = watch.requests().zip(&self.dimensions.services).enumerate();
+        let strains = services.map(|(index, (had, it))| (index, had / it.capacity));
+        let most = strains.filter(|it| it.1 > 0.0).max_by(|a, b| {
+            (watch.is_backed_up(a.0).cmp(&watch.is_backed_up(b.0))).then(a.1.total_cmp(&b.1))
+        });
+        most.map(|(index, _)| index)
+    }
+
     fn run(&self, load: f64, shock: Shock, run: u64) -> Option<f64> {
+        self.follow(&mut self.start(load, run)?, load, shock)
+    }
+
+    fn start(&self, load: f64, run: u64) -> Option<Simulation<Watch>> {
         // Past capacity a lucky stretch can look healthy, but it cannot last.
         if load >= self.dimensions.ceiling {
             return None;
@@ -67,7 +116,12 @@ impl<'a> Simulated<'a> {
         // The subject was checked before, so an error means that work has piled up past the limits.
         let lane = self.lane(load);
         let seed = self.seed.wrapping_add(run);
-        let mut simulation = Simulation::new(&lane, seed, Watch::new(&lane.topology)).ok()?;
+        Simulation::new(&lane, seed, Watch::new(&lane.topology)).ok()
+    }
+
+    /// Applies `shock` and times the recovery.
+    fn follow(&self, simulation: &mut Simulation<Watch>, load: f64, shock: Shock) -> Option<f64> {
+        let lane = &self.subject.lane;
         let stall = nanos(secs(shock.warm_up))..nanos(secs(shock.stall_end()));
         simulation.change_faults(shock.service, |faults| faults.stall = stall);
         let advance = |simulation: &mut Simulation<Watch>, to: f64| {
@@ -82,7 +136,7 @@ impl<'a> Simulated<'a> {
         };
 
         for second in 0..shock.stall_end() as u32 {
-            advance(&mut simulation, second.into())?;
+            advance(simulation, second.into())?;
         }
         // More than can be served in the whole run would change nothing.
         let queue = lane.topology.services[shock.service].spec.queue;
@@ -91,21 +145,21 @@ impl<'a> Simulated<'a> {
         let mut fillers = 0..0;
         for top_up in 0..(shock.held_full / TOP_UP_S) as u32 {
             let held = f64::from(top_up + 1) * TOP_UP_S;
-            advance(&mut simulation, shock.stall_end() + held)?;
+            advance(simulation, shock.stall_end() + held)?;
             // Each filler makes its hops, so a quick service would pass on a flood, not a backlog.
             fillers.end = (full + struck.room_below / self.factor * held) as u64;
             simulation.fill_queue(shock.service, full as usize, &mut fillers);
         }
-        advance(&mut simulation, shock.end())?;
+        advance(simulation, shock.end())?;
 
         for second in 1..shock.horizon + HOLD_S {
             let services = 0..lane.topology.services.len();
             let depths: Vec<usize> = services.map(|it| simulation.queue_depth(it)).collect();
             simulation.sink_mut().start_second(&depths);
-            advance(&mut simulation, shock.end() + f64::from(second))?;
+            advance(simulation, shock.end() + f64::from(second))?;
             let watch = simulation.sink_mut();
             watch.end_second();
-            if watch.is_healthy(shock.service, &self.subject.idle) {
+            if watch.is_healthy(shock.service, &self.subject) {
                 return Some(f64::from(second + 1 - HOLD_S));
             }
             // A graph's storm costs too much to watch to the horizon.
@@ -140,6 +194,11 @@ impl<'a> Simulated<'a> {
         let mut lane = self.subject.lane.clone();
         lane.topology.duration = bounds::DURATION;
         lane.topology.loads = self.subject.clients_at((load / self.factor).max(TRICKLE));
+        for (client, hop) in lane.topology.loads.iter_mut().zip(&lane.topology.hops) {
+            if !self.dimensions.services[hop.to].is_involved {
+                *client = Load::steady(0.0);
+            }
+        }
         lane
     }
 }

@@ -17,6 +17,8 @@ pub(super) struct Subject {
     pub(super) requests_per_call: Vec<f64>,
     /// One for each service.
     pub(super) idle: Vec<Idle>,
+    /// For each hop of a graph, the share of its attempts that succeed while nothing queues.
+    pub(super) hop_success: Vec<f64>,
 }
 
 impl Subject {
@@ -25,9 +27,9 @@ impl Subject {
         (lane.topology.services.iter_mut()).for_each(|service| service.faults.clear());
         let demand = Demand::of(&lane.topology);
         let meant = per_call(&lane, &demand, |_| 1.0);
-        let idle = match lane.topology.is_graph() {
-            true => Idle::measured(&lane, &demand.shares, meant.iter().sum())?,
-            false => vec![Idle::worked_out(&lane, &demand.shares)?],
+        let (idle, hop_success) = match lane.topology.is_graph() {
+            true => Idle::measured(&lane, &demand.shares)?,
+            false => (vec![Idle::worked_out(&lane, &demand.shares)?], Vec::new()),
         };
         let requests_per_call = sent(&meant, &idle);
         Ok(Self {
@@ -35,6 +37,7 @@ impl Subject {
             demand,
             requests_per_call,
             idle,
+            hop_success,
         })
     }
 
@@ -70,6 +73,25 @@ impl Subject {
             Some(caller) => self.requests_per_call[caller] * spec.share > 0.0,
             None => self.demand.shares[hop] > 0.0,
         }
+    }
+
+    /// For each service, whether some client's success depends on it.
+    pub(super) fn needed(&self) -> Vec<bool> {
+        let topology = &self.lane.topology;
+        let mut needed = vec![false; topology.services.len()];
+        for index in self.used_hops() {
+            let hop = &topology.hops[index];
+            needed[hop.to] |= !hop.optional && hop.caller.is_none_or(|it| needed[it]);
+        }
+        needed
+    }
+
+    /// The hops that the steady load uses, each after all that lead to its caller.
+    pub(super) fn used_hops(&self) -> impl Iterator<Item = usize> {
+        let topology = &self.lane.topology;
+        let inner = topology.callers_first().into_iter();
+        let inner = inner.flat_map(|service| topology.services[service].hops.clone());
+        ((0..topology.loads.len()).chain(inner)).filter(|&hop| self.uses(hop))
     }
 
     pub(super) fn name_of(&self, service: usize) -> &str {

@@ -10,6 +10,9 @@ use super::experiment::HORIZON_S;
 use super::remedy::{Change, EXTRA_LOAD, Remedy, WITHIN_S};
 use super::search::{Finding, Verdict, figure};
 
+/// The place of the column in which a graph names the service that sets its safe load.
+const AFTER_SAFE_LOAD: usize = 5;
+
 impl Display for Assessment {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let loops = self.modes.first().and_then(|mode| mode.loops);
@@ -20,7 +23,7 @@ impl Display for Assessment {
             true => ["bottleneck", "of service"],
             false => ["method", "other method"],
         };
-        let header = [
+        let mut header = vec![
             "mode",
             "verdict",
             before,
@@ -29,13 +32,16 @@ impl Display for Assessment {
             "tipping stall",
             after,
         ];
-        let mut table = Table::new(header).name_columns(3);
+        if self.is_graph() {
+            header.insert(AFTER_SAFE_LOAD, "set by");
+        }
+        let mut table = Table::new(&header).name_columns(3);
         for mode in &self.modes {
             let [before, after] = match &mode.graph {
                 Some(graph) => [graph.bottleneck.clone(), graph.tipping_service.clone()],
                 None => [Some(mode.method.to_string()), mode.second_opinion()],
             };
-            table.row([
+            let mut row = vec![
                 mode.name.clone(),
                 mode.finding.verdict.to_string(),
                 or_dash(before),
@@ -43,7 +49,11 @@ impl Display for Assessment {
                 mode.safe_load(),
                 mode.finding.tipping_stall(),
                 or_dash(after),
-            ]);
+            ];
+            if let Some(graph) = &mode.graph {
+                row.insert(AFTER_SAFE_LOAD, or_dash(graph.limiting_service.clone()));
+            }
+            table.row(row);
         }
         writeln!(f, "{table}")?;
         writeln!(
@@ -65,11 +75,7 @@ impl Assessment {
     }
 
     fn write_remedies(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let unstable = || {
-            self.modes
-                .iter()
-                .filter(|mode| mode.finding.verdict != Verdict::Stable)
-        };
+        let unstable = || self.modes.iter().filter(|mode| mode.has_remedy_rows());
         if unstable().next().is_none() {
             return Ok(());
         }
@@ -124,6 +130,14 @@ impl ModeAssessment {
     pub(super) fn safe_load(&self) -> String {
         let workers = self.loops.and_then(|loops| loops.safe_workers);
         with_workers(self.finding.safe_load(), workers)
+    }
+
+    fn has_remedy_rows(&self) -> bool {
+        // A graph that fails while idle has no limiting service, and no remedy was sought.
+        matches!(
+            self.finding.verdict,
+            Verdict::Vulnerable | Verdict::Overloaded
+        ) && (self.graph.as_ref()).is_none_or(|it| it.limiting_service.is_some())
     }
 
     /// A row for changes that are made everywhere, and one for each service or hop.
@@ -211,6 +225,7 @@ impl Display for Verdict {
             Self::Stable => "stable",
             Self::Vulnerable => "vulnerable",
             Self::Overloaded => "overloaded",
+            Self::Undecided => "undecided",
         })
     }
 }

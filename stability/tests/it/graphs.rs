@@ -91,7 +91,7 @@ policy: {max_attempts: 3, base: 10ms, attempt_timeout: 2s, deadline: 10s}
 }
 
 #[test]
-fn a_long_chain_tries_its_likeliest_services_and_names_the_rest() {
+fn a_long_chain_tries_its_likeliest_services_and_then_the_rest_once() {
     let link = |at| format!("  - {{name: s{at}, calls: [{{to: s{}}}]}}\n", at + 1);
     let text = format!(
         "duration: 60s\nclients: [{{rate: 0.5, to: s0}}]\nservices:\n{}  \
@@ -101,10 +101,71 @@ fn a_long_chain_tries_its_likeliest_services_and_names_the_rest() {
     let mode = assessed(&text, "none", &[]);
     assert_eq!(mode.finding.verdict, Verdict::Stable);
     assert!(has_note(&mode, "stalled: `s11`, `s10`"));
-    assert_eq!(
-        mode.graph.unwrap().untried_services,
-        ["s3", "s2", "s1", "s0"]
-    );
+    assert!(has_note(&mode, "a stall of 4 others"));
+    assert!(mode.graph.unwrap().untried_services.is_empty());
+}
+
+#[test]
+fn a_busy_client_elsewhere_does_not_change_the_answer_on_a_small_service() {
+    let rate = 50_000.0;
+    let text = CHAIN
+        .replace("services:", "services:\n  - {name: health}")
+        .replace(
+            "to: api}",
+            &format!("to: api}}, {{name: probe, rate: {rate}, to: health}}"),
+        );
+    let mode = assessed(&text, "full-jitter", &[]);
+    assert_eq!(mode.finding.verdict, Verdict::Vulnerable);
+    assert!(!has_note(&mode, "times smaller"));
+    let safe = mode.finding.safe_rate.unwrap() * 8.0 / (8.0 + rate);
+    assert!((4.5..6.5).contains(&safe), "{safe} is not near 20 / 4");
+}
+
+#[test]
+fn a_graph_whose_calls_fail_while_it_is_idle_is_not_stable() {
+    let text = "
+duration: 30s
+services:
+  - {name: api, calls: [{to: db, times: 10}]}
+  - {name: db, service_time: {kind: constant, value: 150ms}}
+clients: [{name: web, to: api, rate: 1}, {name: probe, to: db, rate: 10000}]
+policy: {max_attempts: 3, base: 10ms, attempt_timeout: 1s, deadline: 5s}
+";
+    for sets in [&[][..], &["services.db.workers=5000"]] {
+        let mode = assessed(text, "full-jitter", sets);
+        assert_eq!(mode.finding.verdict, Verdict::Overloaded);
+        assert_eq!(mode.finding.safe_rate, Some(0.0));
+        assert!(has_note(&mode, "no call of `web` succeeds"));
+    }
+    // One attempt in a thousand would get through, were it not for the retries below.
+    let flaky = [
+        "services.db.failure_rate=50%",
+        "services.db.service_time.value=1ms",
+        "policy.max_attempts=6",
+    ];
+    let mode = assessed(text, "full-jitter", &flaky);
+    assert_eq!(mode.finding.verdict, Verdict::Stable);
+}
+
+#[test]
+fn an_optional_service_over_capacity_is_told_from_the_one_that_sets_the_safe_load() {
+    let text = "
+duration: 40s
+services:
+  - {name: api, calls: [{to: db}, {to: audit, optional: true, mode: none}]}
+  - {name: db, workers: 1, service_time: {kind: constant, value: 50ms}}
+  - {name: audit, rate_limit: {per_second: 8}}
+clients: [{name: web, to: api, rate: 10}]
+policy: {max_attempts: 3, base: 10ms, attempt_timeout: 1s, deadline: 5s}
+";
+    let mode = assessed(text, "full-jitter", &[]);
+    assert!(has_note(
+        &mode,
+        "over capacity at `audit`, on which no client's success depends"
+    ));
+    let graph = mode.graph.unwrap();
+    assert_eq!(graph.bottleneck.as_deref(), Some("audit"));
+    assert_eq!(graph.limiting_service.as_deref(), Some("db"));
 }
 
 #[test]
