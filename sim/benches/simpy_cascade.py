@@ -50,7 +50,9 @@ class Model:
         yield self.env.timeout(OWN_WORK)
         return (yield from self.call(self.payments, timeout=1.0, limit=3.0))
 
-    def call(self, service: Callable[[], Answer], timeout: float, limit: float) -> Answer:
+    def call(
+        self, service: Callable[[], Answer], timeout: float, limit: float
+    ) -> Answer:
         deadline = self.env.now + limit
         for attempt in range(1, MAX_ATTEMPTS + 1):
             self.counts["attempts"] += 1
