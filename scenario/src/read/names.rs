@@ -95,7 +95,6 @@ impl Names {
         };
         let listed: Vec<String> = items.iter().filter_map(name_of).collect();
         let head = key.split('.').next().unwrap_or(key);
-        let is_position = head.parse().is_ok_and(|it: usize| it <= items.len());
         if modes != "modes"
             || longest_name(listed.iter().map(String::as_str).enumerate(), key).is_some()
         {
@@ -117,11 +116,17 @@ impl Names {
         };
         match item {
             Ok(item) => items.push(item),
-            Err(unknown) if !is_position => return Err(unknown),
+            Err(unknown) if !is_position(key, items) => return Err(unknown),
             Err(_) => {}
         }
         Ok(())
     }
+}
+
+/// Whether `key` starts with the position of one of `items`, or with the one after the last.
+pub(super) fn is_position(key: &str, items: &[Value]) -> bool {
+    let head = key.split('.').next().unwrap_or(key);
+    head.parse().is_ok_and(|it: usize| it <= items.len())
 }
 
 /// YAML reads `name: 2024` as a number.

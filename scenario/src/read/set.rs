@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::names::{Names, longest_name, name_of};
+use super::names::{Names, is_position, longest_name, name_of};
 use super::yaml;
 use crate::bounds;
 use crate::key_path::KeyPath;
@@ -85,13 +85,7 @@ fn find_item<'k>(items: &mut Vec<Value>, key: &'k str) -> Result<(usize, Option<
         .filter_map(|(index, item)| Some((index, name(item)?)))
         .collect();
     // An item whose name is written as a number does not hide the one at that position.
-    let is_position = |key: &str| {
-        split_head(key)
-            .0
-            .parse()
-            .is_ok_and(|it: usize| it <= items.len())
-    };
-    let is_hidden = |index: usize| items[index]["name"].is_number() && is_position(key);
+    let is_hidden = |index: usize| items[index]["name"].is_number() && is_position(key, items);
     let names: Vec<_> = names.into_iter().filter(|it| !is_hidden(it.0)).collect();
     if let Some(found) = longest_name(names.iter().map(|(index, name)| (*index, &**name)), key) {
         let named = |index| names.iter().find(|it| it.0 == index).map(|it| &it.1);
