@@ -140,7 +140,7 @@ impl Policy {
     #[cfg(any(feature = "__http", feature = "unstable"))]
     pub(crate) fn for_destination(&self, name: &str) -> std::borrow::Cow<'_, Self> {
         let shared = &*self.shared;
-        shared.destinations.get(name).unwrap_or_else(|| {
+        let host = shared.destinations.get(name).unwrap_or_else(|| {
             // Held until the new state is in the map, so that no update can miss it.
             let settings = read(&shared.settings);
             let fresh = Shared {
@@ -148,14 +148,15 @@ impl Policy {
                 destination: Some(name.into()),
                 ..Shared::default()
             };
-            // A host with calls under way stays, or they would miss updates and it would get two
-            // budgets.
-            let is_idle = |host: &Self| Arc::strong_count(&host.shared) == 1;
-            let kept = shared
+            shared
                 .destinations
-                .insert(name, Self::new(fresh, *settings), is_idle);
-            kept.unwrap_or(std::borrow::Cow::Borrowed(self))
-        })
+                .insert(name, Self::new(fresh, *settings))
+        });
+        // A host with calls under way stays, or they would miss updates and it would get two
+        // budgets.
+        let is_idle = |host: &Self| Arc::strong_count(&host.shared) == 1;
+        shared.destinations.sweep_if_due(is_idle);
+        host
     }
 
     fn destinations(&self) -> Vec<Self> {
@@ -214,22 +215,49 @@ mod tests {
         policy.for_destination("first");
         let _busy = policy.for_destination("busy");
         let recent = Arc::downgrade(&policy.for_destination("recent").shared);
-        for host in 0..CAPACITY + 50 {
+        let mut most = 0;
+        for host in 0..2 * CAPACITY {
             policy.for_destination(&host.to_string());
             policy.for_destination("recent");
+            most = most.max(policy.destinations().len());
         }
+        assert_eq!(most, CAPACITY);
         let kept = policy.snapshot().destinations;
-        assert_eq!(kept.len(), CAPACITY);
         assert!(kept.contains_key("busy") && !kept.contains_key("0"));
         assert!(recent.upgrade().is_some());
     }
 
+    fn long_polls(policy: &Policy, hosts: usize) -> Vec<Policy> {
+        let poll = |host| policy.for_destination(&format!("poll-{host}")).into_owned();
+        (0..hosts).map(poll).collect()
+    }
+
     #[test]
-    fn with_every_host_busy_a_new_one_uses_the_policys_own_state() {
-        let policy = Policy::default();
-        let hosts = (0..CAPACITY).map(|host| policy.for_destination(&host.to_string()));
-        let _busy: Vec<_> = hosts.collect();
-        let extra = policy.for_destination("extra");
-        assert!(Arc::ptr_eq(&extra.shared, &policy.shared));
+    fn idle_hosts_keep_their_own_state_beside_any_number_of_busy_ones() {
+        for busy in [CAPACITY, 1100, 5000] {
+            let policy = Policy::default();
+            let _polls = long_polls(&policy, busy);
+            let state = |name| Arc::downgrade(&policy.for_destination(name).shared);
+            let (dead, healthy) = (state("dead"), state("healthy"));
+            assert!(!dead.ptr_eq(&healthy));
+            // Enough look-ups for several sweeps.
+            let _more_polls = long_polls(&policy, busy + 200);
+            assert!(dead.ptr_eq(&state("dead")) && healthy.ptr_eq(&state("healthy")));
+            assert_eq!(policy.destinations().len(), busy + 202);
+        }
+    }
+
+    #[test]
+    fn the_hosts_of_a_rush_are_forgotten_though_no_new_host_comes() {
+        for still_called in ["poll-0", "poll-1"] {
+            let policy = Policy::default();
+            drop(long_polls(&policy, 4000));
+            assert_eq!(policy.destinations().len(), 4000);
+            for _ in 0..500 {
+                policy.for_destination(still_called);
+            }
+            let kept = policy.snapshot().destinations;
+            assert!(kept.len() <= CAPACITY && kept.contains_key(still_called));
+        }
     }
 }

@@ -102,7 +102,8 @@ impl Retry {
 
     /// Whether each host and port has a budget and a gate of its own, as it does unless set.
     ///
-    /// The policy keeps up to 1,024 of them, and forgets the idle one that was used longest ago.
+    /// The policy keeps those of every host with a call under way, and of up to about 1,024 idle
+    /// hosts, of which the ones used longest ago are forgotten first.
     /// With `false`, every request uses the policy's own.
     pub fn per_destination(mut self, separate: bool) -> Self {
         self.per_destination = separate;
