@@ -8,8 +8,8 @@ use std::time::Duration;
 use crate::attempt::Attempt;
 use crate::backoff::Waits;
 use crate::budget::Permit;
-use crate::gate::{Admission, PlannedRetry, Request, Ticket};
-use crate::policy::NO_LIMIT;
+use crate::gate::{Admission, Flight, Inside, PlannedRetry, Request, Ticket};
+use crate::policy::{NO_LIMIT, Shared};
 use crate::settings::resolved::Resolved;
 use crate::time::{Time, nanos};
 use crate::verdict::Outcome;
@@ -129,16 +129,32 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
                 &mut now,
             )
         });
-        if shared.gate.is_on() || self.ticket.is_active() {
-            let request = self.request();
-            match shared.gate.admit(&mut self.ticket, &request, now(), waker) {
-                Admission::Go => {}
-                Admission::Hold { until } => return Step::Hold { until },
-                Admission::Refuse(reason) => return self.stop(reason),
-            }
-        }
-        if deadline != Time::NEVER && now() >= deadline {
+        let is_late = deadline != Time::NEVER && now() >= deadline;
+        if is_late && !self.ticket.is_active() {
             return self.stop(StopReason::Deadline);
+        }
+        let mut flight = None;
+        if shared.gate.is_on() || self.ticket.is_active() {
+            if self.attempts == 0 && !self.ticket.is_active() {
+                flight = shared.gate.bypass(now());
+            }
+            if flight.is_none() {
+                let request = request(shared, &self.options, deadline, self.attempts);
+                match shared.gate.admit(&mut self.ticket, &request, now(), waker) {
+                    Admission::Go(watched) if is_late => {
+                        shared.gate.cancel(Flight::Watched(watched));
+                        return self.stop(StopReason::Deadline);
+                    }
+                    Admission::Go(watched) => flight = Some(Flight::Watched(watched)),
+                    Admission::Hold { until } => return Step::Hold { until },
+                    Admission::Refuse(reason) => {
+                        if reason == StopReason::BudgetExhausted {
+                            shared.budget.count_refusal();
+                        }
+                        return self.stop(reason);
+                    }
+                }
+            }
         }
         shared
             .budget
@@ -152,10 +168,16 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         Step::Send(Attempt {
             number: self.attempts,
             cutoff,
-            lender: self.holds().then(|| self.policy.clone()),
+            lender: (flight.is_some() || self.permit.is_held()).then(|| self.policy.clone()),
             permit: std::mem::take(&mut self.permit),
-            flight: self.ticket.take_flight(),
+            flight,
         })
+    }
+
+    /// Call this around whatever runs `attempt`, so that a call made inside it cannot wait for it.
+    #[inline]
+    pub(crate) fn inside(&self, attempt: &Attempt<P>) -> Option<Inside> {
+        Inside::attempt(&self.policy.borrow().shared.gate, attempt.flight.as_ref())
     }
 
     /// Reports how one of this call's attempts ended.
@@ -183,12 +205,15 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         let shared = &*self.policy.borrow().shared;
         if attempt.lender.is_some() {
             shared.budget.release(&mut attempt.permit);
-            if let Some(flight) = attempt.flight {
-                let now = now();
-                attempt.flight = None;
-                shared
-                    .gate
-                    .attempt_ended(flight, &self.request(), verdict, now);
+            if let Some(flight) = attempt.flight.take() {
+                let deadline = self.deadline.unwrap_or(Time::NEVER);
+                let ending = || {
+                    (
+                        request(shared, &self.options, deadline, self.attempts),
+                        now(),
+                    )
+                };
+                (shared.gate).attempt_ended(flight, &mut self.ticket, verdict, ending);
             }
             attempt.lender = None;
         }
@@ -204,22 +229,13 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         }
     }
 
-    #[inline]
-    fn request(&self) -> Request {
-        Request {
-            endpoint: self.options.endpoint.unwrap_or_default(),
-            deadline: self.deadline.unwrap_or(Time::NEVER),
-            attempts: self.attempts,
-        }
-    }
-
     /// The budget is asked last, so that it pays only for retries that will be sent.
     #[inline(never)]
     fn plan_retry(&mut self, verdict: Verdict, now: Time) -> Result<Time, StopReason> {
         let mut settings = self.policy.borrow().resolved();
         settings.max_attempts = self.options.max_attempts.unwrap_or(settings.max_attempts);
         let open = self.policy.borrow().shared.budget.failed(&settings.budget);
-        let time_left = self.request().deadline.since(now);
+        let time_left = self.deadline.unwrap_or(Time::NEVER).since(now);
         if time_left.is_zero() {
             return Err(StopReason::Deadline);
         }
@@ -255,14 +271,17 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         let mut wait = self.waits.before(self.attempts, &settings.schedule());
         let gate = &self.policy.borrow().shared.gate;
         if gate.is_on() {
-            wait = gate.retry_wait(&PlannedRetry {
-                wait,
-                top: Duration::from_nanos(settings.schedule().top(self.attempts)),
-                cap: settings.cap,
-                attempts_left: settings.max_attempts - self.attempts,
-                time_left,
-                draw: self.waits.peek_fraction(),
-            });
+            wait = gate.retry_wait(
+                &self.ticket,
+                &PlannedRetry {
+                    wait,
+                    top: Duration::from_nanos(settings.schedule().top(self.attempts)),
+                    cap: settings.cap,
+                    attempts_left: settings.max_attempts - self.attempts,
+                    time_left,
+                    draw: self.waits.peek_fraction(),
+                },
+            );
         }
         if let Some(asked) = asked {
             if asked > settings.max_retry_after || asked >= time_left {
@@ -304,6 +323,28 @@ impl<P: Borrow<Policy>> Drop for Call<P> {
         if self.holds() {
             self.release();
         }
+    }
+}
+
+/// What the gate is told of a call.
+fn request(shared: &Shared, options: &CallOptions, deadline: Time, attempts: u32) -> Request {
+    let seconds = |limit| match limit {
+        NO_LIMIT => f64::INFINITY,
+        _ => limit as f64 * 1e-9,
+    };
+    let (usual_timeout, usual_patience) = (
+        shared.attempt_timeout.load(Relaxed),
+        shared.deadline.load(Relaxed),
+    );
+    let timeout = options.attempt_timeout.map_or(usual_timeout, nanos);
+    let patience = options.deadline.map_or(usual_patience, nanos);
+    Request {
+        endpoint: options.endpoint.unwrap_or_default(),
+        deadline,
+        attempts,
+        patience: seconds(patience),
+        allowance: seconds(timeout.min(patience)),
+        usual_allowance: seconds(usual_timeout.min(usual_patience)),
     }
 }
 

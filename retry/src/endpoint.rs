@@ -1,14 +1,23 @@
 //! Telling a host's endpoints apart, so that one broken route does not speak for the rest.
 
-/// A hash of the method and path in which all ids look alike: `/users/17` and `/users/18` are one
+use crate::gate::{GROUP_BITS, GROUPS};
+
+/// Hashes of the method and path in which all ids look alike: `/users/17` and `/users/18` are one
 /// endpoint.
+///
+/// A name cannot be told from a route, so beside the whole path's hash stand those of two wider
+/// groups: the paths of its length that end as it does, and those that differ only in their end.
 pub(crate) fn key(method: &str, path: &str) -> u64 {
     let start = mix(0xcbf2_9ce4_8422_2325, method.as_bytes());
-    path.as_bytes()
-        .split(|&byte| byte == b'/')
-        .fold(start, |hash, segment| {
-            mix(hash, if is_id(segment) { b"*" } else { segment })
-        })
+    let (mut whole, mut parent, mut length, mut last) = (start, start, 0, &[][..]);
+    for segment in path.as_bytes().split(|&byte| byte == b'/') {
+        last = if is_id(segment) { b"*" } else { segment };
+        (parent, whole, length) = (whole, mix(whole, last), length + 1);
+    }
+    let groups: [u64; GROUPS as usize] = [parent, mix(start ^ length, last), whole];
+    // The last multiplication carries every byte into the high bits.
+    let high = |hash: u64| hash.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - GROUP_BITS);
+    (groups.into_iter()).fold(0, |key, hash| key << GROUP_BITS | high(hash))
 }
 
 /// Numbers, UUIDs and tokens are ids. Names such as `v2`, `oauth2` and `shop.v1.Orders` are not.

@@ -144,7 +144,7 @@ pub use driver::blocking::BlockingRetry;
 #[cfg(feature = "tokio")]
 pub use driver::future::AsyncRetry;
 pub use error::{Cause, Error};
-pub use gate::{Gate, GateSnapshot};
+pub use gate::{Gate, GateSnapshot, GateState};
 pub use mode::Mode;
 pub use observe::{Event, EventKind};
 pub use overrides::Overrides;

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::gate::MAX_IN_FLIGHT;
 use crate::{BackoffKind, Budget, Gate, SettingsError, Share};
 
 /// A named preset: a backoff, a budget and a gate. The limits are set apart from it.
@@ -41,6 +42,10 @@ pub enum Mode {
     IstioBudget,
     /// Full jitter and [`Gate::adaptive`].
     Adaptive,
+    /// Full jitter behind [`Gate::breaker`].
+    CircuitBreaker,
+    /// Full jitter behind [`Gate::limit`] at 20 attempts in flight.
+    Bulkhead,
 }
 
 impl Mode {
@@ -57,6 +62,8 @@ impl Mode {
         Self::RatioBudget,
         Self::IstioBudget,
         Self::Adaptive,
+        Self::CircuitBreaker,
+        Self::Bulkhead,
     ];
 
     /// The mode's name, as settings spell it.
@@ -73,6 +80,8 @@ impl Mode {
             Self::RatioBudget => "ratio-budget",
             Self::IstioBudget => "istio-budget",
             Self::Adaptive => "adaptive",
+            Self::CircuitBreaker => "circuit-breaker",
+            Self::Bulkhead => "bulkhead",
         }
     }
 
@@ -101,6 +110,8 @@ impl Mode {
     pub(crate) fn gate(self) -> Gate {
         match self {
             Self::Adaptive => Gate::adaptive(),
+            Self::CircuitBreaker => Gate::breaker(),
+            Self::Bulkhead => Gate::limit(MAX_IN_FLIGHT),
             _ => Gate::none(),
         }
     }

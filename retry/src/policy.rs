@@ -8,7 +8,7 @@ use std::sync::{Arc, RwLock};
 use std::time::Duration;
 
 use crate::budget::BudgetState;
-use crate::gate::{GateState, Wakes};
+use crate::gate::{SharedGate, Wakes};
 use crate::observe::Observers;
 use crate::settings::resolved::Resolved;
 use crate::sync::{read, write};
@@ -35,7 +35,7 @@ pub(crate) struct Shared {
     pub(crate) attempt_timeout: AtomicU64,
     pub(crate) deadline: AtomicU64,
     pub(crate) budget: BudgetState,
-    pub(crate) gate: GateState,
+    pub(crate) gate: SharedGate,
     /// Shared with the policy's destinations.
     pub(crate) observers: Arc<Observers>,
     /// The host whose state this is, if it belongs to another policy.
@@ -183,7 +183,7 @@ impl Policy {
             .store(limit(settings.attempt_timeout), Relaxed);
         shared.deadline.store(limit(settings.deadline), Relaxed);
         shared.budget.configure(&settings.budget);
-        let mut released = shared.gate.configure(settings.gate, &settings.timing());
+        let mut released = shared.gate.configure(settings.gate);
         for destination in self.destinations() {
             released.append(destination.apply(settings));
         }

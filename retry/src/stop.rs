@@ -27,6 +27,8 @@ pub enum StopReason {
     GateFull,
     /// The gate held the call until it could no longer finish in time.
     Shed,
+    /// The circuit breaker was open, or had let all its trial calls through.
+    CircuitOpen,
 }
 
 impl StopReason {
@@ -40,6 +42,7 @@ impl StopReason {
         Self::RetryAfterTooLong,
         Self::GateFull,
         Self::Shed,
+        Self::CircuitOpen,
     ];
 
     /// A stable name in snake case, for logs and metric labels.
@@ -53,6 +56,7 @@ impl StopReason {
             Self::RetryAfterTooLong => "retry_after_too_long",
             Self::GateFull => "gate_full",
             Self::Shed => "shed",
+            Self::CircuitOpen => "circuit_open",
         }
     }
 }
@@ -68,6 +72,7 @@ impl fmt::Display for StopReason {
             Self::RetryAfterTooLong => "the server asked for too long a wait",
             Self::GateFull => "the gate's waiting line is full",
             Self::Shed => "the gate could not let the call through in time",
+            Self::CircuitOpen => "the circuit breaker is open",
         })
     }
 }

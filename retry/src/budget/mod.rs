@@ -12,7 +12,8 @@ use ledger::Ledger;
 pub(crate) use rule::defaults;
 pub use rule::{Budget, BudgetRule};
 use slots::Slots;
-use tokens::{TOKEN, Tokens, millionths};
+use tokens::TOKEN;
+pub(crate) use tokens::{Tokens, millionths};
 
 use crate::time::Time;
 use crate::verdict::Outcome;
@@ -175,9 +176,13 @@ impl BudgetState {
             }
         };
         if !allowed {
-            self.refused.fetch_add(1, Relaxed);
+            self.count_refusal();
         }
         allowed
+    }
+
+    pub(crate) fn count_refusal(&self) {
+        self.refused.fetch_add(1, Relaxed);
     }
 
     /// Gives back what `permit` holds, when its attempt ends or its call is dropped.

@@ -8,12 +8,12 @@ use crate::time::Time;
 /// Tokens are counted in millionths, so that ten earnings of 0.1 make exactly one.
 pub(super) const TOKEN: u64 = 1_000_000;
 
-pub(super) fn millionths(tokens: f64) -> u64 {
+pub(crate) fn millionths(tokens: f64) -> u64 {
     (tokens * TOKEN as f64).round() as u64
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Tokens {
+pub(crate) struct Tokens {
     level: AtomicU64,
     capacity: AtomicU64,
     reward: AtomicU64,
@@ -22,7 +22,7 @@ pub(super) struct Tokens {
 
 impl Tokens {
     /// Changes the size. The level stays, as far as it fits, unless `fill` is set.
-    pub(super) fn configure(&self, capacity: f64, reward: f64, fill: bool) {
+    pub(crate) fn configure(&self, capacity: f64, reward: f64, fill: bool) {
         let capacity = millionths(capacity);
         self.capacity.store(capacity, Relaxed);
         self.reward.store(millionths(reward), Relaxed);
@@ -34,13 +34,13 @@ impl Tokens {
     }
 
     #[inline]
-    pub(super) fn earn_reward(&self) {
+    pub(crate) fn earn_reward(&self) {
         self.earn(self.reward.load(Relaxed));
     }
 
     /// A full bucket, as in a healthy service, is only read, so threads do not contend for it.
     #[inline]
-    pub(super) fn earn(&self, amount: u64) {
+    pub(crate) fn earn(&self, amount: u64) {
         let capacity = self.capacity.load(Relaxed);
         let _ = self.level.fetch_update(Relaxed, Relaxed, |level| {
             (level < capacity).then(|| level.saturating_add(amount).min(capacity))
@@ -48,20 +48,20 @@ impl Tokens {
     }
 
     /// Adds what `per_second` has earned since the last refill.
-    pub(super) fn refill(&self, per_second: f64, now: Time) {
+    pub(crate) fn refill(&self, per_second: f64, now: Time) {
         let last = Time::from_nanos(self.refilled_at.fetch_max(now.as_nanos(), Relaxed));
         self.earn(millionths(per_second * now.since(last).as_secs_f64()));
     }
 
     /// Takes `amount` if it is all there.
-    pub(super) fn try_spend(&self, amount: u64) -> bool {
+    pub(crate) fn try_spend(&self, amount: u64) -> bool {
         self.level
             .fetch_update(Relaxed, Relaxed, |level| level.checked_sub(amount))
             .is_ok()
     }
 
     /// Takes `amount`, or what is left, and says whether more than half of the bucket remains.
-    pub(super) fn drain_stays_above_half(&self, amount: u64) -> bool {
+    pub(crate) fn drain_stays_above_half(&self, amount: u64) -> bool {
         let drain = |level: u64| level.saturating_sub(amount);
         let (Ok(before) | Err(before)) = self
             .level
@@ -69,7 +69,7 @@ impl Tokens {
         drain(before) > self.capacity.load(Relaxed) / 2
     }
 
-    pub(super) fn level(&self) -> f64 {
+    pub(crate) fn level(&self) -> f64 {
         self.level.load(Relaxed) as f64 / TOKEN as f64
     }
 }

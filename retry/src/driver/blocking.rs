@@ -102,7 +102,9 @@ where
                 Step::Stop(reason) => return Err(progress.error(reason)),
             };
             progress.sending();
+            let inside = progress.call.inside(&attempt);
             let result = (self.operation)();
+            drop(inside);
             let (verdict, status) = ((self.classify)(&result), None);
             let result = match result {
                 Ok(value) if verdict.is_success() => {

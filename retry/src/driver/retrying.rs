@@ -128,6 +128,7 @@ impl<P: Borrow<Policy> + Clone, F, E> Retrying<P, F, E> {
             };
 
             let mut poll_attempt = || {
+                let _inside = progress.call.inside(attempt);
                 if future.is_none() {
                     ready!(adapter.poll_ready(cx))?;
                     future.set(Some(send(adapter, attempt.number())));

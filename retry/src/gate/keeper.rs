@@ -1,304 +1,277 @@
-//! Lets attempts through as the pace allows, and keeps the rest in line.
-//!
-//! No task runs the gate. Whichever call touches it releases those that may go, and while the
-//! line waits for an instant, one call in it keeps the alarm.
+//! Everything behind the gate's lock: it takes each call to its lane or to the breaker, and counts.
 
+use std::mem::discriminant;
 use std::time::Duration;
 
-use super::baseline::EARLY_ATTEMPTS;
-use super::endpoints::Endpoints;
-use super::line::Line;
-use super::outage::LAG;
-use super::pace::{Pace, Timing};
-use super::rule::{Adaptive, GateRule};
-use super::spacing::PlannedRetry;
-use super::ticket::{Admission, Flight, Pass, Place, Request, Standing, Ticket};
+use super::adaptive::{Adaptive, Ended, PlannedRetry};
+use super::breaker::Breaker;
+use super::bypass::Streak;
+use super::lane::{Lane, Turn};
+use super::reserve::Reserve;
+use super::routes::{LaneId, Routes};
+use super::rule::GateRule;
+use super::snapshot::{GateSnapshot, GateState};
+use super::ticket::{Admission, Place, Request, Standing, Ticket, Watched};
 use super::wakes::WakerHandle;
-use crate::time::{Time, earlier, later, secs};
+use crate::time::{Time, later, secs};
 use crate::verdict::Outcome;
 use crate::{StopReason, Verdict};
 
-/// A gate's state at one moment.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize))]
-#[non_exhaustive]
-pub struct GateSnapshot {
-    /// Attempts that the gate let through and that have not ended.
-    pub in_flight: u32,
-    /// The most attempts that it now allows in flight, if it limits them.
-    pub limit: Option<u32>,
-    /// Whether it takes the destination to be down, and lets only probes through.
-    pub closed: bool,
-    /// Calls that are waiting.
-    pub waiting: u32,
-    /// Attempts held since the policy was built, or that would have been if it were enforced.
-    pub held: u64,
-    /// Calls refused because the line was full, or that would have been.
-    pub refused: u64,
-    /// Held calls given up because they could no longer finish in time.
-    pub shed: u64,
-}
-
 #[derive(Debug, Default)]
 pub(super) struct Keeper {
-    rule: Adaptive,
-    pace: Pace,
-    endpoints: Endpoints,
-    line: Line,
-    /// The waiting call that will ask again unprompted, and when.
-    alarm: Option<(Place, Time)>,
-    in_flight: u32,
+    rule: GateRule,
+    routes: Routes,
+    breaker: Breaker,
+    reserve: Reserve,
     /// Attempts in flight that an enforced gate would have in its line.
     excused: u32,
-    sent: u64,
     counts: GateSnapshot,
+    pub(super) streak: Streak,
     pub(super) to_wake: Vec<WakerHandle>,
 }
 
 impl Keeper {
-    pub(super) fn configure(&mut self, rule: GateRule, timing: &Timing) {
-        self.rule = match rule {
-            GateRule::Adaptive(rule) => rule,
-            GateRule::None {} => Adaptive {
-                enforce: false,
-                ..self.rule
-            },
+    pub(super) fn configure(&mut self, rule: GateRule) {
+        let is_new_kind = discriminant(&rule) != discriminant(&self.rule);
+        if is_new_kind {
+            self.routes.prepare();
+        }
+        let breaker = match rule {
+            GateRule::Breaker(breaker) => Some(breaker),
+            _ => None,
         };
-        self.pace.configure(timing, self.rule.max_wait);
-        while let Some(place) = self.line.newest().filter(|_| !self.rule.enforce) {
-            let waker = self.give_slot(place);
-            self.to_wake.extend(waker);
+        self.breaker.configure(breaker);
+        self.rule = rule;
+        for lane in self.routes.iter_mut() {
+            lane.max_in_flight = rule.max_in_flight();
+            if is_new_kind {
+                lane.adaptive = Adaptive::default();
+            }
+            if is_new_kind || !rule.is_enforced() {
+                lane.release_all(&mut self.to_wake);
+            }
+            lane.keep_alarm(&mut self.to_wake);
         }
     }
 
-    /// The answer to a call that is not in the line, unless it would have to join.
-    #[inline]
-    pub(super) fn answer_at_once(
+    fn is_adaptive(&self) -> bool {
+        matches!(self.rule, GateRule::Adaptive(_))
+    }
+
+    /// Whether successes have nothing to teach it.
+    pub(super) fn is_idle(&self) -> bool {
+        self.is_adaptive() && self.reserve.is_full() && !self.routes.iter().any(Lane::is_rationed)
+    }
+
+    fn waiting(&self) -> u32 {
+        self.routes.iter().map(|lane| lane.line.len() as u32).sum()
+    }
+
+    fn lane_for(&mut self, ticket: &mut Ticket, request: &Request, now: Time) -> LaneId {
+        if !self.is_adaptive() {
+            return LaneId::COMMON;
+        }
+        let routes = &mut self.routes;
+        let route = *(ticket.route).get_or_insert_with(|| routes.route_of(request.endpoint, now));
+        routes.lane_for(route, ticket.last == Some(Outcome::Throttled), now)
+    }
+
+    /// The answer to a call that is not in a line, unless it would have to join one.
+    pub(super) fn arrive(
         &mut self,
         ticket: &mut Ticket,
         request: &Request,
+        nested: bool,
         now: Time,
     ) -> Option<Admission> {
-        if let Some(pass) = self.pass_at_once(request, now) {
-            return Some(self.send(ticket, now, pass));
+        let id = self.lane_for(ticket, request, now);
+        let (enforced, is_adaptive) = (self.rule.is_enforced(), self.is_adaptive());
+        let lane = &mut self.routes[id];
+        let has_room = lane.has_room(now);
+        let is_paced = lane.is_rationed() && !nested;
+        let mut excused = false;
+        let refusal = if !self.breaker.admits(lane.sent, nested, now) {
+            Some(StopReason::CircuitOpen)
+        } else if has_room || nested {
+            let owed = ticket.last.filter(|_| is_adaptive && enforced && !is_paced);
+            if owed.is_some_and(|after| !self.reserve.try_retry(after, now)) {
+                return Some(Admission::Refuse(StopReason::BudgetExhausted));
+            }
+            None
+        } else if self.waiting() + self.excused >= self.rule.line().max_waiting {
+            Some(StopReason::GateFull)
+        } else if enforced {
+            return None;
+        } else {
+            excused = true;
+            None
+        };
+        self.counts.refused += u64::from(refusal.is_some());
+        if let Some(reason) = refusal.filter(|_| enforced) {
+            return Some(Admission::Refuse(reason));
         }
-        let full = self.line.len() >= self.rule.max_waiting as usize;
-        self.counts.refused += u64::from(full);
-        full.then_some(Admission::Refuse(StopReason::GateFull))
+        self.counts.held += u64::from(excused);
+        self.excused += u32::from(excused);
+        let lane = &mut self.routes[id];
+        match has_room {
+            true => lane.take_slot(now),
+            false => lane.in_flight += 1,
+        }
+        let mut flight = lane.launch(id, now);
+        flight.excused = excused;
+        flight.rationed |= self.breaker.state() != GateState::Passing;
+        Some(Admission::Go(flight))
     }
 
-    pub(super) fn admit(
+    /// Puts a call in its line if it is not there yet, and says what becomes of it.
+    pub(super) fn wait(
         &mut self,
         ticket: &mut Ticket,
         request: &Request,
         now: Time,
         waker: WakerHandle,
     ) -> Admission {
-        let (place, since) = match ticket.standing {
-            Standing::Admitted(_) => return Admission::Go,
-            Standing::Waiting { place, since } => {
-                if let Some(stored) = self.line.waker(place) {
+        let standing = match ticket.standing {
+            Some(standing) => {
+                if let Some(stored) = self.routes[standing.lane].line.waker(standing.place) {
                     *stored = waker;
                 }
-                (place, since)
+                standing
             }
-            Standing::Outside => {
-                if let Some(admission) = self.answer_at_once(ticket, request, now) {
-                    return admission;
-                }
-                self.counts.held += 1;
-                let due = match request.deadline {
-                    Time::NEVER => later(now, self.rule.max_wait.as_secs_f64() - ticket.waited),
-                    deadline => deadline,
-                };
-                let place = self.line.join(due, request, waker);
-                ticket.standing = Standing::Waiting { place, since: now };
-                (place, now)
+            // The lock was let go since it arrived.
+            None => match self.arrive(ticket, request, false, now) {
+                Some(admission) => return admission,
+                None => self.join(ticket, request, now, waker),
+            },
+        };
+        let lane = &mut self.routes[standing.lane];
+        let turn = lane.turn_of(standing.place, request, now, &mut self.to_wake);
+        ticket.standing = matches!(turn, Turn::Later(_)).then_some(standing);
+        match turn {
+            Turn::Later(until) => Admission::Hold { until },
+            Turn::Now => {
+                ticket.waited += secs(standing.since, now) as f32;
+                Admission::Go(lane.launch(standing.lane, now))
             }
-        };
-        let admission = self.wait_in_line(place, request, now);
-        self.keep_alarm();
-        match admission {
-            Admission::Go => {
-                ticket.waited += secs(since, now);
-                return self.send(ticket, now, Pass::Admitted);
+            Turn::Never => {
+                self.counts.shed += 1;
+                Admission::Refuse(StopReason::Shed)
             }
-            Admission::Refuse(_) => ticket.standing = Standing::Outside,
-            Admission::Hold { .. } => {}
         }
-        admission
     }
 
-    #[inline]
-    fn pass_at_once(&mut self, request: &Request, now: Time) -> Option<Pass> {
-        if self.endpoints.is_broken(request.endpoint) {
-            return Some(Pass::Apart);
-        }
-        let pass = if self.line.is_empty() && self.pace.next_send(self.in_flight) <= now {
-            self.pace.sent(now, 0);
-            Pass::Admitted
-        } else if self.endpoints.is_bystander(request.endpoint) {
-            Pass::Admitted
-        } else if self.rule.enforce {
-            return None;
-        } else if self.excused >= self.rule.max_waiting {
-            self.counts.refused += 1;
-            Pass::Admitted
-        } else {
-            self.counts.held += 1;
-            self.excused += 1;
-            Pass::Excused
+    fn join(
+        &mut self,
+        ticket: &mut Ticket,
+        request: &Request,
+        now: Time,
+        waker: WakerHandle,
+    ) -> Standing {
+        self.counts.held += 1;
+        let due = match request.deadline {
+            Time::NEVER => later(now, self.patience(request) - f64::from(ticket.waited)),
+            deadline => deadline,
         };
-        self.in_flight += 1;
-        Some(pass)
+        let lane = self.lane_for(ticket, request, now);
+        let place = self.routes[lane].line.join(due, request.attempts, waker);
+        let since = now;
+        Standing { lane, place, since }
     }
 
-    fn wait_in_line(&mut self, place: Place, request: &Request, now: Time) -> Admission {
-        self.alarm = self.alarm.filter(|(keeper, _)| *keeper != place);
-        self.release(now, Some(place));
-        if !self.line.contains(place) {
-            return Admission::Go;
-        }
-        // A few errors may be bad luck, so on those alone a call gets a last try, not the door.
-        let last_try =
-            self.pace.outage.is_doubtful() && self.pace.window_opens(self.in_flight) <= now;
-        let needed = match request.deadline {
-            Time::NEVER => 0.0,
-            _ if last_try => self.pace.ample_time().max(LAG),
-            _ => self.pace.least_time(),
-        };
-        let mut until = earlier(place.due, needed);
-        if now < until {
-            let next_send = self.pace.next_send(self.in_flight);
-            if self.alarm.is_none_or(|(_, at)| at > next_send) {
-                until = until.min(next_send);
-                self.alarm = Some((place, until));
-            }
-            Admission::Hold { until }
-        } else if last_try && now < request.deadline {
-            self.give_slot(place);
-            Admission::Go
-        } else {
-            self.line.leave(place);
-            self.counts.shed += 1;
-            Admission::Refuse(StopReason::Shed)
+    /// The longest that a call can be held, in seconds.
+    fn patience(&self, request: &Request) -> f64 {
+        match request.deadline {
+            Time::NEVER => self.rule.line().max_wait.as_secs_f64(),
+            _ => request.patience,
         }
     }
 
-    #[inline]
-    fn send(&mut self, ticket: &mut Ticket, now: Time, pass: Pass) -> Admission {
-        self.sent += 1;
-        let load = match self.pace.limit() {
-            Some(limit) if self.in_flight <= 1 => limit.min(1.0) as f32,
-            _ => self.in_flight.max(1) as f32,
-        };
-        ticket.standing = Standing::Admitted(Flight {
-            sent: now,
-            load,
-            early: self.sent <= EARLY_ATTEMPTS,
-            pass,
-        });
-        Admission::Go
-    }
-
-    /// Gives out every slot that is free, and wakes each call that gets one, unless it is `asking`.
-    fn release(&mut self, now: Time, asking: Option<Place>) {
-        while self.pace.next_send(self.in_flight) <= now {
-            let chosen = if self.pace.outage.is_closed() {
-                self.line.best_probe()
-            } else {
-                self.line.next(later(now, self.pace.ample_time()))
-            };
-            let Some(place) = chosen else { return };
-            let waker = self.give_slot(place);
-            self.to_wake.extend(waker.filter(|_| asking != Some(place)));
-            self.pace.sent(now, self.line.len());
-        }
-    }
-
-    fn give_slot(&mut self, place: Place) -> Option<WakerHandle> {
-        self.in_flight += 1;
-        self.line.leave(place)
-    }
-
-    /// Makes sure that some waiting call asks again by the time the next may be sent.
-    fn keep_alarm(&mut self) {
-        let next_send = self.pace.next_send(self.in_flight);
-        if self
-            .alarm
-            .is_some_and(|(place, at)| at <= next_send && self.line.contains(place))
-        {
-            return;
-        }
-        self.alarm = self.line.newest().map(|place| (place, Time::ZERO));
-        if let Some((place, _)) = self.alarm {
-            self.to_wake.extend(self.line.waker(place).cloned());
-        }
-    }
-
-    #[inline]
     pub(super) fn attempt_ended(
         &mut self,
-        flight: Flight,
+        flight: &Watched,
         request: &Request,
         verdict: Verdict,
         now: Time,
     ) {
-        self.vacate(Standing::Admitted(flight));
-        if verdict.outcome.shows_health() {
-            self.endpoints.worked(request.endpoint);
-        } else if self.endpoints.failed(request.endpoint) && verdict.outcome != Outcome::Transient {
-            self.pace.forget_congestion();
-        } else if let Some(place) = self
-            .line
-            .find(|other| other != request.endpoint && self.endpoints.is_bystander(other))
-        {
-            let waker = self.give_slot(place);
-            self.to_wake.extend(waker);
+        let (is_adaptive, patience) = (self.is_adaptive(), self.patience(request));
+        let throttled_lane = self.routes.is_for_throttled(flight.lane);
+        self.excused -= u32::from(flight.excused);
+        let lane = &mut self.routes[flight.lane];
+        lane.in_flight -= 1;
+        (self.breaker).attempt_ended(flight.number, lane.sent, verdict.outcome, now);
+        if verdict.is_success() {
+            self.reserve.succeeded(request.attempts);
+            lane.latency.add(secs(flight.sent, now));
         }
-        if !self.endpoints.is_broken(request.endpoint) {
-            self.pace
-                .learn(&flight, request.deadline, verdict, now, self.line.len());
+        if is_adaptive {
+            lane.adaptive.learn(&Ended {
+                flight,
+                request,
+                verdict,
+                now,
+                patience,
+                throttled_lane,
+                usual: lane.latency,
+                sent: lane.sent,
+                in_flight: lane.in_flight,
+                waiting: lane.line.len(),
+            });
         }
-        if !self.line.is_empty() {
-            self.release(now, None);
-            self.keep_alarm();
+        if !lane.line.is_empty() {
+            lane.release(now, None, &mut self.to_wake);
+            lane.keep_alarm(&mut self.to_wake);
         }
     }
 
     /// There is no clock in a destructor, so the call that keeps the alarm passes the slot on.
-    pub(super) fn abandon(&mut self, standing: Standing) {
-        self.vacate(standing);
-        self.keep_alarm();
+    pub(super) fn cancel(&mut self, flight: &Watched) {
+        self.excused -= u32::from(flight.excused);
+        self.breaker.cancel(flight.number);
+        let lane = &mut self.routes[flight.lane];
+        lane.in_flight -= 1;
+        lane.keep_alarm(&mut self.to_wake);
     }
 
-    #[inline]
-    fn vacate(&mut self, standing: Standing) {
-        let had_slot = match standing {
-            Standing::Outside => false,
-            Standing::Waiting { place, .. } => self.line.leave(place).is_none(),
-            Standing::Admitted(Flight { pass, .. }) => {
-                self.excused -= u32::from(pass == Pass::Excused);
-                pass != Pass::Apart
+    /// Takes a call out of its line, or takes back the slot that it was given.
+    pub(super) fn leave(&mut self, lane: LaneId, place: Place) {
+        let lane = &mut self.routes[lane];
+        lane.in_flight -= u32::from(lane.line.leave(place).is_none());
+        lane.keep_alarm(&mut self.to_wake);
+    }
+
+    pub(super) fn retry_wait(&self, ticket: &Ticket, retry: &PlannedRetry) -> Duration {
+        let lane = ticket.route.and_then(|route| self.routes.find(route));
+        match lane.filter(|_| self.is_adaptive() && self.rule.is_enforced()) {
+            Some(lane) => {
+                let lane = &self.routes[lane];
+                retry.spaced(lane.adaptive.failing(), lane.ample_time())
             }
-        };
-        self.in_flight -= u32::from(had_slot);
-    }
-
-    pub(super) fn retry_wait(&self, retry: &PlannedRetry) -> Duration {
-        if self.rule.enforce {
-            self.pace.retry_wait(retry)
-        } else {
-            retry.wait
+            None => retry.wait,
         }
     }
 
     pub(super) fn snapshot(&self) -> GateSnapshot {
+        let lanes = || self.routes.iter();
+        let adaptive_limit = || {
+            let limits = lanes().filter_map(|lane| lane.adaptive.limit());
+            limits
+                .map(|it| it.ceil() as u32)
+                .reduce(u32::saturating_add)
+        };
+        let limit = self.rule.max_in_flight().or_else(adaptive_limit);
+        let state = if lanes().any(|lane| lane.adaptive.is_probing()) {
+            GateState::Probing
+        } else if lanes().any(Lane::is_rationed) {
+            GateState::Limiting
+        } else {
+            self.breaker.state()
+        };
         GateSnapshot {
-            in_flight: self.in_flight,
-            limit: self.pace.limit().map(|limit| limit.ceil() as u32),
-            closed: self.pace.outage.is_closed(),
-            waiting: self.line.len() as u32,
+            state,
+            in_flight: lanes().map(|lane| lane.in_flight).sum(),
+            limit,
+            closed: matches!(state, GateState::Probing | GateState::Refusing),
+            waiting: self.waiting(),
             ..self.counts
         }
     }

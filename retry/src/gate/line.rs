@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::ticket::{Place, Request};
+use super::ticket::Place;
 use super::wakes::WakerHandle;
 use crate::time::Time;
 
@@ -12,7 +12,6 @@ const PROBE_CANDIDATES: usize = 256;
 #[derive(Debug)]
 struct Waiter {
     attempts: u32,
-    endpoint: u64,
     waker: WakerHandle,
 }
 
@@ -35,20 +34,12 @@ impl Line {
         self.waiters.contains_key(&place)
     }
 
-    pub(super) fn join(&mut self, due: Time, request: &Request, waker: WakerHandle) -> Place {
+    pub(super) fn join(&mut self, due: Time, attempts: u32, waker: WakerHandle) -> Place {
         self.arrivals += 1;
-        let place = Place {
-            due,
-            arrival: self.arrivals,
-        };
-        self.waiters.insert(
-            place,
-            Waiter {
-                attempts: request.attempts,
-                endpoint: request.endpoint,
-                waker,
-            },
-        );
+        let unspent = u8::MAX - attempts.min(u8::MAX.into()) as u8;
+        let rank = u64::from(unspent) << 56 | self.arrivals;
+        let place = Place { due, rank };
+        self.waiters.insert(place, Waiter { attempts, waker });
         place
     }
 
@@ -71,21 +62,13 @@ impl Line {
         let mut with_time = self.waiters.range(
             Place {
                 due: comfortable,
-                arrival: 0,
+                rank: 0,
             }..,
         );
         with_time
             .next()
             .map(|(place, _)| *place)
             .or_else(|| self.newest())
-    }
-
-    /// One of the newest calls whose endpoint is `wanted`.
-    pub(super) fn find(&self, wanted: impl Fn(u64) -> bool) -> Option<Place> {
-        let mut newest = self.waiters.iter().rev().take(PROBE_CANDIDATES);
-        newest
-            .find(|(_, waiter)| wanted(waiter.endpoint))
-            .map(|(place, _)| *place)
     }
 
     /// The call that can best afford to lose an attempt.

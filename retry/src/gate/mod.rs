@@ -1,32 +1,49 @@
 //! The gate: whether an attempt is sent now, later or never.
 //!
-//! Each attempt that ends teaches the `pace` two things. Its `outage` detector closes the gate
-//! after an unusually long run of errors, lets probes through, and reopens it gradually. Its
-//! `window` is a concurrency limit, set by Little's law when latency climbs from the `baseline`
-//! toward the timeout, and raised if a `trial` finds that latency does not depend on load.
-//! `endpoints` keeps one broken route from counting against the whole host.
+//! There are three kinds: a circuit `breaker`, a fixed concurrency limit, and the `adaptive` gate,
+//! which guarantees four things.
 //!
-//! The `keeper` admits an attempt when both allow it, and otherwise puts its call in a bounded
-//! `line`, ordered by deadline, until it gets a slot or can no longer finish in time. A call's
-//! side of that is its `ticket`. Apart from all this, `spacing` fits retries to the deadline.
+//! 1. **It lets go.** Once a route answers again, no call to it is held after 10 s plus ten of the
+//!    timeouts that its attempts ran into. No pause is longer than [`adaptive::LONGEST_PAUSE`]
+//!    whatever the settings, and what it has learned expires unless attempts confirm it.
+//! 2. **It holds calls only on evidence that holding helps.** The only evidence is a run of failures
+//!    too long for chance, so while nothing fails nothing is held, however slow. A timeout is no
+//!    evidence if a later attempt was answered promptly, since a queue delays every answer. A
+//!    concurrency limit grows for as long as latency does not, and lifts when nobody waits for it.
+//! 3. **It never leaves a route unprotected.** A retry either passes through a gate that is pacing
+//!    its route, or is paid for from the host's `reserve`, a token bucket.
+//! 4. **Trouble stays where it is.** Each route has its own `lane`, which learns only from its own
+//!    attempts, and calls that were throttled wait apart from those that were not. `routes` bounds
+//!    the lanes. Routes that share a queue each meet it for themselves.
 //!
-//! One mutex guards the state, and no waker is touched under it: see `wakes`. Every slot belongs
-//! to one [`Ticket`] or [`Flight`], whose owner gives it back when dropped.
+//! The `keeper` holds all of this behind one mutex, and no waker is touched under it: see `wakes`.
+//! A busy, healthy destination goes round the mutex: see `bypass`. Every slot belongs to one
+//! [`Ticket`] or [`Flight`], whose owner gives it back when dropped.
 
+macro_rules! t {
+    ($name:literal, $default:expr) => {{
+        static V: std::sync::LazyLock<f64> = std::sync::LazyLock::new(|| {
+            std::env::var($name).map_or($default, |v| v.parse().unwrap())
+        });
+        *V
+    }};
+}
+
+mod adaptive;
 mod average;
-mod baseline;
-mod endpoints;
+mod breaker;
+mod builder;
+mod bypass;
 mod keeper;
+mod lane;
 mod line;
-mod outage;
-mod pace;
+mod nesting;
+mod reserve;
+mod routes;
 mod rule;
-mod sample;
-mod spacing;
+mod snapshot;
 mod ticket;
-mod trial;
 mod wakes;
-mod window;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -34,32 +51,39 @@ use std::sync::{Arc, Mutex};
 use std::task::Waker;
 use std::time::Duration;
 
-pub use keeper::GateSnapshot;
+pub(crate) use adaptive::PlannedRetry;
+pub use builder::Gate;
+use bypass::Bypass;
 use keeper::Keeper;
-pub(crate) use pace::Timing;
-pub use rule::{Gate, GateRule};
-pub(crate) use spacing::PlannedRetry;
-use ticket::Standing;
+pub(crate) use nesting::Inside;
+#[cfg(any(feature = "__http", feature = "unstable"))]
+pub(crate) use routes::{GROUP_BITS, GROUPS};
+pub use rule::GateRule;
+pub(crate) use rule::MAX_IN_FLIGHT;
+pub use snapshot::{GateSnapshot, GateState};
 pub(crate) use ticket::{Admission, Flight, Request, Ticket};
+use ticket::{Standing, Watched};
 pub(crate) use wakes::Wakes;
 
 use crate::sync::lock;
 use crate::time::Time;
 use crate::verdict::Verdict;
 
+/// One destination's gate, which its calls share.
 #[derive(Debug, Default)]
-pub(crate) struct GateState {
+pub(crate) struct SharedGate {
     on: AtomicBool,
+    bypass: Bypass,
     keeper: Mutex<Keeper>,
 }
 
-impl GateState {
+impl SharedGate {
     /// Gives the calls that this releases, since the caller holds a lock of its own.
-    pub(crate) fn configure(&self, rule: GateRule, timing: &Timing) -> Wakes {
+    pub(crate) fn configure(&self, rule: GateRule) -> Wakes {
         let mut keeper = lock(&self.keeper);
-        keeper.configure(rule, timing);
-        self.on
-            .store(matches!(rule, GateRule::Adaptive(_)), Relaxed);
+        keeper.configure(rule);
+        self.bypass.close();
+        self.on.store(rule != GateRule::None {}, Relaxed);
         Wakes(std::mem::take(&mut keeper.to_wake))
     }
 
@@ -68,7 +92,12 @@ impl GateState {
         self.on.load(Relaxed)
     }
 
+    /// A flight for a call's first attempt, if the gate need not be asked.
     #[inline]
+    pub(crate) fn bypass(&self, now: Time) -> Option<Flight> {
+        self.bypass.enter(now).map(Flight::Unwatched)
+    }
+
     pub(crate) fn admit<'w>(
         &self,
         ticket: &mut Ticket,
@@ -76,46 +105,77 @@ impl GateState {
         now: Time,
         waker: impl FnOnce() -> &'w Waker,
     ) -> Admission {
-        if !ticket.is_active()
-            && let Some(admission) = self.with(|keeper| keeper.answer_at_once(ticket, request, now))
-        {
-            return admission;
+        if !ticket.is_active() {
+            let nested = Inside::is(self);
+            if let Some(admission) = self.with(|keeper| keeper.arrive(ticket, request, nested, now))
+            {
+                return admission;
+            }
         }
         let waker = waker();
         let known = ticket.waker.take().filter(|known| known.will_wake(waker));
         let waker = known.unwrap_or_else(|| Arc::new(waker.clone()));
         let handle = Arc::downgrade(&waker);
-        let admission = self.with(|keeper| keeper.admit(ticket, request, now, handle));
+        let admission = self.with(|keeper| keeper.wait(ticket, request, now, handle));
         ticket.waker = matches!(admission, Admission::Hold { .. }).then_some(waker);
         admission
     }
 
+    /// `ending` gives the call and the time, which an attempt that bypassed the gate does not need.
     #[inline]
     pub(crate) fn attempt_ended(
         &self,
         flight: Flight,
-        request: &Request,
+        ticket: &mut Ticket,
         verdict: Verdict,
-        now: Time,
+        ending: impl FnOnce() -> (Request, Time),
     ) {
-        self.with(|keeper| keeper.attempt_ended(flight, request, verdict, now));
+        ticket.last = Some(verdict.outcome);
+        match flight {
+            Flight::Unwatched(stripe) => {
+                self.bypass.leave(stripe);
+                if !verdict.outcome.shows_health() {
+                    self.bypass.close();
+                }
+            }
+            Flight::Watched(flight) => self.learn(&flight, verdict, ending()),
+        }
+    }
+
+    fn learn(&self, flight: &Watched, verdict: Verdict, (request, now): (Request, Time)) {
+        self.with(|keeper| {
+            keeper.attempt_ended(flight, &request, verdict, now);
+            if !verdict.outcome.shows_health() {
+                keeper.streak.reset();
+                self.bypass.close();
+            } else if keeper.streak.is_fast(now) && keeper.is_idle() {
+                self.bypass.open(now);
+            }
+        });
     }
 
     pub(crate) fn cancel(&self, flight: Flight) {
-        self.with(|keeper| keeper.abandon(Standing::Admitted(flight)));
+        match flight {
+            Flight::Unwatched(stripe) => self.bypass.leave(stripe),
+            Flight::Watched(flight) => self.with(|keeper| keeper.cancel(&flight)),
+        }
     }
 
     pub(crate) fn abandon(&self, ticket: &mut Ticket) {
-        self.with(|keeper| keeper.abandon(std::mem::take(&mut ticket.standing)));
+        if let Some(Standing { lane, place, .. }) = ticket.standing.take() {
+            self.with(|keeper| keeper.leave(lane, place));
+        }
     }
 
     /// The wait to take in place of the planned one.
-    pub(crate) fn retry_wait(&self, retry: &PlannedRetry) -> Duration {
-        lock(&self.keeper).retry_wait(retry)
+    pub(crate) fn retry_wait(&self, ticket: &Ticket, retry: &PlannedRetry) -> Duration {
+        lock(&self.keeper).retry_wait(ticket, retry)
     }
 
     pub(crate) fn snapshot(&self) -> GateSnapshot {
-        lock(&self.keeper).snapshot()
+        let mut snapshot = lock(&self.keeper).snapshot();
+        snapshot.in_flight = snapshot.in_flight.saturating_add(self.bypass.in_flight());
+        snapshot
     }
 
     /// Runs `change` under the lock, and wakes calls after it.

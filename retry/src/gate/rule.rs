@@ -4,70 +4,10 @@ use std::time::Duration;
 
 use crate::SettingsError;
 
-/// Makes calls wait, first attempts included, while their destination is down or congested.
-///
-/// A held call takes longer and a failure is reported later. In return the destination gets no
-/// more load than it can serve, and calls keep their attempts for when it can serve them.
-///
-/// ```
-/// use stormbreak::{Gate, Settings};
-///
-/// // Count what the gate would do, and change nothing yet.
-/// let policy = Settings::new().gate(Gate::adaptive().enforce(false)).build()?;
-/// assert_eq!(policy.snapshot().gate.held, 0);
-/// # Ok::<(), stormbreak::SettingsError>(())
-/// ```
-#[derive(Clone, Debug, PartialEq)]
-#[cfg_attr(
-    feature = "serde",
-    derive(serde::Serialize, serde::Deserialize),
-    serde(transparent)
-)]
-#[cfg_attr(feature = "unstable", derive(schemars::JsonSchema))]
-#[must_use]
-pub struct Gate {
-    pub(crate) rule: GateRule,
-}
+/// A bulkhead's limit, unless it is set.
+pub(crate) const MAX_IN_FLIGHT: u32 = 20;
 
-impl Gate {
-    /// Holds nothing.
-    pub fn none() -> Self {
-        Self {
-            rule: GateRule::None {},
-        }
-    }
-
-    /// A gate that learns from its calls' results and latencies, and needs no tuning.
-    pub fn adaptive() -> Self {
-        Self {
-            rule: GateRule::Adaptive(Adaptive::default()),
-        }
-    }
-
-    /// With `false`, the gate counts what it would have held or refused and lets it all through.
-    pub fn enforce(self, enforce: bool) -> Self {
-        self.with(|gate| gate.enforce = enforce)
-    }
-
-    /// The most calls that may wait at once, 10,000 unless set.
-    pub fn max_waiting(self, calls: u32) -> Self {
-        self.with(|gate| gate.max_waiting = calls)
-    }
-
-    /// How long in all a call with no deadline may be held, 10 s unless set.
-    pub fn max_wait(self, wait: Duration) -> Self {
-        self.with(|gate| gate.max_wait = wait)
-    }
-
-    fn with(mut self, change: impl FnOnce(&mut Adaptive)) -> Self {
-        if let GateRule::Adaptive(gate) = &mut self.rule {
-            change(gate);
-        }
-        self
-    }
-}
-
-/// Makes calls wait while their destination is down or congested.
+/// Holds calls back from a destination that is in trouble.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(
     feature = "serde",
@@ -79,7 +19,13 @@ pub enum GateRule {
     /// Holds nothing.
     None {},
     /// Learns when to hold calls from their results and latencies.
-    Adaptive(Adaptive),
+    Adaptive(AdaptiveRule),
+    /// A circuit breaker, which fails calls at once while too many have failed.
+    #[cfg_attr(feature = "serde", serde(alias = "circuit-breaker"))]
+    Breaker(BreakerRule),
+    /// A bulkhead, which makes calls wait while a fixed number of attempts are in flight.
+    #[cfg_attr(feature = "serde", serde(alias = "bulkhead"))]
+    Limit(LimitRule),
 }
 
 /// The adaptive gate's settings.
@@ -90,7 +36,7 @@ pub enum GateRule {
     serde(default, deny_unknown_fields)
 )]
 #[cfg_attr(feature = "unstable", derive(schemars::JsonSchema))]
-pub struct Adaptive {
+pub struct AdaptiveRule {
     /// If false, the gate only counts what it would have done.
     pub enforce: bool,
     /// The most calls that may wait at once.
@@ -101,7 +47,82 @@ pub struct Adaptive {
     pub max_wait: Duration,
 }
 
-impl Default for Adaptive {
+/// A bulkhead's settings.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(default, deny_unknown_fields)
+)]
+#[cfg_attr(feature = "unstable", derive(schemars::JsonSchema))]
+pub struct LimitRule {
+    /// The most attempts in flight.
+    pub max_in_flight: u32,
+    /// If false, the gate only counts what it would have done.
+    pub enforce: bool,
+    /// The most calls that may wait at once.
+    pub max_waiting: u32,
+    /// How long in all a call with no deadline may be held.
+    #[cfg_attr(feature = "serde", serde(with = "crate::spelling::duration"))]
+    #[cfg_attr(feature = "unstable", schemars(with = "String"))]
+    pub max_wait: Duration,
+}
+
+/// A circuit breaker's settings.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(default, deny_unknown_fields)
+)]
+#[cfg_attr(feature = "unstable", derive(schemars::JsonSchema))]
+pub struct BreakerRule {
+    /// The share of failed attempts at which it opens.
+    #[cfg_attr(
+        feature = "serde",
+        serde(deserialize_with = "crate::spelling::share::deserialize")
+    )]
+    #[cfg_attr(feature = "unstable", schemars(extend("type" = ["number", "string"])))]
+    pub failure_rate: f64,
+    /// How many of the last attempts it judges by.
+    pub window: u32,
+    /// How many attempts it must have seen before it can open.
+    pub min_calls: u32,
+    /// How long it stays open.
+    #[cfg_attr(feature = "serde", serde(with = "crate::spelling::duration"))]
+    #[cfg_attr(feature = "unstable", schemars(with = "String"))]
+    pub open_for: Duration,
+    /// How many attempts it lets through while half open.
+    pub trial_calls: u32,
+    /// The state to keep it in, whatever happens.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
+    pub force: Option<Forced>,
+    /// If false, the gate only counts what it would have done.
+    pub enforce: bool,
+}
+
+/// A state that a circuit breaker is kept in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(rename_all = "kebab-case")
+)]
+#[cfg_attr(feature = "unstable", derive(schemars::JsonSchema))]
+pub enum Forced {
+    /// Every call fails at once.
+    Open,
+    /// Every call goes through.
+    Closed,
+}
+
+impl Default for GateRule {
+    fn default() -> Self {
+        Self::None {}
+    }
+}
+
+impl Default for AdaptiveRule {
     fn default() -> Self {
         Self {
             enforce: true,
@@ -111,11 +132,80 @@ impl Default for Adaptive {
     }
 }
 
+impl Default for LimitRule {
+    fn default() -> Self {
+        let line = AdaptiveRule::default();
+        Self {
+            max_in_flight: MAX_IN_FLIGHT,
+            enforce: line.enforce,
+            max_waiting: line.max_waiting,
+            max_wait: line.max_wait,
+        }
+    }
+}
+
+/// resilience4j's, but for two. It waits for 100 calls, which a small caller takes too long to
+/// make, and stays open for 60 s, which outlasts most faults; 5 s is Polly's.
+impl Default for BreakerRule {
+    fn default() -> Self {
+        Self {
+            failure_rate: 0.5,
+            window: 100,
+            min_calls: 20,
+            open_for: Duration::from_secs(5),
+            trial_calls: 10,
+            force: None,
+            enforce: true,
+        }
+    }
+}
+
 impl GateRule {
+    pub(super) fn is_enforced(&self) -> bool {
+        match self {
+            Self::Breaker(rule) => rule.enforce,
+            _ => self.line().enforce,
+        }
+    }
+
+    /// The bounds on waiting. A gate that makes no call wait has the defaults.
+    pub(super) fn line(&self) -> AdaptiveRule {
+        match *self {
+            Self::Adaptive(rule) => rule,
+            Self::Limit(rule) => AdaptiveRule {
+                enforce: rule.enforce,
+                max_waiting: rule.max_waiting,
+                max_wait: rule.max_wait,
+            },
+            Self::None {} | Self::Breaker(_) => AdaptiveRule::default(),
+        }
+    }
+
+    pub(super) fn max_in_flight(&self) -> Option<u32> {
+        match self {
+            Self::Limit(rule) => Some(rule.max_in_flight),
+            _ => None,
+        }
+    }
+
     pub(crate) fn check(&self) -> Result<(), SettingsError> {
-        let Self::Adaptive(gate) = self else {
-            return Ok(());
+        let count = |key, count: u32, least, most| {
+            SettingsError::check_range(key, count.into(), least, most)
         };
-        SettingsError::check_range("gate.max_waiting", gate.max_waiting.into(), 0.0, 1e7)
+        count("gate.max_waiting", self.line().max_waiting, 0.0, 1e7)?;
+        match self {
+            Self::Limit(rule) => count("gate.max_in_flight", rule.max_in_flight, 1.0, 1e7),
+            Self::Breaker(rule) => {
+                if !(rule.failure_rate > 0.0 && rule.failure_rate <= 1.0) {
+                    let percent = rule.failure_rate * 100.0;
+                    let problem = format!("must be above 0% and at most 100%, not {percent}%");
+                    return Err(SettingsError::new("gate.failure_rate", problem));
+                }
+                count("gate.window", rule.window, 1.0, 1e4)?;
+                count("gate.min_calls", rule.min_calls, 1.0, 1e4)?;
+                count("gate.trial_calls", rule.trial_calls, 1.0, 1e4)
+            }
+            Self::None {} | Self::Adaptive(_) => Ok(()),
+        }
     }
 }

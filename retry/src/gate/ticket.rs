@@ -3,86 +3,90 @@
 use std::sync::Arc;
 use std::task::Waker;
 
+use super::bypass::Stripe;
+use super::routes::{LaneId, RouteKey};
 use crate::StopReason;
 use crate::time::Time;
+use crate::verdict::Outcome;
 
 /// The gate's answer to a call that wants to send an attempt.
 #[derive(Clone, Copy)]
 pub(crate) enum Admission {
-    Go,
+    Go(Watched),
     Hold { until: Time },
     Refuse(StopReason),
 }
 
-/// What the gate needs to know about a call.
+/// What the gate needs to know about a call. Spans are in seconds, and infinite if unlimited.
 pub(crate) struct Request {
     pub(crate) endpoint: u64,
     pub(crate) deadline: Time,
     pub(crate) attempts: u32,
+    /// How long the whole call may take.
+    pub(crate) patience: f64,
+    /// How long one of its attempts may take, if it is sent at once.
+    pub(crate) allowance: f64,
+    /// The same for a call that overrides nothing.
+    pub(crate) usual_allowance: f64,
 }
 
-/// One call's standing with the gate.
+/// One call's dealings with the gate.
 #[derive(Debug, Default)]
 pub(crate) struct Ticket {
-    pub(super) standing: Standing,
+    pub(super) standing: Option<Standing>,
+    /// Found once, so that a retry does not make its route look like one that recurs.
+    pub(super) route: Option<RouteKey>,
+    /// How its last attempt ended.
+    pub(super) last: Option<Outcome>,
     /// Seconds spent in the line by earlier attempts.
-    pub(super) waited: f64,
+    pub(super) waited: f32,
     /// While the call is held. It is never touched under the lock.
     pub(super) waker: Option<Arc<Waker>>,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) enum Standing {
-    #[default]
-    Outside,
-    /// In the line, or taken from it with a slot that the call has yet to learn of.
-    Waiting { place: Place, since: Time },
-    /// Let through, with a flight that the attempt has yet to take over.
-    Admitted(Flight),
+/// A call is in a line, or was taken from it with a slot that it has yet to learn of.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Standing {
+    pub(super) lane: LaneId,
+    pub(super) place: Place,
+    pub(super) since: Time,
 }
 
-/// A place in the line.
+/// A place in a line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Place {
     /// When the call must have ended.
     pub(super) due: Time,
-    pub(super) arrival: u64,
+    /// Breaks ties: first the calls that have made more attempts, then those that came earlier.
+    pub(super) rank: u64,
 }
 
 /// One attempt that the gate let through. The gate must hear how it ends.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Flight {
-    pub(super) sent: Time,
-    /// Attempts in flight when it was sent, or the share of the time that it stands for.
-    pub(super) load: f32,
-    pub(super) early: bool,
-    pub(super) pass: Pass,
+pub(crate) enum Flight {
+    Unwatched(Stripe),
+    Watched(Watched),
 }
 
-/// On what grounds an attempt was let through.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Pass {
-    Admitted,
-    /// An enforced gate would have held it.
-    Excused,
-    /// Its endpoint is broken, so it takes no slot and says nothing of the host.
-    Apart,
+/// An attempt that takes a slot in a lane.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Watched {
+    pub(super) sent: Time,
+    /// Its place in the order that its lane sent them in.
+    pub(super) number: u64,
+    /// Attempts in flight when it was sent, or the share of the time that it stands for.
+    pub(super) load: f32,
+    pub(super) lane: LaneId,
+    /// Whether the gate was letting only some attempts through.
+    pub(super) rationed: bool,
+    /// Whether an enforced gate would have had it wait.
+    pub(super) excused: bool,
 }
 
 impl Ticket {
     /// Whether the call has a place or a slot, so that the gate must hear if it leaves.
     #[inline]
     pub(crate) fn is_active(&self) -> bool {
-        !matches!(self.standing, Standing::Outside)
-    }
-
-    /// The flight that the gate has just granted, if it has.
-    #[inline]
-    pub(crate) fn take_flight(&mut self) -> Option<Flight> {
-        let Standing::Admitted(flight) = self.standing else {
-            return None;
-        };
-        self.standing = Standing::Outside;
-        Some(flight)
+        self.standing.is_some()
     }
 }

@@ -87,7 +87,9 @@ impl Counters {
     fn count_stop(&self, reason: StopReason) {
         match reason {
             StopReason::BudgetExhausted => self.budget_refusals.increment(1),
-            StopReason::GateFull | StopReason::Shed => self.gate_refusals.increment(1),
+            StopReason::GateFull | StopReason::Shed | StopReason::CircuitOpen => {
+                self.gate_refusals.increment(1)
+            }
             _ => {}
         }
         if let Some((_, stops)) = self.stops.iter().find(|(known, _)| *known == reason) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{BackoffSettings, Settings};
 use crate::backoff::Schedule;
 use crate::budget::BudgetRule;
-use crate::gate::{GateRule, Timing};
+use crate::gate::GateRule;
 use crate::{BackoffKind, Budget, Gate, Mode, SettingsError};
 
 /// Settings with every key filled in. Each field is the key of the same name in [`Settings`].
@@ -105,14 +105,6 @@ impl Resolved {
             backoff: Some(BackoffSettings { kind: self.backoff }),
             budget: Some(Budget { rule: self.budget }),
             gate: Some(Gate { rule: self.gate }),
-        }
-    }
-
-    pub(crate) fn timing(&self) -> Timing {
-        Timing {
-            attempt_timeout: self.attempt_timeout,
-            deadline: self.deadline,
-            base: self.base,
         }
     }
 

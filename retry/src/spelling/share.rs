@@ -20,7 +20,6 @@ impl Written {
         written.map_err(|_| format!("{text:?} is not a share; write it like 30%"))
     }
 
-    #[cfg(feature = "unstable")]
     fn into_ratio(self) -> Result<f64, String> {
         match self {
             Self::Bare(ratio) if (0.0..=1.0).contains(&ratio) => Ok(ratio),
@@ -47,8 +46,7 @@ pub fn parse(text: &str) -> Result<f64, String> {
     Written::parse(text)?.into_ratio()
 }
 
-/// Like [`parse`], for `#[serde(deserialize_with)]`.
-#[cfg(feature = "unstable")]
+/// Reads `0.3` or `30%` as 0.3, for `#[serde(deserialize_with)]`.
 pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
     let written = deserializer.deserialize_any(WRITTEN)?;
     written.into_ratio().map_err(D::Error::custom)

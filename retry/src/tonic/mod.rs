@@ -109,7 +109,9 @@ where
 
 fn status_of_error(error: Error) -> Status {
     let ours = match error.reason {
-        StopReason::GateFull | StopReason::Shed => Some(Code::Unavailable),
+        StopReason::GateFull | StopReason::Shed | StopReason::CircuitOpen => {
+            Some(Code::Unavailable)
+        }
         StopReason::Deadline if error.last.is_none() => Some(Code::DeadlineExceeded),
         _ if error.timed_out => Some(Code::DeadlineExceeded),
         StopReason::NotRetryable => None,

@@ -30,7 +30,7 @@ impl PlannedRetry {
     /// gone, and shorter if the attempts would not fit before the deadline.
     ///
     /// `failing` is the share of recent attempts that failed, and `attempt` the seconds one takes.
-    pub(super) fn spaced(&self, failing: f64, attempt: f64) -> Duration {
+    pub(in crate::gate) fn spaced(&self, failing: f64, attempt: f64) -> Duration {
         let (planned, left) = (
             self.wait.as_secs_f64(),
             f64::from(self.attempts_left.min(PLANNED)),

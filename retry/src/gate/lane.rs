@@ -1,0 +1,169 @@
+//! One route's attempts in flight, and the calls that wait for them.
+//!
+//! No task runs a lane. Whichever call touches it releases those that may go, and while the line
+//! waits for an instant, one call in it keeps the alarm.
+
+use super::adaptive::{Adaptive, TIMER_LAG};
+use super::average::Latency;
+use super::line::Line;
+use super::routes::LaneId;
+use super::ticket::{Place, Request, Watched};
+use super::wakes::WakerHandle;
+use crate::time::{Time, earlier, later, secs};
+
+/// Seconds without an attempt after which another route may have the lane.
+const UNUSED: f64 = 60.0;
+
+#[derive(Debug, Default)]
+pub(super) struct Lane {
+    pub(super) adaptive: Adaptive,
+    /// A fixed limit on attempts in flight.
+    pub(super) max_in_flight: Option<u32>,
+    pub(super) latency: Latency,
+    pub(super) line: Line,
+    pub(super) in_flight: u32,
+    /// Attempts sent so far.
+    pub(super) sent: u64,
+    last_sent: Time,
+    /// The waiting call that will ask again unprompted, and when.
+    alarm: Option<(Place, Time)>,
+}
+
+/// What becomes of a call that is in the line.
+pub(super) enum Turn {
+    Now,
+    Later(Time),
+    Never,
+}
+
+impl Lane {
+    pub(super) fn is_unused(&self, now: Time) -> bool {
+        self.in_flight == 0 && self.line.is_empty() && secs(self.last_sent, now) > UNUSED
+    }
+
+    /// Whether it lets only some attempts through.
+    pub(super) fn is_rationed(&self) -> bool {
+        self.max_in_flight.is_some() || self.adaptive.is_engaged()
+    }
+
+    /// When the next attempt may be sent, unless one in flight ends first.
+    fn next_send(&self) -> Time {
+        match self.max_in_flight {
+            Some(limit) if self.in_flight >= limit => Time::NEVER,
+            Some(_) => Time::ZERO,
+            None => self.adaptive.next_send(self.in_flight, self.line.len()),
+        }
+    }
+
+    /// Whether a call that has just come may go at once.
+    pub(super) fn has_room(&mut self, now: Time) -> bool {
+        self.adaptive.expire(now);
+        self.line.is_empty() && self.next_send() <= now
+    }
+
+    /// Takes a slot that the pace has allowed.
+    pub(super) fn take_slot(&mut self, now: Time) {
+        self.adaptive.sent(now, self.in_flight, self.line.len());
+        self.in_flight += 1;
+    }
+
+    /// The flight of an attempt that has its slot.
+    pub(super) fn launch(&mut self, lane: LaneId, now: Time) -> Watched {
+        self.sent += 1;
+        self.last_sent = now;
+        Watched {
+            sent: now,
+            number: self.sent,
+            load: self.adaptive.load(self.in_flight) as f32,
+            lane,
+            rationed: self.is_rationed(),
+            excused: false,
+        }
+    }
+
+    pub(super) fn turn_of(
+        &mut self,
+        place: Place,
+        request: &Request,
+        now: Time,
+        to_wake: &mut Vec<WakerHandle>,
+    ) -> Turn {
+        self.alarm = self.alarm.filter(|(keeper, _)| *keeper != place);
+        self.adaptive.expire(now);
+        self.release(now, Some(place), to_wake);
+        let turn = match self.line.contains(place) {
+            true => self.keep_waiting(place, request, now),
+            false => Turn::Now,
+        };
+        self.keep_alarm(to_wake);
+        turn
+    }
+
+    fn keep_waiting(&mut self, place: Place, request: &Request, now: Time) -> Turn {
+        let last_try = self.adaptive.is_in_doubt();
+        let needed = match request.deadline {
+            Time::NEVER => 0.0,
+            _ if last_try => self.ample_time().max(TIMER_LAG),
+            _ => t!("LEAST", 0.5) * self.latency.mean,
+        };
+        let mut until = earlier(place.due, needed);
+        if now < until {
+            let next_send = self.next_send();
+            if self.alarm.is_none_or(|(_, at)| at > next_send) {
+                until = until.min(next_send);
+                self.alarm = Some((place, until));
+            }
+            return Turn::Later(until);
+        }
+        self.line.leave(place);
+        if last_try && now < request.deadline {
+            self.in_flight += 1;
+            return Turn::Now;
+        }
+        Turn::Never
+    }
+
+    /// The seconds in which nearly every attempt now ends.
+    pub(super) fn ample_time(&self) -> f64 {
+        self.latency.ample().min(self.adaptive.timeout())
+    }
+
+    /// Gives out every slot that is free, and wakes each call that gets one, unless it is `asking`.
+    pub(super) fn release(
+        &mut self,
+        now: Time,
+        asking: Option<Place>,
+        to_wake: &mut Vec<WakerHandle>,
+    ) {
+        while !self.line.is_empty() && self.next_send() <= now {
+            let chosen = match self.adaptive.is_probing() {
+                true => self.line.best_probe(),
+                false => self.line.next(later(now, self.ample_time())),
+            };
+            let Some(place) = chosen else { return };
+            to_wake.extend(self.line.leave(place).filter(|_| asking != Some(place)));
+            self.take_slot(now);
+        }
+    }
+
+    /// Gives a slot to every waiting call.
+    pub(super) fn release_all(&mut self, to_wake: &mut Vec<WakerHandle>) {
+        while let Some(place) = self.line.newest() {
+            to_wake.extend(self.line.leave(place));
+            self.in_flight += 1;
+        }
+    }
+
+    /// Makes sure that some waiting call asks again by the time the next may be sent.
+    pub(super) fn keep_alarm(&mut self, to_wake: &mut Vec<WakerHandle>) {
+        let next_send = self.next_send();
+        let is_set = |(place, at)| at <= next_send && self.line.contains(place);
+        if next_send == Time::NEVER || self.alarm.is_some_and(is_set) {
+            return;
+        }
+        self.alarm = self.line.newest().map(|place| (place, Time::ZERO));
+        if let Some((place, _)) = self.alarm {
+            to_wake.extend(self.line.waker(place).cloned());
+        }
+    }
+}
