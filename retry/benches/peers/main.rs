@@ -6,18 +6,20 @@
 
 mod allocations;
 mod measure;
+mod stacks;
 mod subjects;
 
-use measure::{Subject, medians};
+use measure::{Cost, Pair, Subject, one_run, ratio, worst_run};
+use stacks::{FIRST_CALLS, Load};
 use stormbreak::{Mode, Settings};
+use tokio::runtime::Runtime;
 
 fn main() {
     // `cargo test --benches` runs this too, unoptimised, where the figures would mean nothing.
     if !std::env::args().any(|argument| argument == "--bench") {
         return;
     }
-    let mut runtime = tokio::runtime::Builder::new_current_thread();
-    let runtime = &runtime.enable_time().build().unwrap();
+    let runtime = &measure::runtime();
     let mode = |mode| Settings::new().mode(mode);
 
     println!("| Stormbreak | ns | Allocations | Peer | ns | Allocations | Ratio |");
@@ -79,19 +81,55 @@ fn main() {
         "reqwest-retry",
         peer,
     );
+
+    for two_threads in [false, true] {
+        for waits in [false, true] {
+            rows_with_timeouts(runtime, Load { waits, two_threads });
+        }
+    }
+}
+
+/// Calls with an attempt timeout and a deadline.
+fn rows_with_timeouts(runtime: &Runtime, load: Load) {
+    type Peer = (&'static str, fn(&Runtime, Load) -> Subject<'_>);
+    let backon: Peer = ("backon + 2 timeouts", stacks::backon);
+    let tower_resilience: Peer = ("tower-resilience", stacks::tower_resilience);
+    let seatbelt: Peer = ("seatbelt", stacks::seatbelt);
+    for (mode, (peer_name, peer)) in [
+        (Mode::Adaptive, backon),
+        (Mode::Adaptive, tower_resilience),
+        (Mode::Adaptive, seatbelt),
+        (Mode::CircuitBreaker, backon),
+        (Mode::Bulkhead, backon),
+    ] {
+        let subjects = || [stacks::ours(runtime, load, mode), peer(runtime, load)];
+        let name = format!("`{mode}`, both timeouts, {load}");
+        print_if_wanted(&name, peer_name, || match load.two_threads {
+            true => worst_run(subjects),
+            false => one_run(subjects()),
+        });
+    }
+    if !load.two_threads {
+        let name = format!("`adaptive`, first {FIRST_CALLS} calls, both timeouts, {load}");
+        let ours = stacks::ours_when_new(runtime, load, Mode::Adaptive);
+        row(&name, ours, backon.0, stacks::backon(runtime, load));
+    }
 }
 
 fn row(name: &str, ours: Subject<'_>, peer_name: &str, peer: Subject<'_>) {
-    // As with any benchmark, `cargo bench -p stormbreak -- closure` runs only some.
-    let filter = std::env::args()
+    print_if_wanted(name, peer_name, || one_run([ours, peer]));
+}
+
+/// `cargo bench -p stormbreak -- adaptive backon` runs only the rows that have both words.
+fn print_if_wanted(name: &str, peer_name: &str, measure: impl FnOnce() -> Pair<Cost>) {
+    let mut words = std::env::args()
         .skip(1)
-        .find(|argument| !argument.starts_with('-'));
-    if filter.is_some_and(|filter| !name.contains(&filter)) {
+        .filter(|word| !word.starts_with('-'));
+    if !words.all(|word| name.contains(&word) || peer_name.contains(&word)) {
         return;
     }
-    let [ours, peer] = medians([ours, peer]);
-    let ratio = ours.nanos / peer.nanos;
-    let [ours, peer] =
-        [ours, peer].map(|cost| format!("{:.1} | {:.0}", cost.nanos, cost.allocations));
+    let costs = measure();
+    let ratio = ratio(&costs);
+    let [ours, peer] = costs.map(|cost| format!("{:.1} | {:.0}", cost.nanos, cost.allocations));
     println!("| {name} | {ours} | {peer_name} | {peer} | {ratio:.2} |");
 }

@@ -10,9 +10,11 @@ use tokio::runtime::Runtime;
 use crate::allocations;
 
 const ROUNDS: usize = 401;
+/// Long enough that the time to start a thread does not matter.
+const CONTENDED_BATCH: u32 = 20_000;
 
 /// The cost of one operation.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(crate) struct Cost {
     pub(crate) nanos: f64,
     pub(crate) allocations: f64,
@@ -40,20 +42,40 @@ impl Cost {
 /// Runs one batch.
 pub(crate) type Subject<'a> = Box<dyn FnMut() -> Cost + 'a>;
 
+pub(crate) fn runtime() -> Runtime {
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    runtime.enable_time().build().unwrap()
+}
+
+fn await_batch<T>(runtime: &Runtime, batch: u32, operation: &mut impl AsyncFnMut() -> T) -> Cost {
+    Cost::of(batch, || {
+        runtime.block_on(async {
+            for _ in 0..batch {
+                black_box(operation().await);
+            }
+        });
+    })
+}
+
 /// Awaits `operation` on one thread. A batch should be short enough that most are not preempted.
 pub(crate) fn awaited<'a, T>(
     runtime: &'a Runtime,
     batch: u32,
     mut operation: impl AsyncFnMut() -> T + 'a,
 ) -> Subject<'a> {
+    Box::new(move || await_batch(runtime, batch, &mut operation))
+}
+
+/// Each thread has its own runtime, or the lock on tokio's timers would hide the subject's own.
+pub(crate) fn awaited_on_two_threads<'a, T>(
+    operation: impl AsyncFnMut() -> T + Clone + Send + 'a,
+) -> Subject<'a> {
+    let runtimes = [runtime(), runtime()];
     Box::new(move || {
-        Cost::of(batch, || {
-            runtime.block_on(async {
-                for _ in 0..batch {
-                    black_box(operation().await);
-                }
-            });
-        })
+        at_once(runtimes.each_ref().map(|runtime| {
+            let mut operation = operation.clone();
+            move || await_batch(runtime, CONTENDED_BATCH, &mut operation)
+        }))
     })
 }
 
@@ -62,41 +84,65 @@ pub(crate) fn added<'a>(mut subject: Subject<'a>, mut baseline: Subject<'a>) -> 
     Box::new(move || subject().over(baseline()))
 }
 
-/// Runs `operation` on two threads at once, and gives their mean. They contend only while both
-/// have a core, so a busy machine makes this look cheap.
+/// Runs `operation` on two threads at once.
 pub(crate) fn contended<'a>(operation: impl Fn() -> bool + Sync + 'a) -> Subject<'a> {
-    // Long enough that the time to start a thread does not matter.
-    const OPERATIONS: u32 = 20_000;
     Box::new(move || {
-        let arrived = AtomicU32::new(0);
-        let batch = || {
-            arrived.fetch_add(1, Relaxed);
-            while arrived.load(Relaxed) < 2 {
-                std::thread::yield_now();
-            }
-            Cost::of(OPERATIONS, || {
-                (0..OPERATIONS).for_each(|_| _ = black_box(operation()))
-            })
-        };
-        std::thread::scope(|scope| {
-            let rival = scope.spawn(batch);
-            let own = batch();
-            let nanos = own.nanos.midpoint(rival.join().unwrap().nanos);
-            Cost { nanos, ..own }
-        })
+        let repeat = || (0..CONTENDED_BATCH).for_each(|_| _ = black_box(operation()));
+        at_once([|| Cost::of(CONTENDED_BATCH, repeat); 2])
     })
 }
 
-/// Each subject's median batch. They take turns, so that a slow spell hits them all alike.
-pub(crate) fn medians<const N: usize>(mut subjects: [Subject<'_>; N]) -> [Cost; N] {
-    let mut samples = [[Cost::default(); ROUNDS]; N];
-    for round in 0..ROUNDS {
+/// The mean of two batches that start together. They contend only while both have a core, so a
+/// busy machine makes this look cheap.
+fn at_once<F: FnOnce() -> Cost + Send>([own, rival]: [F; 2]) -> Cost {
+    let arrived = AtomicU32::new(0);
+    let run = |batch: F| {
+        arrived.fetch_add(1, Relaxed);
+        while arrived.load(Relaxed) < 2 {
+            std::thread::yield_now();
+        }
+        batch()
+    };
+    std::thread::scope(|scope| {
+        let rival = scope.spawn(|| run(rival));
+        let own = run(own);
+        let nanos = own.nanos.midpoint(rival.join().unwrap().nanos);
+        Cost { nanos, ..own }
+    })
+}
+
+/// Our subject and its peer, or what they cost.
+pub(crate) type Pair<T> = [T; 2];
+
+pub(crate) fn ratio([ours, peer]: &Pair<Cost>) -> f64 {
+    ours.nanos / peer.nanos
+}
+
+pub(crate) fn one_run(subjects: Pair<Subject<'_>>) -> Pair<Cost> {
+    medians(ROUNDS, subjects)
+}
+
+/// The run with the highest ratio, each on fresh subjects: what contention costs depends on where
+/// in memory the state happens to lie.
+pub(crate) fn worst_run<'a>(subjects: impl Fn() -> Pair<Subject<'a>>) -> Pair<Cost> {
+    const RUNS: usize = 7;
+    const ROUNDS: usize = 21;
+    // All made first, so that no run is given the memory of the one before.
+    let runs = [(); RUNS].map(|()| subjects());
+    let costs = runs.into_iter().map(|run| medians(ROUNDS, run));
+    costs.max_by(|a, b| ratio(a).total_cmp(&ratio(b))).unwrap()
+}
+
+/// Each subject's median batch. They take turns, so that a slow spell hits both alike.
+fn medians(rounds: usize, mut subjects: Pair<Subject<'_>>) -> Pair<Cost> {
+    let mut samples = [Vec::new(), Vec::new()];
+    for _ in 0..rounds {
         for (subject, samples) in subjects.iter_mut().zip(&mut samples) {
-            samples[round] = subject();
+            samples.push(subject());
         }
     }
     samples.map(|mut samples| {
         samples.sort_by(|a, b| a.nanos.total_cmp(&b.nanos));
-        samples[ROUNDS / 2]
+        samples[rounds / 2]
     })
 }

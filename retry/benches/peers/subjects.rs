@@ -21,10 +21,10 @@ use tower::{Layer, Service, ServiceExt, service_fn};
 
 use crate::measure::{Subject, added, awaited, contended};
 
-const BATCH: u32 = 1000;
-const RETRIES: u32 = 2;
-const BASE: Duration = Duration::from_millis(100);
-const CAP: Duration = Duration::from_secs(10);
+pub(crate) const BATCH: u32 = 1000;
+pub(crate) const RETRIES: u32 = 2;
+pub(crate) const BASE: Duration = Duration::from_millis(100);
+pub(crate) const CAP: Duration = Duration::from_secs(10);
 pub(crate) const DEADLINE: Duration = Duration::from_secs(30);
 
 fn work() -> Ready<io::Result<u64>> {
@@ -46,7 +46,7 @@ async fn waiting_work() -> io::Result<u64> {
 }
 
 /// Polls again at once, so that the scheduler is not what is measured.
-async fn spun<F: Future>(future: F) -> F::Output {
+pub(crate) async fn spun<F: Future>(future: F) -> F::Output {
     let mut future = pin!(future);
     poll_fn(|cx| match future.as_mut().poll(cx) {
         Poll::Pending => future.as_mut().poll(cx),
@@ -86,11 +86,16 @@ pub(crate) fn tokio_retry(runtime: &Runtime) -> Subject<'_> {
     })
 }
 
-pub(crate) fn backon(runtime: &Runtime) -> Subject<'_> {
-    let backoff = ExponentialBuilder::new()
+pub(crate) fn backon_backoff() -> ExponentialBuilder {
+    ExponentialBuilder::new()
         .with_min_delay(BASE)
-        .with_max_delay(CAP);
-    let backoff = backoff.with_max_times(RETRIES as usize).with_jitter();
+        .with_max_delay(CAP)
+        .with_max_times(RETRIES as usize)
+        .with_jitter()
+}
+
+pub(crate) fn backon(runtime: &Runtime) -> Subject<'_> {
+    let backoff = backon_backoff();
     awaited(runtime, BATCH, async move || {
         work.retry(*black_box(&backoff)).await.unwrap()
     })
