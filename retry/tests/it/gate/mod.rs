@@ -1,8 +1,18 @@
 //! The adaptive gate, on a paused clock.
 
+mod breaker;
+mod bulkhead;
 mod congestion;
+mod guarantees;
+mod isolation;
+mod kinds;
 mod line;
+mod nested;
 mod outage;
+mod races;
+mod recovery;
+mod slow_answers;
+mod traffic;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
