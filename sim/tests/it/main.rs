@@ -2,6 +2,7 @@
 
 mod adaptive;
 mod conservation;
+mod gate_cases;
 mod generated;
 mod graphs;
 mod logs;

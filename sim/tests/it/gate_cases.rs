@@ -1,0 +1,132 @@
+//! Ordinary traffic on which the `adaptive` mode must do no harm.
+
+use stormbreak_measure::summary::ModeSummary;
+
+use crate::scenario;
+
+/// Runs each variant under `adaptive` and `token-bucket`, and fails with all that `is_right` refuses.
+#[track_caller]
+fn check<V: Copy + std::fmt::Debug>(
+    variants: &[V],
+    yaml_and_seed: impl Fn(V) -> (String, u64),
+    is_right: impl Fn(&ModeSummary, &ModeSummary) -> bool,
+) {
+    let mut misses = Vec::new();
+    for &variant in variants {
+        let (yaml, seed) = yaml_and_seed(variant);
+        let [gated, plain] = ["adaptive", "token-bucket"].map(|mode| {
+            let lane = scenario(&yaml).lane(mode).unwrap();
+            stormbreak_sim::run(&lane, seed).unwrap().summary
+        });
+        if !is_right(&gated, &plain) {
+            misses.push(format!(
+                "{variant:?}: {}; {}",
+                figures(&gated),
+                figures(&plain)
+            ));
+        }
+    }
+    assert!(misses.is_empty(), "\n{}", misses.join("\n"));
+}
+
+fn figures(mode: &ModeSummary) -> String {
+    let (success, p99) = (mode.success_rate, mode.latency_ms.p99);
+    let (name, recovery) = (&mode.name, mode.recovery_s);
+    format!("{name} {success:.4?}, p99 {p99:.0?} ms, recovery {recovery:.0?} s")
+}
+
+fn succeeds_as_often(gated: &ModeSummary, plain: &ModeSummary) -> bool {
+    gated.success_rate.unwrap() >= plain.success_rate.unwrap() - 0.01
+}
+
+fn unharmed(gated: &ModeSummary, plain: &ModeSummary) -> bool {
+    succeeds_as_often(gated, plain)
+        && gated.latency_ms.p99.unwrap() <= plain.latency_ms.p99.unwrap() * 1.5 + 500.0
+}
+
+#[test]
+fn a_busy_fleet_recovers_from_an_outage_on_every_seed() {
+    let fleet = |(seed, instances, rate, workers, deadline)| {
+        let yaml = format!(
+            "duration: 4m
+backend: {{workers: {workers}, queue: 1000, service_time: {{kind: exponential, mean: 50ms}}}}
+clients: [{{name: fleet, instances: {instances}, rate: {rate}}}]
+faults: [{{from: 20s, to: 45s, failure_rate: 1}}]
+policy: {{max_attempts: 3, base: 100ms, cap: 1s, attempt_timeout: 1s, deadline: {deadline}s}}"
+        );
+        (yaml, seed)
+    };
+    let variants = [
+        (2, 50, 240, 15, 30),
+        (5, 50, 240, 15, 30),
+        (12, 50, 240, 15, 30),
+        (1, 20, 100, 6, 60),
+        (3, 150, 160, 10, 15),
+    ];
+    check(&variants, fleet, |gated, plain| {
+        gated.recovered == Some(true) && succeeds_as_often(gated, plain)
+    });
+}
+
+#[test]
+fn batches_are_unharmed_when_answers_slow_down_within_the_deadline() {
+    let batches = |(size, every, median, slowdown, deadline)| {
+        let yaml = format!(
+            "duration: {end}s
+backend: {{service_time: {{kind: lognormal, median: {median}ms, sigma: 0.1}}}}
+clients: [{{name: batches, bursts: {{size: {size}, every: {every}s, count: 30}}}}]
+faults: [{{from: {from}s, to: {end}s, slowdown: {slowdown}}}]
+policy: {{max_attempts: 3, base: 100ms, attempt_timeout: {deadline}s, deadline: {deadline}s}}",
+            from = 10 * every,
+            end = 30 * every,
+        );
+        (yaml, 1)
+    };
+    let variants = [
+        (200, 60, 1000, 6, 10),
+        (500, 20, 100, 14, 2),
+        (40, 300, 5000, 4, 30),
+    ];
+    check(&variants, batches, unharmed);
+}
+
+#[test]
+fn a_lasting_rise_in_latency_within_the_timeout_does_no_harm() {
+    let shift = |(instances, rate, median, slowdown, timeout, deadline)| {
+        let yaml = format!(
+            "duration: 3m
+backend: {{service_time: {{kind: lognormal, median: {median}ms, sigma: 0.1}}}}
+clients: [{{name: pods, instances: {instances}, rate: {rate}}}]
+faults: [{{from: 1m, to: 3m, slowdown: {slowdown}}}]
+policy: {{base: 100ms, cap: 1s, attempt_timeout: {timeout}s, deadline: {deadline}s}}"
+        );
+        (yaml, 1)
+    };
+    // In the last, a few attempts in a hundred do time out.
+    let variants = [
+        (100, 200, 100, 7.0, 1, 1),
+        (1, 100, 20, 35.0, 1, 5),
+        (10, 30, 500, 4.0, 3, 3),
+        (5, 100, 100, 8.3, 1, 5),
+    ];
+    check(&variants, shift, unharmed);
+}
+
+#[test]
+fn with_no_timeouts_a_spike_that_the_queue_absorbs_loses_no_call() {
+    let spike = |(instances, rate, workers, times, until)| {
+        let yaml = format!(
+            "duration: 5m
+backend: {{workers: {workers}, service_time: {{kind: exponential, mean: 100ms}}}}
+clients:
+  - name: patient
+    instances: {instances}
+    rate: {rate}
+    spikes: [{{from: 60s, to: {until}s, times: {times}}}]
+policy: {{max_attempts: 3, base: 100ms, attempt_timeout: none, deadline: none}}"
+        );
+        (yaml, 1)
+    };
+    let variants = [(1, 60, 10, 5, 90), (20, 30, 4, 10, 65), (1, 5, 1, 4, 120)];
+    check(&variants, spike, |gated, _| gated.success_rate == Some(1.0));
+}
