@@ -29,6 +29,8 @@ const ABOUT = new Map([
   ["ratio-budget", "Holds retries to a share of recent calls."],
   ["istio-budget", "Holds retries to a share of the requests in flight."],
   ["adaptive", "Holds calls back while the backend struggles."],
+  ["circuit-breaker", "Fails calls at once for a while after too many have failed."],
+  ["bulkhead", "Makes calls wait once a fixed number are in flight."],
   ["dirb", "Has its budget retuned by a learned model."],
 ]);
 
