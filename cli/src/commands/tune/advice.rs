@@ -1,6 +1,6 @@
 //! Which layers should retry, how, and what that gains, in words and a table.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt::Write;
 
 use stormbreak::BackoffKind;
@@ -59,7 +59,8 @@ fn named(mut hops: Vec<String>) -> String {
 }
 
 fn who_retries(lane: &Lane) -> anyhow::Result<String> {
-    let (mut retrying, mut only_gated, mut tuned) = (Vec::new(), Vec::new(), 0);
+    let (mut retrying, mut tuned) = (Vec::new(), 0);
+    let mut only_gated: BTreeMap<String, Vec<String>> = BTreeMap::new();
     for (index, (hop, runs)) in lane.topology.hops.iter().zip(&lane.hops).enumerate() {
         let settings = resolve(&runs.settings)?;
         if hop.mode.is_some() {
@@ -68,8 +69,8 @@ fn who_retries(lane: &Lane) -> anyhow::Result<String> {
         tuned += 1;
         if settings.attempt_limit() > 1 {
             retrying.push(ends(lane, index));
-        } else if settings.gate != (GateRule::None {}) {
-            only_gated.push(ends(lane, index));
+        } else if let Some(gate) = gate(settings.gate) {
+            only_gated.entry(gate).or_default().push(ends(lane, index));
         }
     }
     let mut advice = match retrying.len() {
@@ -80,14 +81,22 @@ fn who_retries(lane: &Lane) -> anyhow::Result<String> {
     if tuned < lane.hops.len() {
         advice.insert_str(0, "pinned hops aside, ");
     }
-    if !only_gated.is_empty() {
-        write!(
-            advice,
-            ". Use a gate with no retries on {}",
-            named(only_gated)
-        )?;
+    for (gate, hops) in only_gated {
+        write!(advice, ". Use {gate} with no retries on {}", named(hops))?;
     }
     Ok(advice + ".")
+}
+
+fn gate(rule: GateRule) -> Option<String> {
+    Some(match rule {
+        GateRule::None {} => return None,
+        GateRule::Adaptive(_) => "the adaptive gate".to_owned(),
+        GateRule::Breaker(_) => "a circuit breaker".to_owned(),
+        GateRule::Limit(limit) => {
+            let attempts = counted(limit.max_in_flight.into(), "attempt");
+            format!("a bulkhead of {attempts} in flight")
+        }
+    })
 }
 
 /// Of a large graph, it shows the hops that retried the most.
@@ -222,5 +231,31 @@ fn conclusion(tuned: &Tuned) -> String {
             "Settings for each hop gain nothing beyond noise that is worth having ({points}). Use \
              the one policy."
         ),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_hop_that_does_not_retry_is_told_which_gate_to_use() {
+        let scenario = stormbreak_scenario::builtin("cascade").unwrap();
+        for (mode, gate) in [
+            ("adaptive", "the adaptive gate"),
+            ("circuit-breaker", "a circuit breaker"),
+            ("bulkhead", "a bulkhead of 20 attempts in flight"),
+        ] {
+            let policy = serde_json::from_value(json!({"mode": mode, "max_attempts": 1})).unwrap();
+            let entry = ModeEntry {
+                policy,
+                ..ModeEntry::named(OWN_POLICY_LANE)
+            };
+            let advice = who_retries(&scenario.lane_of(&entry).unwrap()).unwrap();
+            let start = format!("do not retry on any hop. Use {gate} with no retries on ");
+            assert!(advice.starts_with(&start), "{advice}");
+        }
     }
 }
