@@ -23,9 +23,9 @@ pub(crate) const MUTED: Color = Color(87, 96, 106);
 pub(super) const GRID: Color = Color(226, 229, 233);
 pub(crate) const PAPER: Color = Color(255, 255, 255);
 
-/// The colour of the `index`th of several lines. They repeat after twelve.
+/// The colour of the `index`th of several lines. They repeat after fourteen.
 pub fn nth(index: usize) -> Color {
-    const LINES: [Color; 12] = [
+    const LINES: [Color; 14] = [
         GREY,
         RED,
         ORANGE,
@@ -38,6 +38,8 @@ pub fn nth(index: usize) -> Color {
         Color(230, 120, 180),
         Color(150, 160, 20),
         Color(40, 50, 150),
+        Color(136, 34, 85),
+        Color(17, 95, 45),
     ];
     LINES[index % LINES.len()]
 }

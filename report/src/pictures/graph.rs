@@ -6,7 +6,8 @@ use crate::graph::{Focus, Lane, Link, MULTIPLIED, Trouble};
 use crate::text::{counted, grouped, multiple, percent, seconds};
 use crate::words;
 
-const MOST_MODES: usize = 12;
+/// Room for each of the library's modes, and `dirb`.
+const MOST_MODES: usize = 14;
 /// An amplification that is drawn as bad news.
 const DOUBLED: f64 = 2.0;
 /// Dark enough to be legible as text.
