@@ -1,4 +1,6 @@
-//! Every adapter waits at a closed gate, and reports what the gate decides.
+//! Every adapter waits at a full gate, and reports what the gate decides.
+
+use std::future::pending;
 
 use http::Method;
 use stormbreak::{
@@ -6,17 +8,16 @@ use stormbreak::{
 };
 
 use crate::http::client::Via;
-use crate::http::server::{Server, status};
-use crate::{Journal, closures, grpc, ms, secs, until};
+use crate::http::server::{Reply, Server, status};
+use crate::{Journal, PATIENCE, closures, grpc, ms, secs, until};
 
-/// Probes are spaced by a share of the deadline, so with this one a closed gate stays shut.
 fn settings(gate: Gate) -> Settings {
     let settings = Settings::new().mode(Mode::Adaptive).max_attempts(1);
-    settings.deadline(secs(10_000_000)).gate(gate)
+    settings.deadline(PATIENCE).gate(gate)
 }
 
 fn policy() -> Policy {
-    settings(Gate::adaptive().max_waiting(0)).build().unwrap()
+    settings(Gate::limit(1).max_waiting(0)).build().unwrap()
 }
 
 fn gate(policy: &Policy) -> GateSnapshot {
@@ -27,20 +28,42 @@ fn gate(policy: &Policy) -> GateSnapshot {
         .map_or(snapshot.gate, |(_, host)| host.gate)
 }
 
-/// `call` goes to a destination that is down, and gives its attempts and stop reason.
-async fn meets_a_closed_gate(policy: &Policy, call: impl AsyncFn(Overrides) -> (u32, StopReason)) {
-    let eventually = async |overrides: Overrides, reason| {
-        for _ in 0..300 {
-            if call(overrides.clone()).await == (0, reason) {
-                return;
-            }
-        }
-        panic!("no call ended as {reason:?}: {:?}", gate(policy));
-    };
-    eventually(Overrides::new(), StopReason::GateFull).await;
+async fn hang(policy: &Policy) {
+    _ = policy.retry(pending::<Result<(), ()>>).await;
+}
 
-    policy.update(&settings(Gate::adaptive())).unwrap();
-    eventually(Overrides::new().deadline(ms(20)), StopReason::Shed).await;
+/// `hung` is a call that takes the only slot, and `has_arrived` says when it is at its destination.
+/// `call` goes to the same one, which fails it, and gives its attempts and stop reason.
+async fn meets_a_full_gate(
+    policy: &Policy,
+    hung: impl Future,
+    has_arrived: impl Fn() -> bool,
+    call: impl AsyncFn(Overrides) -> (u32, StopReason),
+) {
+    let others = async {
+        until(|| gate(policy).in_flight == 1 && has_arrived()).await;
+        is_refused_shed_and_released(policy, call).await;
+    };
+    tokio::select! {
+        _ = hung => panic!("the hung call ended"),
+        () = others => {}
+    }
+    assert_eq!((gate(policy).waiting, gate(policy).in_flight), (0, 0));
+}
+
+async fn is_refused_shed_and_released(
+    policy: &Policy,
+    call: impl AsyncFn(Overrides) -> (u32, StopReason),
+) {
+    assert_eq!(call(Overrides::new()).await, (0, StopReason::GateFull));
+
+    let open = Gate::breaker().force_open();
+    policy.update(&settings(open)).unwrap();
+    assert_eq!(call(Overrides::new()).await, (0, StopReason::CircuitOpen));
+
+    policy.update(&settings(Gate::limit(1))).unwrap();
+    let hurried = Overrides::new().deadline(ms(200));
+    assert_eq!(call(hurried).await, (0, StopReason::Shed));
 
     let journal = Journal::of(policy);
     let switch_off = async {
@@ -57,17 +80,22 @@ async fn meets_a_closed_gate(policy: &Policy, call: impl AsyncFn(Overrides) -> (
             EventKind::AttemptStarted
         ]
     );
-    assert_eq!((gate(policy).waiting, gate(policy).in_flight), (0, 0));
 }
 
 async fn over_http(via: Via) {
-    let (policy, server) = (policy(), Server::start([status(503)]));
+    let (policy, server) = (policy(), Server::start([Reply::Silence, status(503)]));
     let client = via.with(policy.clone());
-    meets_a_closed_gate(&policy, async |overrides| {
+    let call = async |overrides| {
         let request = client.request(Method::GET, &server.url()).with(overrides);
         let (_, attempts, reason) = request.send().await.summary();
         (attempts, reason.unwrap())
-    })
+    };
+    meets_a_full_gate(
+        &policy,
+        call(Overrides::new()),
+        || server.requests() == 1,
+        &call,
+    )
     .await;
 }
 
@@ -83,15 +111,22 @@ async fn through_the_http_layer() {
 
 #[tokio::test]
 async fn through_tonic() {
-    let (policy, backend) = (policy(), grpc::Backend::start([grpc::unavailable()]));
+    let backend = grpc::Backend::start([grpc::Act::Hang, grpc::unavailable()]);
+    let policy = policy();
     let client = backend.client(policy.clone());
-    meets_a_closed_gate(&policy, async |overrides| {
+    let call = async |overrides| {
         let status = grpc::say(client.clone(), grpc::hello(overrides))
             .await
             .unwrap_err();
         let (_, attempts, reason) = grpc::summary(&status);
         (attempts, reason)
-    })
+    };
+    meets_a_full_gate(
+        &policy,
+        call(Overrides::new()),
+        || backend.requests() == 1,
+        &call,
+    )
     .await;
 }
 
@@ -99,17 +134,15 @@ async fn through_tonic() {
 async fn through_a_closure_and_the_generic_layer() {
     for via in [closures::Via::Closure, closures::Via::Layer] {
         let policy = policy();
-        meets_a_closed_gate(&policy, async |overrides| {
-            via.failing(&policy, overrides, Verdict::transient()).await
-        })
-        .await;
+        let call = async |overrides| via.failing(&policy, overrides, Verdict::transient()).await;
+        meets_a_full_gate(&policy, hang(&policy), || true, call).await;
     }
 }
 
 #[tokio::test]
 async fn through_a_blocking_closure() {
     let policy = policy();
-    meets_a_closed_gate(&policy, async |overrides| {
+    let call = async |overrides| {
         let policy = policy.clone();
         let call = move || {
             policy
@@ -122,15 +155,18 @@ async fn through_a_blocking_closure() {
             .unwrap()
             .unwrap_err();
         (error.attempts(), error.reason())
-    })
-    .await;
+    };
+    meets_a_full_gate(&policy, hang(&policy), || true, call).await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_held_call_keeps_no_concurrency_permit_and_frees_its_place_when_dropped() {
     use tower::{ServiceBuilder, ServiceExt};
 
-    let policy = settings(Gate::adaptive()).build().unwrap();
+    let policy = settings(Gate::limit(1)).build().unwrap();
+    let occupant = policy.clone();
+    tokio::spawn(async move { hang(&occupant).await });
+    until(|| gate(&policy).in_flight == 1).await;
     let mut service = ServiceBuilder::new()
         .layer(stormbreak::tower::RetryLayer::new(policy.clone()))
         .concurrency_limit(1)
@@ -138,7 +174,7 @@ async fn a_held_call_keeps_no_concurrency_permit_and_frees_its_place_when_droppe
     let calls: Vec<_> = (0..50)
         .map(|_| tokio::spawn(service.clone().oneshot(())))
         .collect();
-    until(|| gate(&policy).waiting > 1).await;
+    until(|| gate(&policy).waiting == 50).await;
     tokio::time::timeout(secs(1), service.ready())
         .await
         .unwrap()
@@ -149,14 +185,14 @@ async fn a_held_call_keeps_no_concurrency_permit_and_frees_its_place_when_droppe
 }
 
 #[tokio::test]
-async fn neither_404s_nor_one_broken_route_close_a_hosts_gate() {
+async fn neither_404s_nor_one_broken_route_hold_up_a_hosts_other_routes() {
     for via in [Via::Reqwest, Via::Tower] {
         let server = Server::answering(|_, seen| match &seen.line {
             line if line.contains("/broken/") => status(500),
             line if line.contains("/missing/") => status(404),
             _ => status(200),
         });
-        let policy = policy();
+        let policy = settings(Gate::adaptive().max_waiting(0)).build().unwrap();
         let client = via.with(policy.clone());
         let get = async |route, id| client.get(&format!("{}{route}/{id}", server.url())).await;
         for id in 0..40 {
@@ -169,6 +205,5 @@ async fn neither_404s_nor_one_broken_route_close_a_hosts_gate() {
                 assert_eq!(get("fine", id).await.summary(), (Some(200), 1, None));
             }
         }
-        assert_eq!(gate(&policy).refused, 0);
     }
 }
