@@ -1,5 +1,6 @@
 //! A destination that is overloaded, or only slow.
 
+use stormbreak::GateState;
 use tokio::sync::Semaphore;
 
 use super::*;
@@ -61,7 +62,10 @@ async fn throttling_and_retry_after_are_signs_of_overload() {
         })
         .await;
         let gate = policy.snapshot().gate;
-        assert!(gate.limit == Some(1) && gate.held > 80, "{gate:?}");
+        assert!(
+            gate.state != GateState::Passing && gate.held > 80,
+            "{gate:?}"
+        );
     }
 }
 
@@ -78,10 +82,10 @@ async fn an_attempt_that_hangs_for_ever_does_not_shut_the_gate_for_good() {
             after(ms(5), Verdict::throttled())
         })
     };
-    for _ in 0..5 {
+    for _ in 0..20 {
         throttle().await.unwrap().unwrap_err();
     }
-    assert_eq!(policy.snapshot().gate.limit, Some(1));
+    assert_ne!(policy.snapshot().gate.state, GateState::Passing);
 
     let succeed = || after(ms(5), Verdict::success());
     let ended = load(60, secs(1), |overrides| start(&policy, overrides, succeed)).await;

@@ -116,13 +116,16 @@ impl Host {
             .collect()
     }
 
-    /// A host whose failures have closed `policy`'s gate beyond doubt, with no call left running.
+    /// A host whose failures have closed `policy`'s gate beyond doubt, with no call left running
+    /// and a probe just spent.
     async fn closing(policy: &Policy) -> Arc<Self> {
         let host = Arc::<Self>::default();
         let once = || host.call(policy, Overrides::new().max_attempts(1));
+        let began = Instant::now();
         finish((0..60).map(|_| once()).collect()).await;
-        sleep(secs(10)).await;
-        once().await.unwrap().unwrap_err();
+        while began.elapsed() < secs(10) {
+            once().await.unwrap().unwrap_err();
+        }
         assert!(policy.snapshot().gate.closed);
         host.requests.store(0, Relaxed);
         host
