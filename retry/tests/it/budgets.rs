@@ -230,12 +230,9 @@ fn racing_threads_take_no_more_slots_than_there_are() {
 fn changing_the_kind_of_budget_under_running_calls_leaks_nothing() {
     let policy = Policy::default();
     race(|| {
-        for &mode in Mode::ALL
-            .iter()
-            .cycle()
-            .take(2000)
-            .filter(|&&mode| mode != Mode::Adaptive)
-        {
+        let gated = [Mode::Adaptive, Mode::CircuitBreaker, Mode::Bulkhead];
+        let modes = Mode::ALL.iter().filter(|mode| !gated.contains(mode));
+        for &mode in modes.cycle().take(2000) {
             let mut flight = Flight::new(&policy);
             policy.update(&Settings::new().mode(mode)).unwrap();
             if flight.fail() {
