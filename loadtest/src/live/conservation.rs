@@ -193,7 +193,8 @@ proptest! {
         scenario in graph(),
         seed in any::<u64>(),
     ) {
-        for logged in rig::run(&scenario, &["immediate", "istio-budget", "adaptive"], seed) {
+        let modes = ["immediate", "istio-budget", "adaptive", "circuit-breaker", "bulkhead"];
+        for logged in rig::run(&scenario, &modes, seed) {
             check(&scenario, seed, &logged)?;
         }
     }
