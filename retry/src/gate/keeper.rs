@@ -93,8 +93,7 @@ impl Keeper {
         let refusal = if !self.breaker.admits(lane.sent, nested, now) {
             Some(StopReason::CircuitOpen)
         } else if has_room || nested {
-            let owed = ticket.last.filter(|_| is_adaptive && enforced && !is_paced);
-            if owed.is_some_and(|after| !self.reserve.try_retry(after, now)) {
+            if is_adaptive && enforced && !is_paced && !self.reserve.pays_for(ticket.last, now) {
                 return Some(Admission::Refuse(StopReason::BudgetExhausted));
             }
             None
@@ -144,20 +143,21 @@ impl Keeper {
                 None => self.join(ticket, request, now, waker),
             },
         };
+        let (place, patience) = (standing.place, self.patience(request));
         let lane = &mut self.routes[standing.lane];
-        let turn = lane.turn_of(standing.place, request, now, &mut self.to_wake);
+        let turn = lane.turn_of(place, request, patience, now, &mut self.to_wake);
         ticket.standing = matches!(turn, Turn::Later(_)).then_some(standing);
         match turn {
-            Turn::Later(until) => Admission::Hold { until },
-            Turn::Now => {
-                ticket.waited += secs(standing.since, now) as f32;
-                Admission::Go(lane.launch(standing.lane, now))
-            }
-            Turn::Never => {
+            Turn::Later(until) => return Admission::Hold { until },
+            Turn::Now => {}
+            Turn::LastTry if self.reserve.pays_for(ticket.last, now) => lane.in_flight += 1,
+            Turn::LastTry | Turn::Never => {
                 self.counts.shed += 1;
-                Admission::Refuse(StopReason::Shed)
+                return Admission::Refuse(StopReason::Shed);
             }
         }
+        ticket.waited += secs(standing.since, now) as f32;
+        Admission::Go(lane.launch(standing.lane, now))
     }
 
     fn join(
@@ -242,10 +242,7 @@ impl Keeper {
     pub(super) fn retry_wait(&self, ticket: &Ticket, retry: &PlannedRetry) -> Duration {
         let lane = ticket.route.and_then(|route| self.routes.find(route));
         match lane.filter(|_| self.is_adaptive() && self.rule.is_enforced()) {
-            Some(lane) => {
-                let lane = &self.routes[lane];
-                retry.spaced(lane.adaptive.failing(), lane.ample_time())
-            }
+            Some(lane) => self.routes[lane].retry_wait(retry),
             None => retry.wait,
         }
     }

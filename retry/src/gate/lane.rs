@@ -3,7 +3,9 @@
 //! No task runs a lane. Whichever call touches it releases those that may go, and while the line
 //! waits for an instant, one call in it keeps the alarm.
 
-use super::adaptive::{Adaptive, TIMER_LAG};
+use std::time::Duration;
+
+use super::adaptive::{Adaptive, PlannedRetry, TIMER_LAG};
 use super::average::Latency;
 use super::line::Line;
 use super::routes::LaneId;
@@ -32,6 +34,8 @@ pub(super) struct Lane {
 /// What becomes of a call that is in the line.
 pub(super) enum Turn {
     Now,
+    /// It can wait no longer, and goes without a slot if that is allowed.
+    LastTry,
     Later(Time),
     Never,
 }
@@ -85,6 +89,7 @@ impl Lane {
         &mut self,
         place: Place,
         request: &Request,
+        patience: f64,
         now: Time,
         to_wake: &mut Vec<WakerHandle>,
     ) -> Turn {
@@ -92,19 +97,21 @@ impl Lane {
         self.adaptive.expire(now);
         self.release(now, Some(place), to_wake);
         let turn = match self.line.contains(place) {
-            true => self.keep_waiting(place, request, now),
+            true => self.keep_waiting(place, request, patience, now),
             false => Turn::Now,
         };
         self.keep_alarm(to_wake);
         turn
     }
 
-    fn keep_waiting(&mut self, place: Place, request: &Request, now: Time) -> Turn {
-        let last_try = self.adaptive.is_in_doubt();
+    fn keep_waiting(&mut self, place: Place, request: &Request, patience: f64, now: Time) -> Turn {
+        // To shed a call sooner than its attempt could time out would be to invent a timeout.
+        let outlasts = request.allowance > patience && !self.adaptive.is_probing();
+        let last_try = self.adaptive.is_in_doubt() || (outlasts && self.adaptive.is_engaged());
         let needed = match request.deadline {
             Time::NEVER => 0.0,
             _ if last_try => self.ample_time().max(TIMER_LAG),
-            _ => t!("LEAST", 0.5) * self.latency.mean,
+            _ => self.latency.least,
         };
         let mut until = earlier(place.due, needed);
         if now < until {
@@ -116,15 +123,23 @@ impl Lane {
             return Turn::Later(until);
         }
         self.line.leave(place);
-        if last_try && now < request.deadline {
-            self.in_flight += 1;
-            return Turn::Now;
+        match last_try && now < request.deadline {
+            true => Turn::LastTry,
+            false => Turn::Never,
         }
-        Turn::Never
+    }
+
+    /// The wait to take in place of the planned one. It is all the time left if an attempt would
+    /// only spend the server's work on an answer that comes too late.
+    pub(super) fn retry_wait(&self, retry: &PlannedRetry) -> Duration {
+        match retry.time_left.as_secs_f64() < self.latency.least {
+            true => retry.time_left,
+            false => retry.spaced(self.adaptive.failing(), self.ample_time()),
+        }
     }
 
     /// The seconds in which nearly every attempt now ends.
-    pub(super) fn ample_time(&self) -> f64 {
+    fn ample_time(&self) -> f64 {
         self.latency.ample().min(self.adaptive.timeout())
     }
 

@@ -20,15 +20,6 @@
 //! A busy, healthy destination goes round the mutex: see `bypass`. Every slot belongs to one
 //! [`Ticket`] or [`Flight`], whose owner gives it back when dropped.
 
-macro_rules! t {
-    ($name:literal, $default:expr) => {{
-        static V: std::sync::LazyLock<f64> = std::sync::LazyLock::new(|| {
-            std::env::var($name).map_or($default, |v| v.parse().unwrap())
-        });
-        *V
-    }};
-}
-
 mod adaptive;
 mod average;
 mod breaker;

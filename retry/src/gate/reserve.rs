@@ -1,49 +1,59 @@
 //! Bounds the retries that the adaptive gate is not pacing.
 //!
-//! It is the `token-bucket` budget, except that a retry that rescues its call earns much more than
-//! it cost. So retries go on for as long as they work, and where they do not it is the plain budget.
+//! It is the `token-bucket` budget, except that a retry that rescues its call earns more than it
+//! cost. So retries go on for as long as they work, and where they do not it is the plain budget.
+
+use std::time::Duration;
 
 use crate::budget::{Tokens, defaults, millionths};
 use crate::time::Time;
 use crate::verdict::Outcome;
 
-/// Tokens a second, so that an empty bucket is forgotten within 20 minutes with no calls at all.
-const REFILL: f64 = 0.5;
+/// Retries that a rescued call pays for. So they go on while one in this many succeeds.
+const RESCUE: f64 = 8.0;
+/// The bucket is full again once no retry has been wanted for this long, even with no successes.
+const MEMORY: Duration = Duration::from_secs(120);
 
 #[derive(Debug)]
-pub(super) struct Reserve(Tokens);
+pub(super) struct Reserve {
+    tokens: Tokens,
+    last_wanted: Time,
+}
 
 impl Default for Reserve {
     fn default() -> Self {
         let tokens = Tokens::default();
-        tokens.configure(
-            t!("CAP", defaults::capacity()),
-            defaults::success_reward(),
-            true,
-        );
-        Self(tokens)
+        tokens.configure(defaults::capacity(), defaults::success_reward(), true);
+        let last_wanted = Time::ZERO;
+        Self {
+            tokens,
+            last_wanted,
+        }
     }
 }
 
 impl Reserve {
     pub(super) fn succeeded(&mut self, attempts: u32) {
         match attempts {
-            ..=1 => self.0.earn_reward(),
-            _ => self
-                .0
-                .earn(millionths(t!("RESCUE", 16.0) * defaults::retry_cost())),
+            ..=1 => self.tokens.earn_reward(),
+            _ => (self.tokens).earn(millionths(RESCUE * defaults::retry_cost())),
         }
     }
 
-    pub(super) fn try_retry(&mut self, after: Outcome, now: Time) -> bool {
-        self.0.refill(REFILL, now);
-        self.0.try_spend(millionths(match after {
-            Outcome::TimedOut => defaults::timeout_cost(),
-            _ => defaults::retry_cost(),
-        }))
+    /// Whether an attempt may be sent, if its call's last one ended as `after`.
+    pub(super) fn pays_for(&mut self, after: Option<Outcome>, now: Time) -> bool {
+        let cost = match after {
+            None => return true,
+            Some(Outcome::TimedOut) => defaults::timeout_cost(),
+            Some(_) => defaults::retry_cost(),
+        };
+        if now.since(std::mem::replace(&mut self.last_wanted, now)) > MEMORY {
+            self.tokens.earn(millionths(defaults::capacity()));
+        }
+        self.tokens.try_spend(millionths(cost))
     }
 
     pub(super) fn is_full(&self) -> bool {
-        self.0.level() >= defaults::capacity()
+        self.tokens.level() >= defaults::capacity()
     }
 }

@@ -1,11 +1,17 @@
 //! Learns from one route's attempts when the next may be sent.
+//!
+//! A `run` of errors starts an `outage`, in which only probes go through. A run of timeouts, or
+//! refusals above the `peak` load, start a `window`, which limits the attempts in flight. A window
+//! also follows each outage, so that the calls that waited do not start the next.
 
 mod outage;
+mod peak;
 mod run;
 mod spacing;
 mod window;
 
 use outage::Outage;
+use peak::Peak;
 use run::Run;
 pub(crate) use spacing::PlannedRetry;
 use window::Window;
@@ -20,6 +26,27 @@ use crate::verdict::Outcome;
 pub(super) const LONGEST_PAUSE: f64 = 30.0;
 /// Timers fire late, so a pace may fall this many seconds behind its schedule and still catch up.
 pub(super) const TIMER_LAG: f64 = 0.002;
+
+/// The least shares of attempts that are expected to fail by chance. Errors come in clumps, so it
+/// takes 5 in a row. Timeouts cost the server its work, and a throttled call was told outright.
+const CHANCE_OF_ERROR: f64 = 0.35;
+const CHANCE_OF_TIMEOUT: f64 = 0.02;
+const CHANCE_OF_THROTTLE: f64 = 0.1;
+/// A run of errors this many times too long for chance leaves no doubt that the route is down.
+const CERTAIN: f64 = 3.0;
+/// An answer within this share of the timeout did not wait in a queue that times others out.
+const PROMPT: f64 = 0.7;
+/// An error within this share of the usual latency is a refusal, which took the server no work.
+const REFUSAL: f64 = 0.125;
+/// An attempt that had this share of a span has had all of it, but for the time taken to start.
+const NEARLY: f64 = 0.9;
+/// An outage or a window ends if no attempt confirms it for this many timeouts, which is time
+/// enough for one to be sent and to fail.
+const MEMORY: f64 = 4.0;
+/// The seconds that it lasts where there is no timeout.
+const MEMORY_WITHOUT_TIMEOUT: f64 = 10.0;
+/// The share of attempts that fail is a mean over this many, as the usual run is.
+const FAILING_OVER: f64 = 16.0;
 
 /// An attempt that has ended, and the lane as it left it. Spans are in seconds.
 pub(super) struct Ended<'a> {
@@ -42,24 +69,39 @@ impl Ended<'_> {
     fn latency(&self) -> f64 {
         secs(self.flight.sent, self.now)
     }
+
+    fn load(&self) -> f64 {
+        self.flight.load.into()
+    }
+
+    fn chance_of_error(&self) -> f64 {
+        match self.throttled_lane {
+            true => CHANCE_OF_THROTTLE,
+            false => CHANCE_OF_ERROR,
+        }
+    }
 }
 
+/// Spans are in seconds.
 #[derive(Debug, Default)]
 pub(super) struct Adaptive {
     errors: Run,
     timeouts: Run,
+    peak: Peak,
     /// When the run of errors began, and the load then.
     first_error: (Time, f64),
-    /// The number and latency of the newest attempt that has succeeded.
-    newest_success: (u64, f64),
+    /// The number and latency of the newest attempt that has succeeded promptly.
+    newest_prompt: (u64, f64),
     outage: Option<Outage>,
     window: Option<Window>,
-    allowance: Option<f64>,
-    seen_timeout: Option<f64>,
-    failing: f64,
-    ended: f64,
-    error_floor: f64,
+    /// When the outage and the window end, unless an attempt confirms them.
     expires: Time,
+    /// How long the attempts of the calls that succeed may take.
+    allowance: Option<f64>,
+    /// A shorter timeout that attempts have run into, such as a proxy's or the HTTP client's.
+    seen_timeout: Option<f64>,
+    /// The share of recent attempts that failed, and how many attempts that rests on.
+    failing: (f64, f64),
 }
 
 impl Adaptive {
@@ -71,10 +113,10 @@ impl Adaptive {
         self.outage.as_ref().is_some_and(|it| !it.is_over())
     }
 
+    /// Whether it holds calls on evidence that is too slight to fail one unsent.
     pub(super) fn is_in_doubt(&self) -> bool {
         let congested = self.window.as_ref().is_some_and(|it| it.congested);
-        let down = self.errors.excess(self.error_floor) >= t!("CERTAIN", 6.0);
-        self.is_engaged() && !congested && !down
+        self.is_engaged() && !congested && self.errors.excess(CHANCE_OF_ERROR) < CERTAIN
     }
 
     pub(super) fn limit(&self) -> Option<f64> {
@@ -82,13 +124,14 @@ impl Adaptive {
     }
 
     pub(super) fn failing(&self) -> f64 {
-        self.failing
+        self.failing.0
     }
 
     pub(super) fn timeout(&self) -> f64 {
         (self.seen_timeout.or(self.allowance)).unwrap_or(f64::INFINITY)
     }
 
+    /// The load that this many attempts in flight stand for.
     pub(super) fn load(&self, in_flight: u32) -> f64 {
         match self.limit() {
             Some(limit) if in_flight <= 1 => limit.min(1.0),
@@ -97,11 +140,13 @@ impl Adaptive {
     }
 
     pub(super) fn next_send(&self, in_flight: u32, waiting: usize) -> Time {
+        self.paced(in_flight, waiting).min(self.expires)
+    }
+
+    fn paced(&self, in_flight: u32, waiting: usize) -> Time {
         let probe = self.outage.as_ref().map(|outage| outage.next_send);
         let slot = (self.window.as_ref()).map(|window| window.next_send(in_flight, waiting));
-        probe
-            .max(slot)
-            .map_or(Time::ZERO, |at| at.min(self.expires))
+        probe.max(slot).unwrap_or(Time::ZERO)
     }
 
     pub(super) fn sent(&mut self, now: Time, in_flight: u32, waiting: usize) {
@@ -119,116 +164,121 @@ impl Adaptive {
 
     pub(super) fn learn(&mut self, ended: &Ended<'_>) {
         let outcome = ended.verdict.outcome;
-        self.error_floor = match ended.throttled_lane {
-            true => t!("TFLOOR", 0.1),
-            false => t!("EFLOOR", 0.35),
-        };
         match outcome {
-            Outcome::Success => {
-                let latency = ended.latency();
-                if ended.flight.number > self.newest_success.0 {
-                    self.newest_success = (ended.flight.number, latency);
-                }
-                self.allowance = Some(ended.request.allowance);
-                self.seen_timeout.take_if(|timeout| latency > *timeout);
-                self.is_up(ended);
-                self.answered(ended);
-            }
+            Outcome::Success => self.succeeded(ended),
             Outcome::Permanent => self.is_up(ended),
             Outcome::Transient | Outcome::Throttled => self.erred(ended),
             Outcome::TimedOut => self.timed_out(ended),
         }
-        self.ended = (self.ended + 1.0).min(15.0);
+        let (share, count) = &mut self.failing;
+        *count = (*count + 1.0).min(FAILING_OVER - 1.0);
         let failed = f64::from(!outcome.shows_health());
-        blend(&mut self.failing, failed, 1.0 / (self.ended + 1.0));
+        blend(share, failed, 1.0 / (*count + 1.0));
         if outcome != Outcome::Permanent && self.is_engaged() {
-            let scale = match self.timeout() {
-                timeout if timeout.is_finite() => timeout,
-                _ => 2.5,
+            let memory = match self.timeout() {
+                f64::INFINITY => MEMORY_WITHOUT_TIMEOUT,
+                timeout => (MEMORY * timeout).min(LONGEST_PAUSE),
             };
-            let memory = (t!("EXPIRE", 4.0) * scale)
-                .min(LONGEST_PAUSE)
-                .max(4.0 * ended.latency());
-            self.expires = Time::NEVER;
-            let next = self.next_send(0, 0).max(ended.now);
-            self.expires = later(next, memory);
+            let next = self.paced(0, 0).max(ended.now);
+            self.expires = later(next, memory.max(MEMORY * ended.latency()));
         }
+    }
+
+    fn succeeded(&mut self, ended: &Ended<'_>) {
+        let latency = ended.latency();
+        self.allowance = Some(ended.request.allowance);
+        self.seen_timeout.take_if(|timeout| latency > *timeout);
+        if ended.flight.number > self.newest_prompt.0 && latency < PROMPT * self.timeout() {
+            self.newest_prompt = (ended.flight.number, latency);
+        }
+        self.is_up(ended);
+        self.served(ended);
     }
 
     fn is_up(&mut self, ended: &Ended<'_>) {
-        self.errors.end(self.error_floor);
-        if let Some(outage) = self.outage.as_mut().filter(|it| !it.is_over()) {
-            if ended.throttled_lane && ended.flight.sent <= self.first_error.0 {
-                return;
-            }
-            outage.end(ended.now, ended.patience);
-            let limit = match ended.throttled_lane {
-                true => 1.0,
-                false => (self.first_error.1 * t!("RESUME", 1.0)).max(1.0),
-            };
-            self.window.get_or_insert_with(|| Window::new(limit, ended));
+        self.errors.end(ended.chance_of_error());
+        let Some(outage) = self.outage.as_mut().filter(|it| !it.is_over()) else {
+            return;
+        };
+        let (began, load) = self.first_error;
+        // That a quota had room before it ran out says nothing, and nor does the load then.
+        if ended.throttled_lane && ended.flight.sent <= began {
+            return;
         }
+        let limit = if ended.throttled_lane { 1.0 } else { load };
+        outage.end(ended.now, ended.patience);
+        (self.window).get_or_insert_with(|| Window::new(limit.max(1.0), ended));
     }
 
-    fn answered(&mut self, ended: &Ended<'_>) {
-        self.timeouts.end(t!("OFLOOR", 0.02));
+    /// The attempt went through whatever queue there is, and came back in time.
+    fn served(&mut self, ended: &Ended<'_>) {
+        self.timeouts.end(CHANCE_OF_TIMEOUT);
+        self.peak.answered(ended.load());
         let timeout = self.timeout();
         self.window.take_if(|it| !it.answered(ended, timeout));
     }
 
     fn erred(&mut self, ended: &Ended<'_>) {
         if self.errors.is_empty() && !self.is_probing() {
-            self.first_error = (ended.now, ended.flight.load.into());
+            self.first_error = (ended.now, ended.load());
         }
         self.errors.fail();
         self.allowance.get_or_insert(ended.request.allowance);
-        if self.errors.excess(self.error_floor) >= 1.0 {
-            if !self.is_probing() {
-                self.outage = Some(Outage::new(self.first_error.0));
-                self.window.take_if(|window| !window.congested);
-            }
-            if let Some(outage) = &mut self.outage {
-                outage.failed(ended.latency(), ended.patience);
-                if ended.throttled_lane {
-                    let asked = ended.verdict.retry_after.map(|it| it.as_secs_f64());
-                    outage.pause(ended.now, asked.unwrap_or((ended.patience / 8.0).min(1.0)));
-                }
-            }
+        if self.errors.excess(ended.chance_of_error()) >= 1.0 {
+            self.is_down(ended);
         }
-        if ended.verdict.outcome == Outcome::Transient
-            && ended.latency() > t!("QUICK", 0.125) * ended.usual.mean
+        if ended.verdict.outcome == Outcome::Throttled {
+            return;
+        }
+        if ended.latency() > REFUSAL * ended.usual.mean {
+            self.served(ended);
+        } else if ended.usual.mean > 0.0
+            && ended.load() > self.peak.load()
+            && (self.peak.refused() || self.window.is_some())
         {
-            self.answered(ended);
+            let load = f64::from(ended.in_flight.max(1)).max(self.peak.load());
+            let window = self.window.get_or_insert_with(|| Window::new(load, ended));
+            window.refused(load);
+        }
+    }
+
+    fn is_down(&mut self, ended: &Ended<'_>) {
+        if !self.is_probing() {
+            self.outage = None;
+            self.window.take_if(|window| !window.congested);
+        }
+        let outage = (self.outage).get_or_insert_with(|| Outage::new(self.first_error.0));
+        outage.failed(ended.latency(), ended.patience);
+        if ended.throttled_lane {
+            outage.throttled(ended.now, ended.verdict.retry_after, ended.patience);
         }
     }
 
     fn timed_out(&mut self, ended: &Ended<'_>) {
         let (latency, request) = (ended.latency(), ended.request);
-        let (number, prompt) = self.newest_success;
-        let overtaken = number > ended.flight.number && prompt < t!("PROMPT", 0.5) * latency;
+        let by_another = ended.now < request.deadline && latency < NEARLY * request.allowance;
+        // An attempt that had less time than answers need says nothing of the server.
         let usual_allowance = self.allowance.unwrap_or(request.usual_allowance);
-        let own_limit = ended.now < request.deadline && latency < 0.9 * request.allowance;
         let fair = match ended.usual.mean {
-            0.0 if own_limit => 0.0,
+            mean if by_another => mean,
             0.0 => usual_allowance,
-            _ if own_limit => ended.usual.mean,
-            _ => usual_allowance.min(2.0 * ended.usual.ample()),
+            _ => usual_allowance.min(ended.usual.ample() * 2.0),
         };
-        if overtaken || latency < t!("FAIR", 0.9) * fair {
+        if latency < NEARLY * fair {
             return;
         }
-        if own_limit {
+        let (number, prompt) = self.newest_prompt;
+        if number > ended.flight.number && prompt < PROMPT * latency {
+            return self.timeouts.excuse();
+        }
+        if by_another {
             self.seen_timeout = Some(latency);
         }
         self.allowance.get_or_insert(request.allowance);
         self.timeouts.fail();
-        let share = 1.0 - t!("WIDE", 0.0) / f64::from(ended.in_flight.max(1));
-        let _ = share;
-        let telling = self.timeouts.excess(t!("OFLOOR", 0.02)) >= 1.0
-            && f64::from(self.timeouts.length) >= t!("WIDE", 0.1) * f64::from(ended.flight.load);
+        let telling = self.timeouts.excess(CHANCE_OF_TIMEOUT) >= 1.0;
         if telling {
-            self.window
-                .get_or_insert_with(|| Window::new(f64::INFINITY, ended));
+            (self.window).get_or_insert_with(|| Window::new(f64::INFINITY, ended));
         }
         if let Some(window) = &mut self.window {
             window.timed_out(ended, telling);

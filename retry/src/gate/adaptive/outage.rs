@@ -1,5 +1,7 @@
 //! Paces the probes of a route that is down, and the release when it is up again.
 
+use std::time::Duration;
+
 use super::{LONGEST_PAUSE, TIMER_LAG};
 use crate::time::{Time, earlier, later, secs};
 
@@ -46,12 +48,15 @@ impl Outage {
         self.gaps = ((least * patience).min(most * PROBE_GAP), most);
     }
 
-    pub(super) fn pause(&mut self, now: Time, seconds: f64) {
-        self.next_send = self.next_send.max(later(now, seconds.min(LONGEST_PAUSE)));
+    /// Probes no sooner than the server `asked`. Unasked, it leaves a quota a moment to fill.
+    pub(super) fn throttled(&mut self, now: Time, asked: Option<Duration>, patience: f64) {
+        let unasked = (patience * PROBE_GAP).min(PROMPT_PROBES);
+        let pause = asked.map_or(unasked, |asked| asked.as_secs_f64());
+        self.next_send = self.next_send.max(later(now, pause.min(LONGEST_PAUSE)));
     }
 
     pub(super) fn end(&mut self, now: Time, patience: f64) {
-        let span = secs(self.began, now).min(patience) * t!("RELEASE", RELEASE);
+        let span = secs(self.began, now).min(patience) * RELEASE;
         self.release = Some((now, span.min(LONGEST_RELEASE)));
         self.next_send = now;
     }

@@ -1,68 +1,124 @@
 //! A concurrency limit that keeps answers well inside their timeout.
+//!
+//! Timeouts cut it, as losses cut TCP's congestion window. Between cuts it follows Little's law
+//! towards a target delay. As in CoDel, the delay is that of the quickest answers, which a queue
+//! raises and a long tail does not. A round is as many answers as there are attempts in flight.
 
 use super::{Ended, LONGEST_PAUSE, TIMER_LAG};
-use crate::gate::average::blend;
+use crate::gate::average::{blend, follow_least};
 use crate::time::{Time, earlier, later};
 
-#[derive(Debug)]
+/// The share of the load that timeouts leave. It is less than TCP's half, since the server still
+/// has the abandoned attempts to serve.
+const CUT: f64 = 0.25;
+/// The target delay, as a share of the way from the base delay to the timeout. The rest is room
+/// for the answers that are slower than the quickest.
+const TARGET: f64 = 0.25;
+/// The least and the most that the limit is multiplied by in a round with no sign of a queue. The
+/// most is TCP's slow start.
+const GROWTH: (f64, f64) = (1.5, 2.0);
+/// Added to that, so that a limit far below 1 does not take many slow rounds to come back.
+const STEP: f64 = 0.3;
+/// One attempt at a time, for this share of the time: a caller's part of a server that has 20
+/// times as many callers as it can serve at once.
+const LOWEST: f64 = 0.05;
+/// After this many rounds near the target the base is measured again, as BBR does. So a limit
+/// that only makes up for a lasting slowdown stops being needed.
+const ROUNDS_TO_DRAIN: f64 = 6.0;
+/// The share of the limit that is kept for that, so that a queue shrinks.
+const DRAIN: f64 = 0.6;
+/// Rounds in which nobody has waited, after which the limit lifts. One alone could be a lull.
+const ROUNDS_TO_LIFT: f64 = 3.0;
+/// The most that one answer weighs in a mean, so that a lone caller does not chase each.
+const MOST_GAIN: f64 = 0.67;
+/// Under a limit below 1, the longest rest between attempts, as a share of the time that a call
+/// can wait. So a caller with few calls sheds none of them unsent.
+const REST: f64 = 0.8;
+/// Waiting calls that halve that rest: a caller that has so many is not one of a crowd of small ones.
+const BUSY: f64 = 16.0;
+
+/// Spans are in seconds.
+#[derive(Debug, Default)]
 pub(super) struct Window {
+    /// The most attempts in flight. Below 1, it is a share of the time.
     pub(super) limit: f64,
     /// Whether timeouts have shown that there is a queue.
     pub(super) congested: bool,
-    /// The number of the last attempt sent before the last cut.
+    /// The number of the last attempt sent before the last cut. Those up to it are old news.
     epoch: u64,
-    answers: f64,
-    latency: f64,
-    load: f64,
-    base: f64,
-    /// Seconds that the last attempt took.
-    cost: f64,
-    spare: f64,
-    ample: f64,
-    stalled: f64,
+    answers: Answers,
+    /// A load that was refused, and the rounds since then.
+    ceiling: Option<(f64, f64)>,
+    /// Rounds since a call last waited.
     calm: f64,
+    /// How long an attempt keeps its slot.
+    cost: f64,
+    /// The time in which nearly every answer comes.
+    ample: f64,
+    /// The longest rest.
+    rest: f64,
     last_sent: Time,
+}
+
+/// What the answers since the last cut have shown.
+#[derive(Debug, Default)]
+struct Answers {
+    count: f64,
+    /// The mean attempts in flight when they were sent.
+    load: f64,
+    latency: f64,
+    /// What the quickest of the last round took.
+    delay: f64,
+    /// The least that `delay` has been.
+    base: f64,
+    /// Rounds spent near the target.
+    stalled: f64,
+}
+
+impl Answers {
+    /// Adds one, which is this share of a round.
+    fn add(&mut self, latency: f64, load: f64, round: f64) {
+        self.count += 1.0;
+        let gain = (2.0 * round).min(MOST_GAIN).max(1.0 / self.count);
+        blend(&mut self.latency, latency, gain);
+        blend(&mut self.load, load, gain);
+        match self.count {
+            1.0 => self.delay = latency,
+            _ => follow_least(&mut self.delay, latency, round.min(MOST_GAIN / 2.0)),
+        }
+        // The first to come back are the quickest, so it takes a whole round to see the base.
+        self.base = match self.count <= self.load.max(1.0) {
+            true => self.delay,
+            false => self.base.min(self.delay),
+        };
+    }
 }
 
 impl Window {
     pub(super) fn new(limit: f64, ended: &Ended<'_>) -> Self {
         Self {
             limit,
-            congested: false,
-            epoch: 0,
-            answers: 0.0,
-            latency: 0.0,
-            load: 0.0,
-            base: f64::INFINITY,
             cost: ended.latency(),
-            spare: 0.0,
-            ample: ended.usual.ample() * 2.0,
-            stalled: 0.0,
-            calm: 0.0,
+            ample: ended.usual.ample(),
             last_sent: ended.flight.sent,
+            ..Self::default()
         }
     }
 
     pub(super) fn next_send(&self, in_flight: u32, waiting: usize) -> Time {
         let gap = if f64::from(in_flight) >= self.limit {
-            self.stuck()
+            // By then those in flight are not in a queue: they hang, or are meant to take long.
+            (2.0 * self.cost.max(self.ample)).max(TIMER_LAG)
         } else {
-            let longest = self.spare / (1.0 + waiting as f64 / t!("CROWD", 16.0));
-            let gap = self.cost / (self.limit + t!("PACE", 1.0) * (self.limit - 1.0).max(0.0));
-            gap.min(self.cost + longest.min(LONGEST_PAUSE))
+            let rest = self.rest / (1.0 + waiting as f64 / BUSY);
+            (self.cost / self.limit).min(self.cost + rest.min(LONGEST_PAUSE))
         };
         later(self.last_sent, gap)
     }
 
-    fn stuck(&self) -> f64 {
-        (t!("STUCK", 2.0) * self.cost)
-            .max(TIMER_LAG)
-            .max(self.ample)
-    }
-
     pub(super) fn sent(&mut self, now: Time, in_flight: u32, waiting: usize) {
         if f64::from(in_flight) >= self.limit {
-            self.limit *= 2.0;
+            self.limit *= GROWTH.1;
             self.last_sent = now;
         } else if waiting > 0 && self.limit > 1.0 {
             self.last_sent = (self.next_send(in_flight, waiting)).max(earlier(now, TIMER_LAG));
@@ -71,27 +127,31 @@ impl Window {
         }
     }
 
+    /// `telling` says whether the timeout is one of a run that chance does not explain.
     pub(super) fn timed_out(&mut self, ended: &Ended<'_>, telling: bool) {
         self.note(ended);
         self.calm = 0.0;
         if telling && ended.flight.number > self.epoch {
             self.congested = true;
-            let load = f64::from(ended.flight.load).min(self.limit);
-            self.cut(load * t!("CUT", 0.4), ended.sent);
+            self.cut(ended.load().min(self.limit) * CUT, ended.sent);
         }
     }
 
+    /// The server refuses what passes `load`.
+    pub(super) fn refused(&mut self, load: f64) {
+        self.limit = self.limit.min(load);
+        self.ceiling = Some((self.limit, 0.0));
+        self.calm = 0.0;
+    }
+
     fn note(&mut self, ended: &Ended<'_>) {
-        self.cost = ended.latency();
-        self.ample = ended.usual.ample() * 2.0;
-        self.spare =
-            t!("REST", 0.8) * (ended.patience - ended.usual.mean * t!("RESTM", 0.5)).max(0.0);
+        (self.cost, self.ample) = (ended.latency(), ended.usual.ample());
+        self.rest = REST * (ended.patience - ended.usual.least).max(0.0);
     }
 
     fn cut(&mut self, limit: f64, sent: u64) {
-        self.limit = limit.max(t!("LOWEST", 0.05));
-        (self.epoch, self.answers, self.stalled) = (sent, 0.0, 0.0);
-        self.base = f64::INFINITY;
+        (self.limit, self.epoch) = (limit.max(LOWEST), sent);
+        self.answers = Answers::default();
     }
 
     /// Says whether the limit is still needed.
@@ -99,39 +159,47 @@ impl Window {
         if ended.flight.number <= self.epoch {
             return true;
         }
+        let round = 1.0 / ended.load().max(1.0);
+        self.answers.add(ended.latency(), ended.load(), round);
         self.note(ended);
-        let load = f64::from(ended.flight.load);
-        self.answers += 1.0;
-        let round = 1.0 / load.max(1.0);
-        let gain = (2.0 * round).min(t!("GAIN", 0.67)).max(1.0 / self.answers);
-        blend(&mut self.latency, ended.latency(), gain);
-        blend(&mut self.load, load, gain);
-        self.cost = self.latency;
-        self.base = match self.answers <= self.load {
-            true => self.latency,
-            false => self.base.min(self.latency),
-        };
-        let timeout = timeout.min(1e9).max(self.base * 1.01 + 1e-9);
-        let target = self.base + t!("TARGET", 0.4) * (timeout - self.base);
-        let room = (target - self.latency) / (target - self.base);
-        let little = (target / self.latency.max(1e-9)).min(t!("GMAX", 4.0));
-        if room > 0.0 {
-            let growth = little.max(1.0 + t!("GMIN", 0.5) * room);
-            self.limit = self.limit.max(self.load * growth + room * t!("ADD", 0.3));
-        } else {
-            self.limit = self.limit.min(self.load * little).max(t!("LOWEST", 0.05));
+        self.cost = self.answers.latency;
+
+        let room = self.aim(timeout);
+        if let Some((ceiling, rounds)) = &mut self.ceiling {
+            // It passes a load that was refused by one attempt at first, and then ever faster.
+            *rounds += round;
+            self.limit = self.limit.min(*ceiling + (rounds.exp2() - 2.0).max(0.0));
         }
-        self.calm = if ended.waiting > 0 {
-            0.0
-        } else {
-            self.calm + round
-        };
         if room < 0.5 {
-            self.stalled += round;
-            if self.stalled > t!("STALL", 6.0) {
-                self.cut(self.limit * t!("DRAIN", 0.6), ended.sent);
+            self.answers.stalled += round;
+            if self.answers.stalled > ROUNDS_TO_DRAIN {
+                self.cut(self.limit * DRAIN, ended.sent);
             }
         }
-        self.calm < t!("CALM", 3.0)
+        self.calm = match ended.waiting {
+            0 => self.calm + round,
+            _ => 0.0,
+        };
+        self.calm < ROUNDS_TO_LIFT
+    }
+
+    /// Moves the limit to the load that would give the target delay, and gives the share of the
+    /// way from the base to the target that is left.
+    fn aim(&mut self, timeout: f64) -> f64 {
+        const SPANS: (f64, f64) = (1e-9, 1e9);
+        let Answers {
+            load, delay, base, ..
+        } = self.answers;
+        let allowed = (TARGET * (timeout - base)).clamp(SPANS.0, SPANS.1);
+        let spare = base + allowed - delay;
+        let littles_law = 1.0 + spare / self.answers.latency.max(delay).max(SPANS.0);
+        let room = spare / allowed;
+        self.limit = if room > 0.0 {
+            let growth = littles_law.max(1.0 + (GROWTH.0 - 1.0) * room).min(GROWTH.1);
+            self.limit.max(load * growth + room * STEP)
+        } else {
+            self.limit.min(load * littles_law).max(LOWEST)
+        };
+        room
     }
 }
