@@ -269,9 +269,10 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         time_left: Duration,
     ) -> Result<Duration, StopReason> {
         let mut wait = self.waits.before(self.attempts, &settings.schedule());
-        let gate = &self.policy.borrow().shared.gate;
-        if gate.is_on() {
-            wait = gate.retry_wait(
+        let shared = &*self.policy.borrow().shared;
+        if shared.gate.is_on() {
+            let request = request(shared, &self.options, Time::NEVER, self.attempts);
+            wait = shared.gate.retry_wait(
                 &self.ticket,
                 &PlannedRetry {
                     wait,
@@ -279,6 +280,7 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
                     cap: settings.cap,
                     attempts_left: settings.max_attempts - self.attempts,
                     time_left,
+                    allowance: request.allowance,
                     draw: self.waits.peek_fraction(),
                 },
             );

@@ -14,8 +14,11 @@ use super::snapshot::{GateSnapshot, GateState};
 use super::ticket::{Admission, Place, Request, Standing, Ticket, Watched};
 use super::wakes::WakerHandle;
 use crate::time::{Time, later, secs};
-use crate::verdict::Outcome;
 use crate::{StopReason, Verdict};
+
+/// A retry that joins a line this long takes another attempt's turn, so it adds no load and the
+/// reserve gives it credit. It is about as many probes as are sent while one call can wait.
+const LONG_LINE: usize = 32;
 
 #[derive(Debug, Default)]
 pub(super) struct Keeper {
@@ -54,13 +57,11 @@ impl Keeper {
         }
     }
 
-    fn is_adaptive(&self) -> bool {
-        matches!(self.rule, GateRule::Adaptive(_))
-    }
-
     /// Whether successes have nothing to teach it.
     pub(super) fn is_idle(&self) -> bool {
-        self.is_adaptive() && self.reserve.is_full() && !self.routes.iter().any(Lane::is_rationed)
+        self.rule.is_adaptive()
+            && self.reserve.is_full()
+            && !self.routes.iter().any(Lane::is_rationed)
     }
 
     fn waiting(&self) -> u32 {
@@ -68,12 +69,12 @@ impl Keeper {
     }
 
     fn lane_for(&mut self, ticket: &mut Ticket, request: &Request, now: Time) -> LaneId {
-        if !self.is_adaptive() {
+        if !self.rule.is_adaptive() {
             return LaneId::COMMON;
         }
         let routes = &mut self.routes;
         let route = *(ticket.route).get_or_insert_with(|| routes.route_of(request.endpoint, now));
-        routes.lane_for(route, ticket.last == Some(Outcome::Throttled), now)
+        routes.lane_for(route, ticket.throttled, now)
     }
 
     /// The answer to a call that is not in a line, unless it would have to join one.
@@ -85,17 +86,20 @@ impl Keeper {
         now: Time,
     ) -> Option<Admission> {
         let id = self.lane_for(ticket, request, now);
-        let (enforced, is_adaptive) = (self.rule.is_enforced(), self.is_adaptive());
+        let (enforced, is_adaptive) = (self.rule.is_enforced(), self.rule.is_adaptive());
         let lane = &mut self.routes[id];
         let has_room = lane.has_room(now);
-        let is_paced = lane.is_rationed() && !nested;
+        let passes = nested || lane.adaptive.is_waived(now);
+        let on_credit = !passes && lane.line.len() >= LONG_LINE && self.reserve.has_tokens();
+        let owes = is_adaptive && enforced && !on_credit;
+        if owes && !self.reserve.pays_for(ticket.unpaid, now) {
+            return Some(Admission::Refuse(StopReason::BudgetExhausted));
+        }
+        ticket.unpaid = ticket.unpaid.filter(|_| !owes);
         let mut excused = false;
         let refusal = if !self.breaker.admits(lane.sent, nested, now) {
             Some(StopReason::CircuitOpen)
-        } else if has_room || nested {
-            if is_adaptive && enforced && !is_paced && !self.reserve.pays_for(ticket.last, now) {
-                return Some(Admission::Refuse(StopReason::BudgetExhausted));
-            }
+        } else if has_room || passes {
             None
         } else if self.waiting() + self.excused >= self.rule.line().max_waiting {
             Some(StopReason::GateFull)
@@ -150,14 +154,19 @@ impl Keeper {
         match turn {
             Turn::Later(until) => return Admission::Hold { until },
             Turn::Now => {}
-            Turn::LastTry if self.reserve.pays_for(ticket.last, now) => lane.in_flight += 1,
+            Turn::LastTry if self.reserve.pays_for(ticket.unpaid.take(), now) => {
+                lane.in_flight += 1
+            }
             Turn::LastTry | Turn::Never => {
                 self.counts.shed += 1;
                 return Admission::Refuse(StopReason::Shed);
             }
         }
         ticket.waited += secs(standing.since, now) as f32;
-        Admission::Go(lane.launch(standing.lane, now))
+        let mut flight = lane.launch(standing.lane, now);
+        flight.on_credit =
+            self.rule.is_adaptive() && ticket.unpaid.is_some() && !lane.adaptive.is_probing();
+        Admission::Go(flight)
     }
 
     fn join(
@@ -193,7 +202,7 @@ impl Keeper {
         verdict: Verdict,
         now: Time,
     ) {
-        let (is_adaptive, patience) = (self.is_adaptive(), self.patience(request));
+        let (is_adaptive, patience) = (self.rule.is_adaptive(), self.patience(request));
         let throttled_lane = self.routes.is_for_throttled(flight.lane);
         self.excused -= u32::from(flight.excused);
         let lane = &mut self.routes[flight.lane];
@@ -201,7 +210,9 @@ impl Keeper {
         (self.breaker).attempt_ended(flight.number, lane.sent, verdict.outcome, now);
         if verdict.is_success() {
             self.reserve.succeeded(request.attempts);
-            lane.latency.add(secs(flight.sent, now));
+            lane.latency.add(flight.latency(request, now));
+        } else if flight.on_credit {
+            self.reserve.pays_for(Some(verdict.outcome), now);
         }
         if is_adaptive {
             lane.adaptive.learn(&Ended {
@@ -241,7 +252,7 @@ impl Keeper {
 
     pub(super) fn retry_wait(&self, ticket: &Ticket, retry: &PlannedRetry) -> Duration {
         let lane = ticket.route.and_then(|route| self.routes.find(route));
-        match lane.filter(|_| self.is_adaptive() && self.rule.is_enforced()) {
+        match lane.filter(|_| self.rule.is_adaptive() && self.rule.is_enforced()) {
             Some(lane) => self.routes[lane].retry_wait(retry),
             None => retry.wait,
         }

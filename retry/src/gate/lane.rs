@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::adaptive::{Adaptive, PlannedRetry, TIMER_LAG};
+use super::adaptive::{Adaptive, LONGEST_PAUSE, PlannedRetry, TIMER_LAG};
 use super::average::Latency;
 use super::line::Line;
 use super::routes::LaneId;
@@ -13,8 +13,9 @@ use super::ticket::{Place, Request, Watched};
 use super::wakes::WakerHandle;
 use crate::time::{Time, earlier, later, secs};
 
-/// Seconds without an attempt after which another route may have the lane.
-const UNUSED: f64 = 60.0;
+/// A retry is left this many times the mean latency at most. Only a long tail needs more, and
+/// saving time for that would leave none for waits.
+const SLOW: f64 = 4.0;
 
 #[derive(Debug, Default)]
 pub(super) struct Lane {
@@ -41,8 +42,9 @@ pub(super) enum Turn {
 }
 
 impl Lane {
+    /// Whether it may forget all that it knows, and another route may have it.
     pub(super) fn is_unused(&self, now: Time) -> bool {
-        self.in_flight == 0 && self.line.is_empty() && secs(self.last_sent, now) > UNUSED
+        self.in_flight == 0 && self.line.is_empty() && secs(self.last_sent, now) > LONGEST_PAUSE
     }
 
     /// Whether it lets only some attempts through.
@@ -61,7 +63,9 @@ impl Lane {
 
     /// Whether a call that has just come may go at once.
     pub(super) fn has_room(&mut self, now: Time) -> bool {
-        self.adaptive.expire(now);
+        let forgets = self.adaptive.is_engaged() && self.is_unused(now);
+        self.adaptive
+            .expire(if forgets { Time::NEVER } else { now });
         self.line.is_empty() && self.next_send() <= now
     }
 
@@ -82,6 +86,7 @@ impl Lane {
             lane,
             rationed: self.is_rationed(),
             excused: false,
+            on_credit: false,
         }
     }
 
@@ -132,9 +137,14 @@ impl Lane {
     /// The wait to take in place of the planned one. It is all the time left if an attempt would
     /// only spend the server's work on an answer that comes too late.
     pub(super) fn retry_wait(&self, retry: &PlannedRetry) -> Duration {
-        match retry.time_left.as_secs_f64() < self.latency.least {
+        let left = retry.time_left.as_secs_f64();
+        // A call that never had so much time is not of the kind that was measured.
+        match left < self.latency.least && self.latency.least < retry.allowance {
             true => retry.time_left,
-            false => retry.spaced(self.adaptive.failing(), self.ample_time()),
+            false => retry.spaced(
+                self.adaptive.failing(),
+                self.ample_time().min(SLOW * self.latency.mean),
+            ),
         }
     }
 
@@ -151,7 +161,7 @@ impl Lane {
         to_wake: &mut Vec<WakerHandle>,
     ) {
         while !self.line.is_empty() && self.next_send() <= now {
-            let chosen = match self.adaptive.is_probing() {
+            let chosen = match self.adaptive.is_risky() {
                 true => self.line.best_probe(),
                 false => self.line.next(later(now, self.ample_time())),
             };

@@ -3,15 +3,16 @@
 //! There are three kinds: a circuit `breaker`, a fixed concurrency limit, and the `adaptive` gate,
 //! which guarantees four things.
 //!
-//! 1. **It lets go.** Once a route answers again, no call to it is held after 10 s plus ten of the
-//!    timeouts that its attempts ran into. No pause is longer than [`adaptive::LONGEST_PAUSE`]
-//!    whatever the settings, and what it has learned expires unless attempts confirm it.
+//! 1. **It lets go.** Once a route answers again, no call to it is held after 10 s plus ten times
+//!    what its slowest attempt took. Whatever the settings, it sends something at least every
+//!    [`adaptive::LONGEST_PAUSE`], and stops holding calls after that long with none.
 //! 2. **It holds calls only on evidence that holding helps.** The only evidence is a run of failures
 //!    too long for chance, so while nothing fails nothing is held, however slow. A timeout is no
 //!    evidence if a later attempt was answered promptly, since a queue delays every answer. A
-//!    concurrency limit grows for as long as latency does not, and lifts when nobody waits for it.
-//! 3. **It never leaves a route unprotected.** A retry either passes through a gate that is pacing
-//!    its route, or is paid for from the host's `reserve`, a token bucket.
+//!    concurrency limit grows for as long as latency does not, lifts when nobody waits for it, and
+//!    is waived for a while if even its lowest level brings timeouts.
+//! 3. **It never leaves a route unprotected.** Retries are paid for from the host's `reserve`, a
+//!    token bucket. Only a probe on behalf of a long line is free.
 //! 4. **Trouble stays where it is.** Each route has its own `lane`, which learns only from its own
 //!    attempts, and calls that were throttled wait apart from those that were not. `routes` bounds
 //!    the lanes. Routes that share a queue each meet it for themselves.
@@ -58,7 +59,7 @@ pub(crate) use wakes::Wakes;
 
 use crate::sync::lock;
 use crate::time::Time;
-use crate::verdict::Verdict;
+use crate::verdict::{Outcome, Verdict};
 
 /// One destination's gate, which its calls share.
 #[derive(Debug, Default)]
@@ -121,7 +122,8 @@ impl SharedGate {
         verdict: Verdict,
         ending: impl FnOnce() -> (Request, Time),
     ) {
-        ticket.last = Some(verdict.outcome);
+        ticket.throttled = verdict.outcome == Outcome::Throttled;
+        ticket.unpaid = Some(verdict.outcome);
         match flight {
             Flight::Unwatched(stripe) => {
                 self.bypass.leave(stripe);

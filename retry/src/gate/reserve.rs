@@ -1,4 +1,4 @@
-//! Bounds the retries that the adaptive gate is not pacing.
+//! Bounds the retries that pass the adaptive gate.
 //!
 //! It is the `token-bucket` budget, except that a retry that rescues its call earns more than it
 //! cost. So retries go on for as long as they work, and where they do not it is the plain budget.
@@ -51,6 +51,10 @@ impl Reserve {
             self.tokens.earn(millionths(defaults::capacity()));
         }
         self.tokens.try_spend(millionths(cost))
+    }
+
+    pub(super) fn has_tokens(&self) -> bool {
+        self.tokens.level() >= defaults::timeout_cost()
     }
 
     pub(super) fn is_full(&self) -> bool {

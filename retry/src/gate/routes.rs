@@ -2,7 +2,7 @@
 //!
 //! A path with a name in it, such as `/users/ada/avatar`, may never come again, and a lane of its
 //! own would learn nothing. So a call goes to the narrowest group of paths that has been seen
-//! before: its own, those that end alike, those with the same parent, or else the common lane.
+//! before: its own, those that end alike, those with the same parent, or else that of all such.
 
 use std::ops::{Index, IndexMut};
 
@@ -24,6 +24,8 @@ pub(super) struct RouteKey(u32);
 
 impl RouteKey {
     const COMMON: Self = Self(0);
+    /// Paths that are like none seen before.
+    const UNKNOWN: Self = Self(1);
 
     fn groups(endpoint: u64) -> impl Iterator<Item = Self> {
         let hash = move |level| (endpoint >> (level * GROUP_BITS)) as u32 % (1 << GROUP_BITS);
@@ -70,7 +72,7 @@ impl Routes {
             self.find(*key).is_some() || (self.recurs(*key) && self.add(*key, now).is_some())
         };
         let narrowest = RouteKey::groups(endpoint).find(has_lane);
-        narrowest.unwrap_or(RouteKey::COMMON)
+        narrowest.unwrap_or(RouteKey::UNKNOWN)
     }
 
     /// The lane for the next attempt of a call on `route`.

@@ -161,6 +161,10 @@ impl Default for BreakerRule {
 }
 
 impl GateRule {
+    pub(super) fn is_adaptive(&self) -> bool {
+        matches!(self, Self::Adaptive(_))
+    }
+
     pub(super) fn is_enforced(&self) -> bool {
         match self {
             Self::Breaker(rule) => rule.enforce,

@@ -6,7 +6,7 @@ use std::task::Waker;
 use super::bypass::Stripe;
 use super::routes::{LaneId, RouteKey};
 use crate::StopReason;
-use crate::time::Time;
+use crate::time::{Time, secs};
 use crate::verdict::Outcome;
 
 /// The gate's answer to a call that wants to send an attempt.
@@ -36,8 +36,10 @@ pub(crate) struct Ticket {
     pub(super) standing: Option<Standing>,
     /// Found once, so that a retry does not make its route look like one that recurs.
     pub(super) route: Option<RouteKey>,
-    /// How its last attempt ended.
-    pub(super) last: Option<Outcome>,
+    /// Whether its last attempt was throttled.
+    pub(super) throttled: bool,
+    /// How its last attempt ended, until the reserve has paid for the next.
+    pub(super) unpaid: Option<Outcome>,
     /// Seconds spent in the line by earlier attempts.
     pub(super) waited: f32,
     /// While the call is held. It is never touched under the lock.
@@ -81,6 +83,15 @@ pub(crate) struct Watched {
     pub(super) rationed: bool,
     /// Whether an enforced gate would have had it wait.
     pub(super) excused: bool,
+    /// Whether it is a retry that the reserve pays for only if it fails.
+    pub(super) on_credit: bool,
+}
+
+impl Watched {
+    /// The seconds that it took, but for any pause of this process that kept its timer from firing.
+    pub(super) fn latency(&self, request: &Request, now: Time) -> f64 {
+        secs(self.sent, now).min(request.allowance)
+    }
 }
 
 impl Ticket {

@@ -102,12 +102,14 @@ policy: {{base: 100ms, cap: 1s, attempt_timeout: {timeout}s, deadline: {deadline
         );
         (yaml, 1)
     };
-    // In the last, a few attempts in a hundred do time out.
+    // In the last three, some attempts do time out.
     let variants = [
         (100, 200, 100, 7.0, 1, 1),
         (1, 100, 20, 35.0, 1, 5),
         (10, 30, 500, 4.0, 3, 3),
         (5, 100, 100, 8.3, 1, 5),
+        (1, 100, 100, 9.0, 1, 5),
+        (30, 100, 100, 9.0, 1, 5),
     ];
     check(&variants, shift, unharmed);
 }

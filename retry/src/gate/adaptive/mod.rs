@@ -22,8 +22,9 @@ use crate::Verdict;
 use crate::time::{Time, later, secs};
 use crate::verdict::Outcome;
 
-/// The most seconds for which a route sends nothing while calls wait and none is in flight.
-pub(super) const LONGEST_PAUSE: f64 = 30.0;
+/// The most seconds for which a route sends nothing while calls wait. Few answers take longer, so
+/// sending this often adds little to a queue.
+pub(super) const LONGEST_PAUSE: f64 = 60.0;
 /// Timers fire late, so a pace may fall this many seconds behind its schedule and still catch up.
 pub(super) const TIMER_LAG: f64 = 0.002;
 
@@ -40,11 +41,11 @@ const PROMPT: f64 = 0.7;
 const REFUSAL: f64 = 0.125;
 /// An attempt that had this share of a span has had all of it, but for the time taken to start.
 const NEARLY: f64 = 0.9;
-/// An outage or a window ends if no attempt confirms it for this many timeouts, which is time
-/// enough for one to be sent and to fail.
+/// An outage or a window ends if no attempt confirms it for this many times as long as one takes,
+/// which is time enough for another to be sent and to fail. Quick ones count as a timeout or a second.
 const MEMORY: f64 = 4.0;
-/// The seconds that it lasts where there is no timeout.
-const MEMORY_WITHOUT_TIMEOUT: f64 = 10.0;
+/// While a window that follows a quota's pause is this small, the quota still has room.
+const FRESH_QUOTA: f64 = 8.0;
 /// The share of attempts that fail is a mean over this many, as the usual run is.
 const FAILING_OVER: f64 = 16.0;
 
@@ -67,7 +68,7 @@ pub(super) struct Ended<'a> {
 
 impl Ended<'_> {
     fn latency(&self) -> f64 {
-        secs(self.flight.sent, self.now)
+        self.flight.latency(self.request, self.now)
     }
 
     fn load(&self) -> f64 {
@@ -88,6 +89,8 @@ pub(super) struct Adaptive {
     errors: Run,
     timeouts: Run,
     peak: Peak,
+    /// Whether its calls were throttled.
+    has_quota: bool,
     /// When the run of errors began, and the load then.
     first_error: (Time, f64),
     /// The number and latency of the newest attempt that has succeeded promptly.
@@ -117,6 +120,16 @@ impl Adaptive {
     pub(super) fn is_in_doubt(&self) -> bool {
         let congested = self.window.as_ref().is_some_and(|it| it.congested);
         self.is_engaged() && !congested && self.errors.excess(CHANCE_OF_ERROR) < CERTAIN
+    }
+
+    /// Whether the next attempt may well fail: it is a probe, or a quota is being used up again.
+    pub(super) fn is_risky(&self) -> bool {
+        self.is_probing() || (self.has_quota && self.limit().is_some_and(|it| it > FRESH_QUOTA))
+    }
+
+    /// Whether a call that comes now passes the line.
+    pub(super) fn is_waived(&self, now: Time) -> bool {
+        !self.is_probing() && (self.window.as_ref()).is_some_and(|it| now < it.waived_until)
     }
 
     pub(super) fn limit(&self) -> Option<f64> {
@@ -164,6 +177,7 @@ impl Adaptive {
 
     pub(super) fn learn(&mut self, ended: &Ended<'_>) {
         let outcome = ended.verdict.outcome;
+        self.has_quota = ended.throttled_lane;
         match outcome {
             Outcome::Success => self.succeeded(ended),
             Outcome::Permanent => self.is_up(ended),
@@ -174,13 +188,14 @@ impl Adaptive {
         *count = (*count + 1.0).min(FAILING_OVER - 1.0);
         let failed = f64::from(!outcome.shows_health());
         blend(share, failed, 1.0 / (*count + 1.0));
-        if outcome != Outcome::Permanent && self.is_engaged() {
-            let memory = match self.timeout() {
-                f64::INFINITY => MEMORY_WITHOUT_TIMEOUT,
-                timeout => (MEMORY * timeout).min(LONGEST_PAUSE),
-            };
+        let confirms = !outcome.shows_health() || ended.waiting > 0;
+        if confirms && self.is_engaged() {
+            let span = ended
+                .latency()
+                .max(ended.usual.mean)
+                .max(self.timeout().min(1.0));
             let next = self.paced(0, 0).max(ended.now);
-            self.expires = later(next, memory.max(MEMORY * ended.latency()));
+            self.expires = self.expires.max(later(next, MEMORY * span));
         }
     }
 
@@ -196,15 +211,15 @@ impl Adaptive {
     }
 
     fn is_up(&mut self, ended: &Ended<'_>) {
+        let (began, load) = self.first_error;
+        // That a quota had room before it ran out says nothing, and nor does the load then.
+        if ended.throttled_lane && ended.flight.sent < began {
+            return;
+        }
         self.errors.end(ended.chance_of_error());
         let Some(outage) = self.outage.as_mut().filter(|it| !it.is_over()) else {
             return;
         };
-        let (began, load) = self.first_error;
-        // That a quota had room before it ran out says nothing, and nor does the load then.
-        if ended.throttled_lane && ended.flight.sent <= began {
-            return;
-        }
         let limit = if ended.throttled_lane { 1.0 } else { load };
         outage.end(ended.now, ended.patience);
         (self.window).get_or_insert_with(|| Window::new(limit.max(1.0), ended));
@@ -224,7 +239,9 @@ impl Adaptive {
         }
         self.errors.fail();
         self.allowance.get_or_insert(ended.request.allowance);
-        if self.errors.excess(ended.chance_of_error()) >= 1.0 {
+        // A quota that has run out before, and then served a stretch of calls, has run out again.
+        let again = self.has_quota && self.window.is_some() && self.failing() < CHANCE_OF_THROTTLE;
+        if again || self.errors.excess(ended.chance_of_error()) >= 1.0 {
             self.is_down(ended);
         }
         if ended.verdict.outcome == Outcome::Throttled {
@@ -264,7 +281,9 @@ impl Adaptive {
             0.0 => usual_allowance,
             _ => usual_allowance.min(ended.usual.ample() * 2.0),
         };
-        if latency < NEARLY * fair {
+        // Nor does one whose timer fired long after it was due: this process was paused.
+        let paused = secs(ended.flight.sent, ended.now) > 2.0 * (request.allowance + TIMER_LAG);
+        if latency < NEARLY * fair || paused {
             return;
         }
         let (number, prompt) = self.newest_prompt;

@@ -13,7 +13,7 @@ const PROBE_GAP_BOUNDS: (f64, f64) = (0.0005, 0.03);
 const PROMPT_PROBES: f64 = 1.0;
 /// The line is released over this share of the outage, or of the time that a call can wait.
 const RELEASE: f64 = 0.25;
-/// The longest release, in seconds.
+/// The longest release, or pause for a quota, in seconds. With a probe's gap it stays under 10.
 const LONGEST_RELEASE: f64 = 5.0;
 
 #[derive(Debug)]
@@ -52,7 +52,7 @@ impl Outage {
     pub(super) fn throttled(&mut self, now: Time, asked: Option<Duration>, patience: f64) {
         let unasked = (patience * PROBE_GAP).min(PROMPT_PROBES);
         let pause = asked.map_or(unasked, |asked| asked.as_secs_f64());
-        self.next_send = self.next_send.max(later(now, pause.min(LONGEST_PAUSE)));
+        self.next_send = self.next_send.max(later(now, pause.min(LONGEST_RELEASE)));
     }
 
     pub(super) fn end(&mut self, now: Time, patience: f64) {

@@ -10,6 +10,8 @@ const PREVALENT: f64 = 0.65;
 const STRETCH: f64 = 4.0;
 /// The most attempts to save time for, so that a generous `max_attempts` does not end all waiting.
 const PLANNED: u32 = 5;
+/// The share of the time left that waits may take even if attempts need it all, so there is jitter.
+const LEAST_SPARE: f64 = 0.125;
 
 /// A retry, as the backoff planned it.
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +23,8 @@ pub(crate) struct PlannedRetry {
     /// This one included.
     pub(crate) attempts_left: u32,
     pub(crate) time_left: Duration,
+    /// The seconds that one of the call's attempts may take.
+    pub(crate) allowance: f64,
     /// A random number from 0 to 1.
     pub(crate) draw: f64,
 }
@@ -35,7 +39,8 @@ impl PlannedRetry {
             self.wait.as_secs_f64(),
             f64::from(self.attempts_left.min(PLANNED)),
         );
-        let spare = (self.time_left.as_secs_f64() - left * attempt).max(0.0);
+        let time_left = self.time_left.as_secs_f64();
+        let spare = (time_left - left * attempt).max(LEAST_SPARE * time_left);
         let jitter = 1.0 - 0.8 * self.draw;
         // The first of `left` waits that double each time and use up the spare time.
         let filling = spare / (left.exp2() - 1.0);

@@ -6,27 +6,35 @@
 
 use super::{Ended, LONGEST_PAUSE, TIMER_LAG};
 use crate::gate::average::{blend, follow_least};
-use crate::time::{Time, earlier, later};
+use crate::time::{Time, earlier, later, secs};
 
-/// The share of the load that timeouts leave. It is less than TCP's half, since the server still
-/// has the abandoned attempts to serve.
+/// The least share of the load that a run of timeouts leaves. It is less than TCP's half, since the
+/// server still has the abandoned attempts to serve.
 const CUT: f64 = 0.25;
-/// The target delay, as a share of the way from the base delay to the timeout. The rest is room
-/// for the answers that are slower than the quickest.
+/// What each timeout of the run takes off the limit, so that a short run in a wide window, which
+/// may yet be chance, costs little. Half of it is for the timeout before the one that told.
+const CUT_EACH: f64 = 4.0;
+/// The delay allowed above the base, as a share of the timeout. The rest is room for the answers
+/// that are slower than the quickest.
 const TARGET: f64 = 0.25;
 /// The least and the most that the limit is multiplied by in a round with no sign of a queue. The
 /// most is TCP's slow start.
 const GROWTH: (f64, f64) = (1.5, 2.0);
 /// Added to that, so that a limit far below 1 does not take many slow rounds to come back.
 const STEP: f64 = 0.3;
-/// One attempt at a time, for this share of the time: a caller's part of a server that has 20
+/// One attempt at a time, for this share of the time: a caller's part of a server that has 10
 /// times as many callers as it can serve at once.
-const LOWEST: f64 = 0.05;
+const LOWEST: f64 = 0.1;
 /// After this many rounds near the target the base is measured again, as BBR does. So a limit
 /// that only makes up for a lasting slowdown stops being needed.
 const ROUNDS_TO_DRAIN: f64 = 6.0;
 /// The share of the limit that is kept for that, so that a queue shrinks.
 const DRAIN: f64 = 0.6;
+/// A limit that has been this low for this many timeouts, and still sees them, may be their cause,
+/// as when an attempt waits for a call that is in the line. New calls then pass it for one timeout,
+/// which adds little to a real queue.
+const LOW: f64 = 4.0;
+const TIMEOUTS_TO_WAIVE: f64 = 6.0;
 /// Rounds in which nobody has waited, after which the limit lifts. One alone could be a lull.
 const ROUNDS_TO_LIFT: f64 = 3.0;
 /// The most that one answer weighs in a mean, so that a lone caller does not chase each.
@@ -46,6 +54,8 @@ pub(super) struct Window {
     pub(super) congested: bool,
     /// The number of the last attempt sent before the last cut. Those up to it are old news.
     epoch: u64,
+    /// The load that was cut.
+    cut_from: f64,
     answers: Answers,
     /// A load that was refused, and the rounds since then.
     ceiling: Option<(f64, f64)>,
@@ -58,6 +68,10 @@ pub(super) struct Window {
     /// The longest rest.
     rest: f64,
     last_sent: Time,
+    /// Since when it has allowed hardly any attempts.
+    low_since: Time,
+    /// Until when new calls pass it, to see whether they do better without it.
+    pub(super) waived_until: Time,
 }
 
 /// What the answers since the last cut have shown.
@@ -101,6 +115,7 @@ impl Window {
             cost: ended.latency(),
             ample: ended.usual.ample(),
             last_sent: ended.flight.sent,
+            low_since: ended.now,
             ..Self::default()
         }
     }
@@ -108,32 +123,41 @@ impl Window {
     pub(super) fn next_send(&self, in_flight: u32, waiting: usize) -> Time {
         let gap = if f64::from(in_flight) >= self.limit {
             // By then those in flight are not in a queue: they hang, or are meant to take long.
+            // One more goes, and if it is answered the limit grows past them all.
             (2.0 * self.cost.max(self.ample)).max(TIMER_LAG)
         } else {
             let rest = self.rest / (1.0 + waiting as f64 / BUSY);
-            (self.cost / self.limit).min(self.cost + rest.min(LONGEST_PAUSE))
+            (self.cost / self.limit).min(self.cost + rest)
         };
-        later(self.last_sent, gap)
+        later(self.last_sent, gap.min(LONGEST_PAUSE))
     }
 
     pub(super) fn sent(&mut self, now: Time, in_flight: u32, waiting: usize) {
-        if f64::from(in_flight) >= self.limit {
-            self.limit *= GROWTH.1;
-            self.last_sent = now;
-        } else if waiting > 0 && self.limit > 1.0 {
-            self.last_sent = (self.next_send(in_flight, waiting)).max(earlier(now, TIMER_LAG));
-        } else {
-            self.last_sent = now;
-        }
+        let on_schedule = waiting > 0 && self.limit > f64::from(in_flight.max(1));
+        self.last_sent = match on_schedule {
+            true => (self.next_send(in_flight, waiting)).max(earlier(now, TIMER_LAG)),
+            false => now,
+        };
     }
 
     /// `telling` says whether the timeout is one of a run that chance does not explain.
     pub(super) fn timed_out(&mut self, ended: &Ended<'_>, telling: bool) {
         self.note(ended);
         self.calm = 0.0;
+        if self.limit > LOW && ended.flight.number > self.epoch {
+            self.low_since = ended.now;
+        } else if secs(self.low_since, ended.now) > TIMEOUTS_TO_WAIVE * ended.latency() {
+            self.waived_until = later(ended.now, ended.latency());
+            self.low_since = self.waived_until;
+        }
         if telling && ended.flight.number > self.epoch {
             self.congested = true;
-            self.cut(ended.load().min(self.limit) * CUT, ended.sent);
+            self.cut_from = ended.load().min(self.limit);
+            self.cut(self.cut_from, ended.sent);
+        }
+        if telling && self.answers.count == 0.0 {
+            let least = (self.cut_from * CUT).max(LOWEST);
+            self.limit = (self.limit - CUT_EACH).max(least).min(self.limit);
         }
     }
 
@@ -190,7 +214,7 @@ impl Window {
         let Answers {
             load, delay, base, ..
         } = self.answers;
-        let allowed = (TARGET * (timeout - base)).clamp(SPANS.0, SPANS.1);
+        let allowed = (TARGET * timeout).clamp(SPANS.0, SPANS.1);
         let spare = base + allowed - delay;
         let littles_law = 1.0 + spare / self.answers.latency.max(delay).max(SPANS.0);
         let room = spare / allowed;

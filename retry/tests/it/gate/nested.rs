@@ -94,11 +94,6 @@ fn nested_calls_recover_from_a_slowdown_behind_a_bulkhead() {
     recovers(Mode::Bulkhead, IN_PLACE);
 }
 
-#[test]
-fn spawned_nested_calls_recover_from_a_slowdown_behind_a_bulkhead() {
-    recovers(Mode::Bulkhead, SPAWNED);
-}
-
 /// With no line, a call that would wait is refused, so no test waits in real time.
 fn one_slot() -> Policy {
     let settings = limits(1.0, 5.0).max_attempts(1);

@@ -49,10 +49,11 @@ fn it_lets_go_once_the_destination_is_well() {
         let trace = traffic.through_core(Mode::Adaptive);
         exercised += u64::from(!trace.holds.is_empty());
 
-        let timeouts = trace.failures.iter().filter_map(|failure| failure.timeout);
-        let timeout = timeouts.fold(0.0, f64::max);
-        let last_failure = trace.failures.last().map_or(0.0, |failure| failure.at);
-        let free_from = f64::min(well_from + 10.0 + 10.0 * timeout, last_failure + 120.0);
+        let last_failure = trace.failures.last().copied().unwrap_or(0.0);
+        let free_from = f64::min(
+            well_from + 10.0 + 10.0 * trace.slowest,
+            last_failure + 120.0,
+        );
         let late = trace.holds.iter().rfind(|hold| hold.to > free_from);
         ensure(late.is_none(), || {
             format!("{late:.2?} is past {free_from:.2}; {history}")
@@ -75,7 +76,7 @@ fn it_holds_nothing_until_an_attempt_has_failed() {
         let traffic = Traffic::new(settings, flows).workers(history.pick([2, 20]));
         let trace = traffic.through_core(Mode::Adaptive);
         without_failure += u64::from(trace.failures.is_empty());
-        let first_failure = trace.failures.first().map_or(f64::INFINITY, |it| it.at);
+        let first_failure = trace.failures.first().copied().unwrap_or(f64::INFINITY);
         let early = trace.holds.iter().find(|hold| hold.from < first_failure);
         ensure(early.is_none(), || format!("{early:.2?}; {history}"))
     });
@@ -132,7 +133,9 @@ fn it_sends_hardly_more_futile_retries_than_the_token_bucket() {
         let traffic = Traffic::new(history.settings(), flows);
         let [gated, plain] = [Mode::Adaptive, Mode::TokenBucket].map(|mode| {
             let trace = traffic.through_core(mode);
-            trace.attempts as f64 / trace.calls as f64
+            // Calls that may wait for ever go on probing, slowly, once the load has ended.
+            let under_load = trace.attempts.iter().filter(|at| **at < length);
+            under_load.count() as f64 / trace.calls as f64
         });
         ensure(gated <= plain + 0.05, || {
             format!("amplification {gated:.3}, token-bucket {plain:.3}; {length:.0} s; {history}")

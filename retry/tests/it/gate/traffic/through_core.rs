@@ -18,9 +18,13 @@ const TURNS_PER_CALL: usize = 1000;
 #[derive(Debug, Default)]
 pub(crate) struct Trace {
     pub(crate) holds: Vec<Hold>,
-    pub(crate) failures: Vec<Failure>,
+    /// When each attempt failed.
+    pub(crate) failures: Vec<f64>,
+    /// The longest that an attempt took.
+    pub(crate) slowest: f64,
     pub(crate) calls: usize,
-    pub(crate) attempts: usize,
+    /// When each was sent.
+    pub(crate) attempts: Vec<f64>,
 }
 
 /// A time for which the gate held a call. A refusal is a hold of no length.
@@ -29,13 +33,6 @@ pub(crate) struct Hold {
     pub(crate) flow: usize,
     pub(crate) from: f64,
     pub(crate) to: f64,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Failure {
-    pub(crate) at: f64,
-    /// How long the attempt had run, if it was cut off.
-    pub(crate) timeout: Option<f64>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -191,7 +188,7 @@ impl Engine<'_> {
             }
             Step::Send(attempt) => {
                 self.end_hold(index, running);
-                self.trace.attempts += 1;
+                self.trace.attempts.push(elapsed);
                 let planned = self.plan[index];
                 let flow = &self.traffic.flows[planned.flow];
                 let answer = self.host.answer(flow, planned, attempt.number(), elapsed);
@@ -213,9 +210,9 @@ impl Engine<'_> {
     ) -> Option<Time> {
         let (now, at) = (self.now, self.elapsed());
         if !verdict.is_success() && verdict != Verdict::permanent() {
-            let timeout = verdict.is_timeout().then_some(at - sent);
-            self.trace.failures.push(Failure { at, timeout });
+            self.trace.failures.push(at);
         }
+        self.trace.slowest = self.trace.slowest.max(at - sent);
         match call.finish(attempt, verdict, &mut || now) {
             Next::Retry { at } => Some(at),
             Next::Done | Next::Stop(_) => None,
