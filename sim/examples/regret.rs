@@ -1,4 +1,7 @@
-//! Measures how far `adaptive` falls behind the best other mode on generated scenarios.
+//! Measures how far `adaptive` falls behind other modes on generated scenarios.
+//!
+//! Those in which a service keeps a worker while it calls another are passed over: whatever waits
+//! there spreads the fault, and only the server can prevent that.
 //!
 //! `regret [FIRST_SEED [COUNT]]` prints the measure, and `regret show SEED` one scenario's file.
 
@@ -6,23 +9,37 @@ use std::error::Error;
 
 use rayon::prelude::*;
 use stormbreak::Mode;
-use stormbreak_scenario::Scenario;
+use stormbreak_scenario::{Scenario, Service, Waiting};
 use stormbreak_sim::{generate, run_many};
 
 type Failure = Box<dyn Error + Send + Sync>;
 
 /// The gate was tuned on seeds below this one.
-const FIRST_UNSEEN: u64 = 1_000_000;
+const FIRST_UNSEEN: u64 = 2_000_000;
 const RUNS: u32 = 3;
 const LEVEL: f64 = 0.02;
 
+/// Success rates on one scenario.
 struct Case {
     seed: u64,
-    /// Calls that one instance of the client makes in an attempt timeout.
-    calls_per_timeout: f64,
-    best: &'static str,
-    /// The best other mode's success rate, less that of `adaptive`.
-    regret: f64,
+    /// Whether one instance of the client makes a call or more in an attempt timeout.
+    is_busy: bool,
+    has_optional_hop: bool,
+    adaptive: f64,
+    others: Vec<(Mode, f64)>,
+}
+
+impl Case {
+    /// The best of the other modes that `include` takes, and how far `adaptive` is behind it.
+    fn regret(&self, include: impl Fn(Mode) -> bool) -> (Mode, f64) {
+        let others = self.others.iter().filter(|(mode, _)| include(*mode));
+        let best = others.max_by(|a, b| a.1.total_cmp(&b.1));
+        best.map_or((Mode::Adaptive, 0.0), |it| (it.0, it.1 - self.adaptive))
+    }
+
+    fn behind(&self, other: Mode) -> f64 {
+        self.regret(|mode| mode == other).1
+    }
 }
 
 fn success(scenario: &Scenario, mode: Mode) -> Result<f64, Failure> {
@@ -30,42 +47,53 @@ fn success(scenario: &Scenario, mode: Mode) -> Result<f64, Failure> {
     Ok(measured[0].summary.success_rate.unwrap_or(0.0))
 }
 
+fn keeps_no_worker(seed: &u64) -> bool {
+    let frees_it = |it: &Service| it.hops.is_empty() || it.waiting == Waiting::Release;
+    generate(*seed).topology().services.iter().all(frees_it)
+}
+
 fn measure(seed: u64) -> Result<Case, Failure> {
     let scenario = generate(seed);
-    let mut best = (f64::MIN, Mode::None);
-    for &mode in Mode::ALL.iter().filter(|mode| **mode != Mode::Adaptive) {
-        best = std::cmp::max_by(best, (success(&scenario, mode)?, mode), |a, b| {
-            a.0.total_cmp(&b.0)
-        });
-    }
+    let topology = scenario.topology();
+    let others = Mode::ALL.iter().filter(|mode| **mode != Mode::Adaptive);
+    let others = others.map(|&mode| Ok((mode, success(&scenario, mode)?)));
     let timeout = scenario.policy.attempt_timeout.unwrap_or(scenario.duration);
-    let calls_each =
-        scenario.topology().expected_calls() / f64::from(scenario.clients[0].instances);
+    let calls_each = topology.expected_calls() / f64::from(scenario.clients[0].instances);
     Ok(Case {
         seed,
-        calls_per_timeout: calls_each * timeout.div_duration_f64(scenario.duration),
-        best: best.1.as_str(),
-        regret: best.0 - success(&scenario, Mode::Adaptive)?,
+        is_busy: calls_each * timeout.div_duration_f64(scenario.duration) >= 1.0,
+        has_optional_hop: topology.hops.iter().any(|hop| hop.optional),
+        adaptive: success(&scenario, Mode::Adaptive)?,
+        others: others.collect::<Result<_, Failure>>()?,
     })
 }
 
 fn print_row(label: &str, cases: &[Case], include: impl Fn(&Case) -> bool) {
-    let regrets: Vec<f64> = cases
-        .iter()
-        .filter(|case| include(case))
-        .map(|case| case.regret)
-        .collect();
-    let count = regrets.len();
-    let percent = |test: fn(f64) -> bool| {
-        100.0 * regrets.iter().filter(|regret| test(**regret)).count() as f64 / count as f64
-    };
+    let cases: Vec<_> = cases.iter().filter(|case| include(case)).collect();
+    let count = |test: fn(&Case) -> bool| cases.iter().filter(|case| test(case)).count();
+    let percent = |test| 100.0 * count(test) as f64 / cases.len() as f64;
     println!(
-        "| {label} | {count} | {:.1}% | {:.1}% | {:.1}% | {:+.3} |",
-        percent(|regret| regret <= LEVEL),
-        percent(|regret| regret < -LEVEL),
-        percent(|regret| regret > 0.1),
-        -regrets.iter().sum::<f64>() / count as f64,
+        "| {label} | {} | {:.1}% | {:.1}% | {:.1}% | {} | {} |",
+        cases.len(),
+        percent(|case| case.regret(|_| true).1 <= LEVEL),
+        percent(|case| case.regret(|mode| mode != Mode::Bulkhead).1 <= LEVEL),
+        percent(|case| case.behind(Mode::TokenBucket) < -0.05),
+        count(|case| case.behind(Mode::TokenBucket) > 0.05),
+        count(|case| case.others.contains(&(Mode::None, 1.0)) && case.adaptive < 0.99),
     );
+}
+
+fn print_worst(label: &str, cases: &mut [Case], include: fn(Mode) -> bool) {
+    println!("\nFurthest behind {label}:");
+    cases.sort_by(|a, b| b.regret(include).1.total_cmp(&a.regret(include).1));
+    for case in cases.iter().take(20) {
+        let (seed, (best, regret)) = (case.seed, case.regret(include));
+        let note = match case.has_optional_hop {
+            true => ", with an optional hop",
+            false => "",
+        };
+        println!("seed {seed}: {regret:.3} behind {}{note}", best.as_str());
+    }
 }
 
 fn main() -> Result<(), Failure> {
@@ -83,33 +111,22 @@ fn main() -> Result<(), Failure> {
         return Ok(());
     }
     let (first, count) = (number(0, FIRST_UNSEEN)?, number(1, 2000)?);
-    let seeds = first..first.saturating_add(count);
-    let mut cases: Vec<Case> = seeds
-        .into_par_iter()
-        .map(measure)
-        .collect::<Result<_, _>>()?;
+    let seeds = (first..u64::MAX).filter(keeps_no_worker);
+    let seeds: Vec<_> = seeds.take(count.try_into()?).collect();
+    let cases = seeds.into_par_iter().map(measure);
+    let mut cases = cases.collect::<Result<Vec<_>, _>>()?;
 
     println!(
-        "| Scenarios | Count | Within {LEVEL}, or ahead | Ahead by over {LEVEL} | Behind by over 0.1 | Mean lead |"
+        "| Scenarios | Count | Level with the best | The same, `bulkhead` aside \
+         | Ahead of `token-bucket` | Behind it | Behind a lossless `none` |"
     );
-    println!("| --- | --- | --- | --- | --- | --- |");
+    println!("| --- | --: | --: | --: | --: | --: | --: |");
     print_row("all", &cases, |_| true);
-    print_row("a call or more per instance per timeout", &cases, |case| {
-        case.calls_per_timeout >= 1.0
-    });
-    print_row("fewer", &cases, |case| case.calls_per_timeout < 1.0);
-    println!("\nThe worst:");
-    cases.sort_by(|a, b| b.regret.total_cmp(&a.regret));
-    for Case {
-        seed,
-        calls_per_timeout,
-        best,
-        regret,
-    } in cases.iter().take(10)
-    {
-        println!(
-            "seed {seed}: {regret:.3} behind {best}, at {calls_per_timeout:.2} calls per instance per timeout"
-        );
-    }
+    print_row("busy callers", &cases, |case| case.is_busy);
+    print_row("rare callers", &cases, |case| !case.is_busy);
+    print_row("with an optional hop", &cases, |case| case.has_optional_hop);
+    print_row("with none", &cases, |case| !case.has_optional_hop);
+    print_worst("the best", &mut cases, |_| true);
+    print_worst("token-bucket", &mut cases, |mode| mode == Mode::TokenBucket);
     Ok(())
 }

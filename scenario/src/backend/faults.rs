@@ -53,7 +53,7 @@ impl FaultPlan {
     }
 
     /// The health at `now`, and a stretch of time around it in which no window starts or ends.
-    pub(super) fn around(&self, now: Nanos) -> (Health, Range<Nanos>) {
+    pub fn around(&self, now: Nanos) -> (Health, Range<Nanos>) {
         let (mut health, mut steady) = (self.usual, 0..Nanos::MAX);
         for fault in &self.windows {
             let (from, to) = (nanos(fault.from), nanos(fault.to));
