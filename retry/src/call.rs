@@ -229,7 +229,8 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         }
     }
 
-    /// The budget is asked last, so that it pays only for retries that will be sent.
+    /// The budget and the gate's reserve are asked last, so that they pay for no retry that a limit
+    /// would stop.
     #[inline(never)]
     fn plan_retry(&mut self, verdict: Verdict, now: Time) -> Result<Time, StopReason> {
         let mut settings = self.policy.borrow().resolved();
@@ -257,6 +258,11 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
             open,
             || now,
         ) {
+            return Err(StopReason::BudgetExhausted);
+        }
+        let gate = &self.policy.borrow().shared.gate;
+        if !gate.grants_retry(&mut self.ticket, now) {
+            budget.count_refusal();
             return Err(StopReason::BudgetExhausted);
         }
         Ok(now + wait)

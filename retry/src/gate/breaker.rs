@@ -37,10 +37,10 @@ pub(super) struct Breaker {
 
 impl Breaker {
     /// A breaker that stops being forced starts closed.
-    pub(super) fn configure(&mut self, rule: Option<BreakerRule>) {
+    pub(super) fn configure(&mut self, rule: Option<BreakerRule>, sent: u64) {
         let force = |rule: Option<BreakerRule>| rule.map(|rule| rule.force);
         if force(rule) != force(self.rule) {
-            self.enter(Circuit::Closed, self.epoch);
+            self.enter(Circuit::Closed, sent);
         }
         self.rule = rule;
         let window = rule.map_or(0, |rule| rule.window as usize);
@@ -64,7 +64,8 @@ impl Breaker {
         }
         let trials = match self.circuit {
             Circuit::Closed => return true,
-            Circuit::HalfOpen { trials, .. } if nested || trials < rule.trial_calls => trials,
+            Circuit::HalfOpen { .. } if nested => return true,
+            Circuit::HalfOpen { trials, .. } if trials < rule.trial_calls => trials,
             Circuit::Open { since } | Circuit::HalfOpen { since, .. }
                 if now.since(since) < rule.open_for =>
             {
@@ -89,7 +90,7 @@ impl Breaker {
         };
         let (enough, kept) = match self.circuit {
             Circuit::Closed => (rule.min_calls.min(rule.window), rule.window),
-            Circuit::HalfOpen { .. } => (rule.trial_calls, rule.trial_calls),
+            Circuit::HalfOpen { .. } => (rule.min_calls.min(rule.trial_calls), rule.trial_calls),
             Circuit::Open { .. } => return,
         };
         while self.outcomes.len() >= kept as usize {

@@ -44,6 +44,8 @@ impl Gate {
     }
 
     /// A gate that learns from its calls' results and latencies, and needs no tuning.
+    ///
+    /// Besides any [`Budget`](crate::Budget), it bounds retries with a token bucket of its own.
     pub fn adaptive() -> Self {
         Self {
             rule: GateRule::Adaptive(AdaptiveRule::default()),
@@ -82,7 +84,8 @@ impl Gate {
         Self { rule }
     }
 
-    /// With `false`, the gate counts what it would have held or refused and lets it all through.
+    /// With `false`, the gate counts the calls that it would have held, or refused for a full line
+    /// or an open circuit, and lets everything through.
     pub fn enforce(mut self, enforce: bool) -> Self {
         match &mut self.rule {
             GateRule::None {} => {}

@@ -23,12 +23,16 @@ const LONG_LINE: usize = 32;
 #[derive(Debug, Default)]
 pub(super) struct Keeper {
     rule: GateRule,
+    /// How often the gate has changed its kind.
+    generation: u32,
     routes: Routes,
     breaker: Breaker,
     reserve: Reserve,
     /// Attempts in flight that an enforced gate would have in its line.
     excused: u32,
     counts: GateSnapshot,
+    /// When lanes that no call comes to are next checked for what has expired.
+    next_sweep: Time,
     pub(super) streak: Streak,
     pub(super) to_wake: Vec<WakerHandle>,
 }
@@ -38,12 +42,14 @@ impl Keeper {
         let is_new_kind = discriminant(&rule) != discriminant(&self.rule);
         if is_new_kind {
             self.routes.prepare();
+            self.generation = self.generation.wrapping_add(1);
         }
         let breaker = match rule {
             GateRule::Breaker(breaker) => Some(breaker),
             _ => None,
         };
-        self.breaker.configure(breaker);
+        let sent = self.routes.iter().next().map_or(0, |common| common.sent);
+        self.breaker.configure(breaker, sent);
         self.rule = rule;
         for lane in self.routes.iter_mut() {
             lane.max_in_flight = rule.max_in_flight();
@@ -90,29 +96,27 @@ impl Keeper {
         let lane = &mut self.routes[id];
         let has_room = lane.has_room(now);
         let passes = nested || lane.adaptive.is_waived(now);
-        let on_credit = !passes && lane.line.len() >= LONG_LINE && self.reserve.has_tokens();
-        let owes = is_adaptive && enforced && !on_credit;
-        if owes && !self.reserve.pays_for(ticket.unpaid, now) {
-            return Some(Admission::Refuse(StopReason::BudgetExhausted));
-        }
-        ticket.unpaid = ticket.unpaid.filter(|_| !owes);
-        let mut excused = false;
+        let (goes, is_long) = (has_room || passes, lane.line.len() >= LONG_LINE);
         let refusal = if !self.breaker.admits(lane.sent, nested, now) {
             Some(StopReason::CircuitOpen)
-        } else if has_room || passes {
-            None
-        } else if self.waiting() + self.excused >= self.rule.line().max_waiting {
-            Some(StopReason::GateFull)
-        } else if enforced {
-            return None;
         } else {
-            excused = true;
-            None
+            let is_full = || self.waiting() + self.excused >= self.rule.line().max_waiting;
+            (!goes && is_full()).then_some(StopReason::GateFull)
         };
         self.counts.refused += u64::from(refusal.is_some());
-        if let Some(reason) = refusal.filter(|_| enforced) {
-            return Some(Admission::Refuse(reason));
+        if enforced {
+            if let Some(reason) = refusal {
+                return Some(Admission::Refuse(reason));
+            }
+            let on_credit = !goes && is_long && self.reserve.has_tokens();
+            if is_adaptive && !on_credit && !self.reserve.pays_for(ticket.unpaid.take(), now) {
+                return Some(Admission::Refuse(StopReason::BudgetExhausted));
+            }
+            if !goes {
+                return None;
+            }
         }
+        let excused = !goes && refusal.is_none();
         self.counts.held += u64::from(excused);
         self.excused += u32::from(excused);
         let lane = &mut self.routes[id];
@@ -122,6 +126,7 @@ impl Keeper {
         }
         let mut flight = lane.launch(id, now);
         flight.excused = excused;
+        flight.judged &= !nested && refusal.is_none();
         flight.rationed |= self.breaker.state() != GateState::Passing;
         Some(Admission::Go(flight))
     }
@@ -134,6 +139,11 @@ impl Keeper {
         now: Time,
         waker: WakerHandle,
     ) -> Admission {
+        // A call that waited at a gate of another kind has yet to pass this one.
+        if let Some(old) = (ticket.standing).take_if(|it| it.generation != self.generation) {
+            ticket.waited += secs(old.since, now) as f32;
+            self.leave(old.lane, old.place);
+        }
         let standing = match ticket.standing {
             Some(standing) => {
                 if let Some(stored) = self.routes[standing.lane].line.waker(standing.place) {
@@ -141,7 +151,7 @@ impl Keeper {
                 }
                 standing
             }
-            // The lock was let go since it arrived.
+            // Things may have changed while the lock was let go.
             None => match self.arrive(ticket, request, false, now) {
                 Some(admission) => return admission,
                 None => self.join(ticket, request, now, waker),
@@ -183,8 +193,12 @@ impl Keeper {
         };
         let lane = self.lane_for(ticket, request, now);
         let place = self.routes[lane].line.join(due, request.attempts, waker);
-        let since = now;
-        Standing { lane, place, since }
+        Standing {
+            lane,
+            place,
+            since: now,
+            generation: self.generation,
+        }
     }
 
     /// The longest that a call can be held, in seconds.
@@ -207,7 +221,9 @@ impl Keeper {
         self.excused -= u32::from(flight.excused);
         let lane = &mut self.routes[flight.lane];
         lane.in_flight -= 1;
-        (self.breaker).attempt_ended(flight.number, lane.sent, verdict.outcome, now);
+        if flight.judged {
+            (self.breaker).attempt_ended(flight.number, lane.sent, verdict.outcome, now);
+        }
         if verdict.is_success() {
             self.reserve.succeeded(request.attempts);
             lane.latency.add(flight.latency(request, now));
@@ -232,12 +248,19 @@ impl Keeper {
             lane.release(now, None, &mut self.to_wake);
             lane.keep_alarm(&mut self.to_wake);
         }
+        if now >= self.next_sweep {
+            self.next_sweep = later(now, 1.0);
+            let idle = self.routes.iter_mut().filter(|lane| lane.line.is_empty());
+            idle.for_each(|lane| lane.expire(now));
+        }
     }
 
     /// There is no clock in a destructor, so the call that keeps the alarm passes the slot on.
     pub(super) fn cancel(&mut self, flight: &Watched) {
         self.excused -= u32::from(flight.excused);
-        self.breaker.cancel(flight.number);
+        if flight.judged {
+            self.breaker.cancel(flight.number);
+        }
         let lane = &mut self.routes[flight.lane];
         lane.in_flight -= 1;
         lane.keep_alarm(&mut self.to_wake);
@@ -256,6 +279,17 @@ impl Keeper {
             Some(lane) => self.routes[lane].retry_wait(retry),
             None => retry.wait,
         }
+    }
+
+    /// Whether the reserve allows a retry. It refuses now if it can, while the caller still has the
+    /// last answer. One that may come to join a line pays when it arrives.
+    pub(super) fn grants_retry(&mut self, ticket: &mut Ticket, now: Time) -> bool {
+        if !self.rule.is_adaptive() || !self.rule.is_enforced() {
+            return true;
+        }
+        let lane = ticket.route.and_then(|route| self.routes.find(route));
+        let may_wait = ticket.throttled || lane.is_some_and(|it| self.routes[it].is_rationed());
+        (may_wait && self.reserve.has_tokens()) || self.reserve.pays_for(ticket.unpaid.take(), now)
     }
 
     pub(super) fn snapshot(&self) -> GateSnapshot {

@@ -61,11 +61,17 @@ impl Lane {
         }
     }
 
+    pub(super) fn expire(&mut self, now: Time) {
+        if self.adaptive.is_engaged() {
+            let forgets = self.is_unused(now);
+            self.adaptive
+                .expire(if forgets { Time::NEVER } else { now });
+        }
+    }
+
     /// Whether a call that has just come may go at once.
     pub(super) fn has_room(&mut self, now: Time) -> bool {
-        let forgets = self.adaptive.is_engaged() && self.is_unused(now);
-        self.adaptive
-            .expire(if forgets { Time::NEVER } else { now });
+        self.expire(now);
         self.line.is_empty() && self.next_send() <= now
     }
 
@@ -85,6 +91,7 @@ impl Lane {
             load: self.adaptive.load(self.in_flight) as f32,
             lane,
             rationed: self.is_rationed(),
+            judged: lane == LaneId::COMMON,
             excused: false,
             on_credit: false,
         }
@@ -99,7 +106,7 @@ impl Lane {
         to_wake: &mut Vec<WakerHandle>,
     ) -> Turn {
         self.alarm = self.alarm.filter(|(keeper, _)| *keeper != place);
-        self.adaptive.expire(now);
+        self.expire(now);
         self.release(now, Some(place), to_wake);
         let turn = match self.line.contains(place) {
             true => self.keep_waiting(place, request, patience, now),
@@ -116,7 +123,7 @@ impl Lane {
         let needed = match request.deadline {
             Time::NEVER => 0.0,
             _ if last_try => self.ample_time().max(TIMER_LAG),
-            _ => self.latency.least,
+            _ => self.least_time(request.allowance),
         };
         let mut until = earlier(place.due, needed);
         if now < until {
@@ -137,14 +144,21 @@ impl Lane {
     /// The wait to take in place of the planned one. It is all the time left if an attempt would
     /// only spend the server's work on an answer that comes too late.
     pub(super) fn retry_wait(&self, retry: &PlannedRetry) -> Duration {
-        let left = retry.time_left.as_secs_f64();
-        // A call that never had so much time is not of the kind that was measured.
-        match left < self.latency.least && self.latency.least < retry.allowance {
+        match retry.time_left.as_secs_f64() < self.least_time(retry.allowance) {
             true => retry.time_left,
             false => retry.spaced(
                 self.adaptive.failing(),
                 self.ample_time().min(SLOW * self.latency.mean),
             ),
+        }
+    }
+
+    /// The seconds that an attempt needs to have a chance. A call whose `allowance` is less is not
+    /// of the kind that was measured.
+    fn least_time(&self, allowance: f64) -> f64 {
+        match self.latency.least {
+            least if least < allowance => least,
+            _ => 0.0,
         }
     }
 

@@ -6,14 +6,15 @@
 //! 1. **It lets go.** Once a route answers again, no call to it is held after 10 s plus ten times
 //!    what its slowest attempt took. Whatever the settings, it sends something at least every
 //!    [`adaptive::LONGEST_PAUSE`], and stops holding calls after that long with none.
-//! 2. **It holds calls only on evidence that holding helps.** The only evidence is a run of failures
-//!    too long for chance, so while nothing fails nothing is held, however slow. A timeout is no
+//! 2. **It holds calls only on evidence that holding helps.** The only evidence is failures that
+//!    chance does not explain, so while nothing fails nothing is held, however slow. A timeout is no
 //!    evidence if a later attempt was answered promptly, since a queue delays every answer. A
 //!    concurrency limit grows for as long as latency does not, lifts when nobody waits for it, and
 //!    is waived for a while if even its lowest level brings timeouts.
 //! 3. **It never leaves a route unprotected.** Retries are paid for from the host's `reserve`, a
-//!    token bucket. Only a probe on behalf of a long line is free.
-//! 4. **Trouble stays where it is.** Each route has its own `lane`, which learns only from its own
+//!    token bucket. One that joins a long line takes another attempt's turn, so it pays only if it
+//!    fails, and not even then if it was a probe.
+//! 4. **Trouble stays where it is.** A route that recurs has a `lane`, which learns only from its own
 //!    attempts, and calls that were throttled wait apart from those that were not. `routes` bounds
 //!    the lanes. Routes that share a queue each meet it for themselves.
 //!
@@ -163,6 +164,10 @@ impl SharedGate {
     /// The wait to take in place of the planned one.
     pub(crate) fn retry_wait(&self, ticket: &Ticket, retry: &PlannedRetry) -> Duration {
         lock(&self.keeper).retry_wait(ticket, retry)
+    }
+
+    pub(crate) fn grants_retry(&self, ticket: &mut Ticket, now: Time) -> bool {
+        !self.is_on() || lock(&self.keeper).grants_retry(ticket, now)
     }
 
     pub(crate) fn snapshot(&self) -> GateSnapshot {

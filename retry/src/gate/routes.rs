@@ -9,10 +9,10 @@ use std::ops::{Index, IndexMut};
 use super::lane::Lane;
 use crate::time::Time;
 
-/// More than a caller uses of most APIs at one time. Further routes share the common lane.
+/// More than a caller uses of most APIs at one time. Further routes share lanes.
 const MOST_LANES: usize = 64;
-/// Groups remembered that were seen only once. Each overwrites another at random.
-const SEEN_ONCE: usize = 128;
+/// Groups of each width remembered that were seen only once. Each overwrites another at random.
+const SEEN_ONCE: u32 = 64;
 
 /// An endpoint is this many hashes side by side, the narrowest group's in the lowest bits.
 pub(crate) const GROUPS: u32 = 3;
@@ -94,8 +94,10 @@ impl Routes {
     }
 
     fn recurs(&mut self, key: RouteKey) -> bool {
-        self.seen_once.resize(SEEN_ONCE, RouteKey::COMMON);
-        std::mem::replace(&mut self.seen_once[key.0 as usize % SEEN_ONCE], key) == key
+        (self.seen_once).resize((GROUPS * SEEN_ONCE) as usize, RouteKey::COMMON);
+        let level = (key.0 >> GROUP_BITS) - 1;
+        let place = level * SEEN_ONCE + key.0 % SEEN_ONCE;
+        std::mem::replace(&mut self.seen_once[place as usize], key) == key
     }
 
     /// Takes over only a lane that has fallen out of use: were routes to push each other out, none

@@ -52,6 +52,8 @@ pub(super) struct Standing {
     pub(super) lane: LaneId,
     pub(super) place: Place,
     pub(super) since: Time,
+    /// How often the gate had changed its kind.
+    pub(super) generation: u32,
 }
 
 /// A place in a line.
@@ -81,6 +83,8 @@ pub(crate) struct Watched {
     pub(super) lane: LaneId,
     /// Whether the gate was letting only some attempts through.
     pub(super) rationed: bool,
+    /// Whether the circuit breaker counts it.
+    pub(super) judged: bool,
     /// Whether an enforced gate would have had it wait.
     pub(super) excused: bool,
     /// Whether it is a retry that the reserve pays for only if it fails.

@@ -75,6 +75,10 @@ impl Ended<'_> {
         self.flight.load.into()
     }
 
+    fn took_work(&self) -> bool {
+        self.latency() > REFUSAL * self.usual.mean
+    }
+
     fn chance_of_error(&self) -> f64 {
         match self.throttled_lane {
             true => CHANCE_OF_THROTTLE,
@@ -180,7 +184,12 @@ impl Adaptive {
         self.has_quota = ended.throttled_lane;
         match outcome {
             Outcome::Success => self.succeeded(ended),
-            Outcome::Permanent => self.is_up(ended),
+            Outcome::Permanent => {
+                self.is_up(ended);
+                if ended.took_work() {
+                    self.served(ended);
+                }
+            }
             Outcome::Transient | Outcome::Throttled => self.erred(ended),
             Outcome::TimedOut => self.timed_out(ended),
         }
@@ -188,7 +197,7 @@ impl Adaptive {
         *count = (*count + 1.0).min(FAILING_OVER - 1.0);
         let failed = f64::from(!outcome.shows_health());
         blend(share, failed, 1.0 / (*count + 1.0));
-        let confirms = !outcome.shows_health() || ended.waiting > 0;
+        let confirms = !outcome.shows_health() || (ended.waiting > 0 && ended.took_work());
         if confirms && self.is_engaged() {
             let span = ended
                 .latency()
@@ -247,7 +256,7 @@ impl Adaptive {
         if ended.verdict.outcome == Outcome::Throttled {
             return;
         }
-        if ended.latency() > REFUSAL * ended.usual.mean {
+        if ended.took_work() {
             self.served(ended);
         } else if ended.usual.mean > 0.0
             && ended.load() > self.peak.load()

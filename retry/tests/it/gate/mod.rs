@@ -2,6 +2,7 @@
 
 mod breaker;
 mod bulkhead;
+mod changes;
 mod congestion;
 mod guarantees;
 mod isolation;

@@ -1,5 +1,7 @@
 //! A destination that is down.
 
+use stormbreak::{GateState, StopReason};
+
 use super::*;
 
 #[tokio::test(start_paused = true)]
@@ -96,4 +98,28 @@ async fn unlimited_attempts_still_back_off() {
     let call = host.call(&policy, Overrides::new().seed(1));
     call.await.unwrap().unwrap_err();
     assert!(journal.waits()[..5].iter().all(|wait| *wait > ms(10)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_route_that_is_not_called_again_stops_showing_as_down() {
+    let policy = adaptive().build().unwrap();
+    Host::closing(&policy).await;
+    sleep(secs(10)).await;
+    let other = Overrides::new().endpoint("other");
+    let call = start(&policy, other, || after(ms(5), Verdict::success()));
+    call.await.unwrap().unwrap();
+    assert_eq!(policy.snapshot().gate.state, GateState::Passing);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retry_that_the_reserve_cannot_pay_for_is_refused_without_a_wait() {
+    let policy = adaptive().build().unwrap();
+    let throttled = || after(ms(5), Verdict::throttled().retry_after(secs(3)));
+    for _ in 0..150 {
+        start(&policy, Overrides::new().endpoint("tenant"), throttled);
+        sleep(secs(1)).await;
+    }
+    let (ended, took) = timed(start(&policy, Overrides::new(), throttled)).await;
+    let reason = ended.unwrap().unwrap_err().reason();
+    assert_eq!((reason, took), (StopReason::BudgetExhausted, ms(5)));
 }

@@ -202,7 +202,7 @@ fn a_limit_hands_every_freed_slot_on_and_is_never_exceeded() {
 
 /// On a paused clock the successes take no time at all, so the path with no lock is sure to be taken.
 #[tokio::test(start_paused = true)]
-async fn attempts_after_a_run_of_instant_successes_keep_their_slots_across_an_update() {
+async fn attempts_after_a_run_of_instant_successes_are_counted_across_an_update() {
     let policy = settings(Gate::adaptive()).build().unwrap();
     for _ in 0..2000 {
         policy.retry(|| async { Ok::<_, ()>(()) }).await.unwrap();

@@ -87,12 +87,13 @@ impl History {
         let troubles: Vec<_> = (0..self.pick([1, 2, 4])).map(|_| self.trouble()).collect();
         self.notes.push(format!("{troubles:.2?} in {during:.1?}"));
         let latency = self.between(0.002, 0.05);
+        let status = self.pick([200, 200, 200, 404]);
         let spell = (during.end - during.start) / troubles.len() as f64;
         Flow::to_each(self.urls(route), move |host| {
             let nth = ((host.now - during.start) / spell) as usize;
             let trouble = troubles.get(nth).filter(|_| during.contains(&host.now));
             let answer = trouble.and_then(|trouble| trouble.answer(host));
-            answer.unwrap_or_else(|| host.around(latency, 0.2))
+            answer.unwrap_or_else(|| Answer::status(status, host.around(latency, 0.2).latency))
         })
     }
 

@@ -15,7 +15,7 @@ const QUEUE: usize = 1000;
 #[derive(Clone, Copy)]
 pub(crate) struct Answer {
     pub(super) status: u16,
-    pub(super) latency: f64,
+    pub(crate) latency: f64,
     pub(super) retry_after: Option<u64>,
 }
 
