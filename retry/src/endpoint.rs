@@ -5,16 +5,21 @@ use crate::gate::{GROUP_BITS, GROUPS};
 /// Hashes of the method and path in which all ids look alike: `/users/17` and `/users/18` are one
 /// endpoint.
 ///
-/// A name cannot be told from a route, so beside the whole path's hash stand those of two wider
-/// groups: the paths of its length that end as it does, and those that differ only in their end.
+/// A name cannot be told from a route, so beside the whole path's hash stand those of three wider
+/// groups: the paths that differ from it only in the segment before the last, only in the last,
+/// and only in the last three but for the first.
 pub(crate) fn key(method: &str, path: &str) -> u64 {
-    let start = mix(0xcbf2_9ce4_8422_2325, method.as_bytes());
-    let (mut whole, mut parent, mut length, mut last) = (start, start, 0, &[][..]);
+    // The hashes of the path so far, and of it without its last one, two and three segments.
+    let mut heads = [mix(0xcbf2_9ce4_8422_2325, method.as_bytes()); 4];
+    let (mut length, mut last) = (0, &[][..]);
     for segment in path.as_bytes().split(|&byte| byte == b'/') {
         last = if is_id(segment) { b"*" } else { segment };
-        (parent, whole, length) = (whole, mix(whole, last), length + 1);
+        heads = [mix(heads[0], last), heads[0], heads[1], heads[2]];
+        length += 1;
     }
-    let groups: [u64; GROUPS as usize] = [parent, mix(start ^ length, last), whole];
+    // The first segment is the empty one before the leading slash.
+    let root = heads[usize::saturating_sub(length, 2).min(3)] ^ length as u64;
+    let groups: [u64; GROUPS as usize] = [root, heads[1], mix(heads[2], last), heads[0]];
     // The last multiplication carries every byte into the high bits.
     let high = |hash: u64| hash.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - GROUP_BITS);
     (groups.into_iter()).fold(0, |key, hash| key << GROUP_BITS | high(hash))

@@ -14,6 +14,7 @@ use super::snapshot::{GateSnapshot, GateState};
 use super::ticket::{Admission, Place, Request, Standing, Ticket, Watched};
 use super::wakes::WakerHandle;
 use crate::time::{Time, later, secs};
+use crate::verdict::Outcome;
 use crate::{StopReason, Verdict};
 
 /// A retry that joins a line this long takes another attempt's turn, so it adds no load and the
@@ -80,7 +81,7 @@ impl Keeper {
         }
         let routes = &mut self.routes;
         let route = *(ticket.route).get_or_insert_with(|| routes.route_of(request.endpoint, now));
-        routes.lane_for(route, ticket.throttled, now)
+        routes.lane_for(route, ticket.last == Some(Outcome::Throttled), now)
     }
 
     /// The answer to a call that is not in a line, unless it would have to join one.
@@ -94,8 +95,11 @@ impl Keeper {
         let id = self.lane_for(ticket, request, now);
         let (enforced, is_adaptive) = (self.rule.is_enforced(), self.rule.is_adaptive());
         let lane = &mut self.routes[id];
+        if request.attempts == 0 {
+            lane.adaptive.called(request);
+        }
         let has_room = lane.has_room(now);
-        let passes = nested || lane.adaptive.is_waived(now);
+        let passes = nested || (request.attempts == 0 && lane.adaptive.is_waived(now));
         let (goes, is_long) = (has_room || passes, lane.line.len() >= LONG_LINE);
         let refusal = if !self.breaker.admits(lane.sent, nested, now) {
             Some(StopReason::CircuitOpen)
@@ -209,10 +213,12 @@ impl Keeper {
         }
     }
 
+    /// `before` is how the call's attempt before this one ended.
     pub(super) fn attempt_ended(
         &mut self,
         flight: &Watched,
         request: &Request,
+        before: Option<Outcome>,
         verdict: Verdict,
         now: Time,
     ) {
@@ -225,7 +231,7 @@ impl Keeper {
             (self.breaker).attempt_ended(flight.number, lane.sent, verdict.outcome, now);
         }
         if verdict.is_success() {
-            self.reserve.succeeded(request.attempts);
+            self.reserve.succeeded(before);
             lane.latency.add(flight.latency(request, now));
         } else if flight.on_credit {
             self.reserve.pays_for(Some(verdict.outcome), now);
@@ -288,7 +294,8 @@ impl Keeper {
             return true;
         }
         let lane = ticket.route.and_then(|route| self.routes.find(route));
-        let may_wait = ticket.throttled || lane.is_some_and(|it| self.routes[it].is_rationed());
+        let may_wait = ticket.last == Some(Outcome::Throttled)
+            || lane.is_some_and(|it| self.routes[it].adaptive.may_hold());
         (may_wait && self.reserve.has_tokens()) || self.reserve.pays_for(ticket.unpaid.take(), now)
     }
 

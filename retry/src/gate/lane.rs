@@ -177,6 +177,9 @@ impl Lane {
         while !self.line.is_empty() && self.next_send() <= now {
             let chosen = match self.adaptive.is_risky() {
                 true => self.line.best_probe(),
+                false if self.adaptive.is_late() => {
+                    self.line.next(later(now, self.adaptive.timeout()))
+                }
                 false => self.line.next(later(now, self.ample_time())),
             };
             let Some(place) = chosen else { return };

@@ -123,7 +123,7 @@ impl SharedGate {
         verdict: Verdict,
         ending: impl FnOnce() -> (Request, Time),
     ) {
-        ticket.throttled = verdict.outcome == Outcome::Throttled;
+        let before = ticket.last.replace(verdict.outcome);
         ticket.unpaid = Some(verdict.outcome);
         match flight {
             Flight::Unwatched(stripe) => {
@@ -132,13 +132,19 @@ impl SharedGate {
                     self.bypass.close();
                 }
             }
-            Flight::Watched(flight) => self.learn(&flight, verdict, ending()),
+            Flight::Watched(flight) => self.learn(&flight, before, verdict, ending()),
         }
     }
 
-    fn learn(&self, flight: &Watched, verdict: Verdict, (request, now): (Request, Time)) {
+    fn learn(
+        &self,
+        flight: &Watched,
+        before: Option<Outcome>,
+        verdict: Verdict,
+        (request, now): (Request, Time),
+    ) {
         self.with(|keeper| {
-            keeper.attempt_ended(flight, &request, verdict, now);
+            keeper.attempt_ended(flight, &request, before, verdict, now);
             if !verdict.outcome.shows_health() {
                 keeper.streak.reset();
                 self.bypass.close();

@@ -11,6 +11,8 @@ use crate::verdict::Outcome;
 
 /// Retries that a rescued call pays for. So they go on while one in this many succeeds.
 const RESCUE: f64 = 8.0;
+/// The same after a sign of overload, where one call's rescue may be another's failure.
+const RESCUE_UNDER_LOAD: f64 = 4.0;
 /// The bucket is full again once no retry has been wanted for this long, even with no successes.
 const MEMORY: Duration = Duration::from_secs(120);
 
@@ -33,11 +35,14 @@ impl Default for Reserve {
 }
 
 impl Reserve {
-    pub(super) fn succeeded(&mut self, attempts: u32) {
-        match attempts {
-            ..=1 => self.tokens.earn_reward(),
-            _ => (self.tokens).earn(millionths(RESCUE * defaults::retry_cost())),
-        }
+    /// Notes a success, of a call whose attempt before ended as `after`.
+    pub(super) fn succeeded(&mut self, after: Option<Outcome>) {
+        let retries = match after {
+            None => return self.tokens.earn_reward(),
+            Some(Outcome::Throttled | Outcome::TimedOut) => RESCUE_UNDER_LOAD,
+            Some(_) => RESCUE,
+        };
+        (self.tokens).earn(millionths(retries * defaults::retry_cost()));
     }
 
     /// Whether an attempt may be sent, if its call's last one ended as `after`.

@@ -2,7 +2,7 @@
 //!
 //! A path with a name in it, such as `/users/ada/avatar`, may never come again, and a lane of its
 //! own would learn nothing. So a call goes to the narrowest group of paths that has been seen
-//! before: its own, those that end alike, those with the same parent, or else that of all such.
+//! before, of the four that its endpoint names, or else to the lane of all such paths.
 
 use std::ops::{Index, IndexMut};
 
@@ -10,12 +10,15 @@ use super::lane::Lane;
 use crate::time::Time;
 
 /// More than a caller uses of most APIs at one time. Further routes share lanes.
-const MOST_LANES: usize = 64;
+const MOST_LANES: usize = 128;
+/// Once half of the lanes are taken, no more go to paths that already have this many siblings with
+/// one. So names that recur leave room for routes.
+const MOST_SIBLINGS: usize = 16;
 /// Groups of each width remembered that were seen only once. Each overwrites another at random.
 const SEEN_ONCE: u32 = 64;
 
 /// An endpoint is this many hashes side by side, the narrowest group's in the lowest bits.
-pub(crate) const GROUPS: u32 = 3;
+pub(crate) const GROUPS: u32 = 4;
 pub(crate) const GROUP_BITS: u32 = u64::BITS / GROUPS;
 
 /// A group of paths.
@@ -51,6 +54,8 @@ pub(super) struct Routes {
     /// Apart from `lanes`, so that a search touches little memory.
     keys: Vec<RouteKey>,
     lanes: Vec<Lane>,
+    /// The endpoint of the call for which each lane was made.
+    founders: Vec<u64>,
     seen_once: Vec<RouteKey>,
 }
 
@@ -60,6 +65,7 @@ impl Routes {
         if self.lanes.is_empty() {
             self.keys.push(RouteKey::COMMON);
             self.lanes.push(Lane::default());
+            self.founders.push(0);
         }
     }
 
@@ -69,7 +75,10 @@ impl Routes {
             return RouteKey::COMMON;
         }
         let has_lane = |key: &RouteKey| {
-            self.find(*key).is_some() || (self.recurs(*key) && self.add(*key, now).is_some())
+            self.find(*key).is_some()
+                || (self.recurs(*key)
+                    && !self.is_crowded(*key, endpoint)
+                    && self.add(*key, endpoint, now).is_some())
         };
         let narrowest = RouteKey::groups(endpoint).find(has_lane);
         narrowest.unwrap_or(RouteKey::UNKNOWN)
@@ -79,7 +88,7 @@ impl Routes {
     pub(super) fn lane_for(&mut self, route: RouteKey, throttled: bool, now: Time) -> LaneId {
         let apart = throttled.then(|| route.throttled());
         let found = (apart.into_iter().chain([route]))
-            .find_map(|key| self.find(key).or_else(|| self.add(key, now)));
+            .find_map(|key| self.find(key).or_else(|| self.add(key, 0, now)));
         found.unwrap_or(LaneId::COMMON)
     }
 
@@ -100,15 +109,29 @@ impl Routes {
         std::mem::replace(&mut self.seen_once[place as usize], key) == key
     }
 
+    /// Whether one of the next two groups that are wider than `key` has its share of lanes.
+    fn is_crowded(&self, key: RouteKey, endpoint: u64) -> bool {
+        let wider = RouteKey::groups(endpoint).skip_while(|it| *it != key);
+        let has_its_share = |group: RouteKey| {
+            let is_member = |founder: &&u64| RouteKey::groups(**founder).any(|it| it == group);
+            self.founders.iter().filter(is_member).count() >= MOST_SIBLINGS
+        };
+        self.lanes.len() >= MOST_LANES / 2 && wider.skip(1).take(2).any(has_its_share)
+    }
+
     /// Takes over only a lane that has fallen out of use: were routes to push each other out, none
     /// would stay long enough to learn anything.
-    fn add(&mut self, key: RouteKey, now: Time) -> Option<LaneId> {
+    fn add(&mut self, key: RouteKey, founder: u64, now: Time) -> Option<LaneId> {
         let unused = (1..self.lanes.len()).find(|&place| self.lanes[place].is_unused(now));
         match unused.filter(|_| self.lanes.len() == MOST_LANES) {
-            Some(place) => (self.keys[place], self.lanes[place]) = (key, Lane::default()),
+            Some(place) => {
+                (self.keys[place], self.founders[place]) = (key, founder);
+                self.lanes[place] = Lane::default();
+            }
             None if self.lanes.len() == MOST_LANES => return None,
             None => {
                 self.keys.push(key);
+                self.founders.push(founder);
                 self.lanes.push(Lane::default());
             }
         }

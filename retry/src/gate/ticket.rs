@@ -36,9 +36,9 @@ pub(crate) struct Ticket {
     pub(super) standing: Option<Standing>,
     /// Found once, so that a retry does not make its route look like one that recurs.
     pub(super) route: Option<RouteKey>,
-    /// Whether its last attempt was throttled.
-    pub(super) throttled: bool,
-    /// How its last attempt ended, until the reserve has paid for the next.
+    /// How its last attempt ended.
+    pub(super) last: Option<Outcome>,
+    /// The same, until the reserve has paid for the next.
     pub(super) unpaid: Option<Outcome>,
     /// Seconds spent in the line by earlier attempts.
     pub(super) waited: f32,

@@ -1,17 +1,19 @@
 //! Learns from one route's attempts when the next may be sent.
 //!
-//! A `run` of errors starts an `outage`, in which only probes go through. A run of timeouts, or
-//! refusals above the `peak` load, start a `window`, which limits the attempts in flight. A window
-//! also follows each outage, so that the calls that waited do not start the next.
+//! A `run` of errors, once the `pulse` of answers has stopped, starts an `outage`, in which only
+//! probes go through. A run of timeouts, or `refusals`, start a `window`, which limits the attempts
+//! in flight. A window also follows an outage, so that the calls that waited do not start the next.
 
 mod outage;
-mod peak;
+mod pulse;
+mod refusals;
 mod run;
 mod spacing;
 mod window;
 
 use outage::Outage;
-use peak::Peak;
+use pulse::Pulse;
+use refusals::{Lesson, Refusals};
 use run::Run;
 pub(crate) use spacing::PlannedRetry;
 use window::Window;
@@ -36,7 +38,7 @@ const CHANCE_OF_THROTTLE: f64 = 0.1;
 /// A run of errors this many times too long for chance leaves no doubt that the route is down.
 const CERTAIN: f64 = 3.0;
 /// An answer within this share of the timeout did not wait in a queue that times others out.
-const PROMPT: f64 = 0.7;
+const PROMPT: f64 = 0.95;
 /// An error within this share of the usual latency is a refusal, which took the server no work.
 const REFUSAL: f64 = 0.125;
 /// An attempt that had this share of a span has had all of it, but for the time taken to start.
@@ -92,11 +94,14 @@ impl Ended<'_> {
 pub(super) struct Adaptive {
     errors: Run,
     timeouts: Run,
-    peak: Peak,
+    pulse: Pulse,
+    refusals: Refusals,
     /// Whether its calls were throttled.
     has_quota: bool,
     /// When the run of errors began, and the load then.
     first_error: (Time, f64),
+    /// The number of the last attempt sent before a quota was seen to run out.
+    quota_ran_out: u64,
     /// The number and latency of the newest attempt that has succeeded promptly.
     newest_prompt: (u64, f64),
     outage: Option<Outage>,
@@ -107,6 +112,9 @@ pub(super) struct Adaptive {
     allowance: Option<f64>,
     /// A shorter timeout that attempts have run into, such as a proxy's or the HTTP client's.
     seen_timeout: Option<f64>,
+    /// What the policy allows an attempt, as the newest call found it.
+    usual_allowance: f64,
+    is_late: bool,
     /// The share of recent attempts that failed, and how many attempts that rests on.
     failing: (f64, f64),
 }
@@ -114,6 +122,11 @@ pub(super) struct Adaptive {
 impl Adaptive {
     pub(super) fn is_engaged(&self) -> bool {
         self.outage.is_some() || self.window.is_some()
+    }
+
+    /// Whether it holds calls, or may be about to.
+    pub(super) fn may_hold(&self) -> bool {
+        self.is_engaged() || self.errors.excess(CHANCE_OF_ERROR) >= 1.0
     }
 
     pub(super) fn is_probing(&self) -> bool {
@@ -129,6 +142,12 @@ impl Adaptive {
     /// Whether the next attempt may well fail: it is a probe, or a quota is being used up again.
     pub(super) fn is_risky(&self) -> bool {
         self.is_probing() || (self.has_quota && self.limit().is_some_and(|it| it > FRESH_QUOTA))
+    }
+
+    /// Whether an attempt has run out of time since the last answer, so that how long answers took
+    /// is no guide.
+    pub(super) fn is_late(&self) -> bool {
+        self.is_late
     }
 
     /// Whether a call that comes now passes the line.
@@ -170,6 +189,14 @@ impl Adaptive {
         self.outage.take_if(|outage| !outage.sent(now, waiting));
         if let Some(window) = &mut self.window {
             window.sent(now, in_flight, waiting);
+        }
+    }
+
+    /// Notes a new call. If the policy now allows attempts longer, its old timeouts are no evidence.
+    pub(super) fn called(&mut self, request: &Request) {
+        let before = std::mem::replace(&mut self.usual_allowance, request.usual_allowance);
+        if request.usual_allowance > before && before > 0.0 {
+            (self.window, self.timeouts, self.allowance) = (None, Run::default(), None);
         }
     }
 
@@ -220,24 +247,28 @@ impl Adaptive {
     }
 
     fn is_up(&mut self, ended: &Ended<'_>) {
-        let (began, load) = self.first_error;
+        let (_, load) = self.first_error;
         // That a quota had room before it ran out says nothing, and nor does the load then.
-        if ended.throttled_lane && ended.flight.sent < began {
+        if ended.throttled_lane && ended.flight.number <= self.quota_ran_out {
             return;
         }
-        self.errors.end(ended.chance_of_error());
+        self.errors.end(ended.chance_of_error(), 1.0);
+        self.pulse.beat(ended.now, self.is_engaged());
         let Some(outage) = self.outage.as_mut().filter(|it| !it.is_over()) else {
             return;
         };
         let limit = if ended.throttled_lane { 1.0 } else { load };
         outage.end(ended.now, ended.patience);
-        (self.window).get_or_insert_with(|| Window::new(limit.max(1.0), ended));
+        if ended.waiting as f64 > limit || ended.throttled_lane {
+            (self.window).get_or_insert_with(|| Window::new(limit.max(1.0), ended));
+        }
     }
 
     /// The attempt went through whatever queue there is, and came back in time.
     fn served(&mut self, ended: &Ended<'_>) {
-        self.timeouts.end(CHANCE_OF_TIMEOUT);
-        self.peak.answered(ended.load());
+        self.is_late = false;
+        self.timeouts.end(CHANCE_OF_TIMEOUT, ended.load());
+        self.refusals.answered(ended.load());
         let timeout = self.timeout();
         self.window.take_if(|it| !it.answered(ended, timeout));
     }
@@ -245,26 +276,35 @@ impl Adaptive {
     fn erred(&mut self, ended: &Ended<'_>) {
         if self.errors.is_empty() && !self.is_probing() {
             self.first_error = (ended.now, ended.load());
+            self.quota_ran_out = ended.sent;
         }
         self.errors.fail();
         self.allowance.get_or_insert(ended.request.allowance);
         // A quota that has run out before, and then served a stretch of calls, has run out again.
         let again = self.has_quota && self.window.is_some() && self.failing() < CHANCE_OF_THROTTLE;
-        if again || self.errors.excess(ended.chance_of_error()) >= 1.0 {
+        // Quick errors outrun slow answers, so attempts in flight count as if they will succeed.
+        let is_silent = self.pulse.has_stopped(ended.now) && self.errors.len() >= ended.in_flight;
+        let telling = self.errors.excess(ended.chance_of_error()) >= 1.0;
+        if again || (telling && (is_silent || self.has_quota)) {
             self.is_down(ended);
         }
-        if ended.verdict.outcome == Outcome::Throttled {
-            return;
+        match ended.verdict.outcome {
+            Outcome::Transient if ended.took_work() => self.served(ended),
+            Outcome::Transient if ended.usual.mean > 0.0 && !self.is_probing() => {
+                self.refused(ended)
+            }
+            _ => {}
         }
-        if ended.took_work() {
-            self.served(ended);
-        } else if ended.usual.mean > 0.0
-            && ended.load() > self.peak.load()
-            && (self.peak.refused() || self.window.is_some())
-        {
-            let load = f64::from(ended.in_flight.max(1)).max(self.peak.load());
-            let window = self.window.get_or_insert_with(|| Window::new(load, ended));
-            window.refused(load);
+    }
+
+    fn refused(&mut self, ended: &Ended<'_>) {
+        match self.refusals.refused(ended, self.window.is_some()) {
+            Lesson::Nothing => {}
+            Lesson::Limit(limit) => {
+                let window = self.window.get_or_insert_with(|| Window::new(limit, ended));
+                window.refused(limit, ended);
+            }
+            Lesson::NotLoad => drop(self.window.take_if(|window| !window.congested)),
         }
     }
 
@@ -276,12 +316,14 @@ impl Adaptive {
         let outage = (self.outage).get_or_insert_with(|| Outage::new(self.first_error.0));
         outage.failed(ended.latency(), ended.patience);
         if ended.throttled_lane {
+            self.quota_ran_out = ended.sent;
             outage.throttled(ended.now, ended.verdict.retry_after, ended.patience);
         }
     }
 
     fn timed_out(&mut self, ended: &Ended<'_>) {
         let (latency, request) = (ended.latency(), ended.request);
+        self.is_late = true;
         let by_another = ended.now < request.deadline && latency < NEARLY * request.allowance;
         // An attempt that had less time than answers need says nothing of the server.
         let usual_allowance = self.allowance.unwrap_or(request.usual_allowance);
@@ -292,7 +334,8 @@ impl Adaptive {
         };
         // Nor does one whose timer fired long after it was due: this process was paused.
         let paused = secs(ended.flight.sent, ended.now) > 2.0 * (request.allowance + TIMER_LAG);
-        if latency < NEARLY * fair || paused {
+        let outdated = request.usual_allowance < self.usual_allowance;
+        if latency < NEARLY * fair || paused || outdated {
             return;
         }
         let (number, prompt) = self.newest_prompt;

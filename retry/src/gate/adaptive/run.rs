@@ -5,7 +5,8 @@ use crate::gate::average::blend;
 /// A run tells when chance gives it once in e⁵, or about 150, times. A false alarm costs little,
 /// since the next answers end it.
 const SURPRISE: f64 = 5.0;
-/// The usual run is a mean over about this many answers, so it follows a change within a moment.
+/// The usual run is a mean over about this many answers, or a round of them if that is more, so it
+/// follows a change within a moment.
 const MEMORY: f64 = 16.0;
 /// Failures assumed before the first answer, so that a route's first few do not tell.
 const PRIOR: f64 = 0.25;
@@ -22,6 +23,8 @@ const MOST_EXCUSED: u8 = 2;
 pub(super) struct Run {
     length: u32,
     excused: u8,
+    /// The logarithm of the answers in a round, each of which is a chance for a run to begin.
+    chances: f64,
     /// The mean number of failures between two answers.
     usual: f64,
     /// How many answers that mean rests on.
@@ -29,6 +32,10 @@ pub(super) struct Run {
 }
 
 impl Run {
+    pub(super) fn len(&self) -> u32 {
+        self.length
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.length == 0
     }
@@ -50,17 +57,18 @@ impl Run {
     fn longest(&self, least: f64) -> f64 {
         let usual = self.usual + PRIOR / (self.answers + 1.0);
         let share = (usual / (1.0 + usual)).max(least);
-        SURPRISE / -share.ln()
+        (SURPRISE + self.chances) / -share.ln()
     }
 
-    pub(super) fn end(&mut self, least: f64) {
+    pub(super) fn end(&mut self, least: f64, load: f64) {
         let length = match self.length {
             0 => 0.0,
             length if f64::from(length) < self.longest(least) => f64::from(length),
             _ => self.usual + LEARNED * self.longest(least),
         };
         let length = length + f64::from(self.excused);
-        self.answers = (self.answers + 1.0).min(MEMORY);
+        self.answers = (self.answers + 1.0).min(MEMORY.max(load));
+        self.chances = load.max(1.0).ln();
         blend(&mut self.usual, length, 1.0 / (self.answers + 1.0));
         (self.length, self.excused) = (0, 0);
     }

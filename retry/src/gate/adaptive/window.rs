@@ -16,18 +16,31 @@ const CUT: f64 = 0.25;
 const CUT_EACH: f64 = 4.0;
 /// The delay allowed above the base, as a share of the timeout. The rest is room for the answers
 /// that are slower than the quickest.
-const TARGET: f64 = 0.25;
+const TARGET: f64 = 0.2;
 /// The least and the most that the limit is multiplied by in a round with no sign of a queue. The
 /// most is TCP's slow start.
 const GROWTH: (f64, f64) = (1.5, 2.0);
 /// Added to that, so that a limit far below 1 does not take many slow rounds to come back.
 const STEP: f64 = 0.3;
+/// It grows less where the quickest answers leave less than this share of the timeout, since there
+/// is little to gain, and the queue may be other callers'.
+const HEADROOM: f64 = 0.67;
+/// This many clear rounds make up for that, and as many again bring slow start. So a host that is
+/// only slower than it was soon gets all its load.
+const ROUNDS_TO_DARE: f64 = 4.0;
+/// Shares of the way from the base to the target that are left. Above the first a round is clear.
+const CLEAR: f64 = 0.8;
+const NEAR_TARGET: f64 = 0.5;
+/// The quickest answers of a round differ from the base by up to this factor with no queue at all.
+const NOISE: f64 = 1.25;
+/// An answer within this share of the timeout, to an attempt sent before a cut, undoes the cut.
+const UNQUEUED: f64 = 0.7;
 /// One attempt at a time, for this share of the time: a caller's part of a server that has 10
 /// times as many callers as it can serve at once.
 const LOWEST: f64 = 0.1;
 /// After this many rounds near the target the base is measured again, as BBR does. So a limit
 /// that only makes up for a lasting slowdown stops being needed.
-const ROUNDS_TO_DRAIN: f64 = 6.0;
+const ROUNDS_TO_DRAIN: f64 = 10.0;
 /// The share of the limit that is kept for that, so that a queue shrinks.
 const DRAIN: f64 = 0.6;
 /// A limit that has been this low for this many timeouts, and still sees them, may be their cause,
@@ -56,11 +69,13 @@ pub(super) struct Window {
     epoch: u64,
     /// The load that was cut.
     cut_from: f64,
+    /// The limit before that, and the number of the attempt whose timeout cut it.
+    uncut: Option<(f64, u64)>,
     answers: Answers,
-    /// A load that was refused, and the rounds since then.
-    ceiling: Option<(f64, f64)>,
     /// Rounds since a call last waited.
     calm: f64,
+    /// Rounds since the last timeout or sign of a queue.
+    clear: f64,
     /// How long an attempt keeps its slot.
     cost: f64,
     /// The time in which nearly every answer comes.
@@ -143,7 +158,7 @@ impl Window {
     /// `telling` says whether the timeout is one of a run that chance does not explain.
     pub(super) fn timed_out(&mut self, ended: &Ended<'_>, telling: bool) {
         self.note(ended);
-        self.calm = 0.0;
+        (self.calm, self.clear) = (0.0, 0.0);
         if self.limit > LOW && ended.flight.number > self.epoch {
             self.low_since = ended.now;
         } else if secs(self.low_since, ended.now) > TIMEOUTS_TO_WAIVE * ended.latency() {
@@ -152,6 +167,7 @@ impl Window {
         }
         if telling && ended.flight.number > self.epoch {
             self.congested = true;
+            self.uncut = Some((self.limit, ended.flight.number));
             self.cut_from = ended.load().min(self.limit);
             self.cut(self.cut_from, ended.sent);
         }
@@ -161,11 +177,10 @@ impl Window {
         }
     }
 
-    /// The server refuses what passes `load`.
-    pub(super) fn refused(&mut self, load: f64) {
-        self.limit = self.limit.min(load);
-        self.ceiling = Some((self.limit, 0.0));
-        self.calm = 0.0;
+    /// The server refuses what passes `limit`.
+    pub(super) fn refused(&mut self, limit: f64, ended: &Ended<'_>) {
+        (self.calm, self.uncut, self.cost) = (0.0, None, ended.usual.mean);
+        self.cut(limit.min(self.limit), ended.sent);
     }
 
     fn note(&mut self, ended: &Ended<'_>) {
@@ -181,22 +196,28 @@ impl Window {
     /// Says whether the limit is still needed.
     pub(super) fn answered(&mut self, ended: &Ended<'_>, timeout: f64) -> bool {
         if ended.flight.number <= self.epoch {
-            return true;
+            // A prompt answer at the old load shows that the server paused, and has no queue.
+            let is_prompt = ended.latency() < UNQUEUED * timeout && ended.verdict.is_success();
+            let disproves = |cut: &mut (f64, u64)| is_prompt && ended.flight.number > cut.1;
+            if let Some((limit, _)) = self.uncut.take_if(disproves) {
+                (self.limit, self.cut_from) = (limit, limit);
+            }
+            return self.limit.is_finite();
         }
         let round = 1.0 / ended.load().max(1.0);
         self.answers.add(ended.latency(), ended.load(), round);
         self.note(ended);
         self.cost = self.answers.latency;
 
+        self.clear += round;
         let room = self.aim(timeout);
-        if let Some((ceiling, rounds)) = &mut self.ceiling {
-            // It passes a load that was refused by one attempt at first, and then ever faster.
-            *rounds += round;
-            self.limit = self.limit.min(*ceiling + (rounds.exp2() - 2.0).max(0.0));
+        if room < CLEAR && self.answers.delay > self.answers.base * NOISE {
+            self.clear = 0.0;
         }
-        if room < 0.5 {
+        if room < NEAR_TARGET {
             self.answers.stalled += round;
             if self.answers.stalled > ROUNDS_TO_DRAIN {
+                self.uncut = None;
                 self.cut(self.limit * DRAIN, ended.sent);
             }
         }
@@ -220,7 +241,13 @@ impl Window {
         let room = spare / allowed;
         self.limit = if room > 0.0 {
             let growth = littles_law.max(1.0 + (GROWTH.0 - 1.0) * room).min(GROWTH.1);
-            self.limit.max(load * growth + room * STEP)
+            let headroom = ((1.0 - delay / timeout) / HEADROOM).clamp(0.0, 1.0);
+            let boldness = headroom * headroom + self.clear / ROUNDS_TO_DARE;
+            let boldness = boldness
+                .min((GROWTH.1 - 1.0) / (growth - 1.0))
+                .min(GROWTH.1);
+            let added = load * (growth - 1.0) + room * STEP;
+            self.limit.max(load + boldness * added)
         } else {
             self.limit.min(load * littles_law).max(LOWEST)
         };

@@ -91,3 +91,14 @@ fn a_crawl_keeps_state_for_a_bounded_number_of_hosts() {
         })
     });
 }
+
+#[test]
+fn names_that_recur_leave_room_for_a_route_that_comes_later() {
+    each([100, 300, 1000], |names| {
+        let user = move |call| format!("http://api/users/{}/profile", word(call % names));
+        let users = Flow::to_each(user, |host| host.around(0.02, 0.3)).rate(100.0, 0.0..50.0);
+        let broken = Flow::to("/reports", |_| Answer::NEVER).rate(50.0, 20.0..50.0);
+        let healthy = Flow::to("/search", |host| host.around(0.02, 0.3)).rate(2.0, 20.0..50.0);
+        Traffic::new(limits(1.0, 5.0), [users, broken, healthy]).spares(&[0, 2], ALWAYS)
+    });
+}

@@ -2,6 +2,7 @@
 
 mod breaker;
 mod bulkhead;
+mod chance;
 mod changes;
 mod congestion;
 mod guarantees;
@@ -12,6 +13,7 @@ mod nested;
 mod outage;
 mod races;
 mod recovery;
+mod shifts;
 mod slow_answers;
 mod traffic;
 

@@ -1,0 +1,46 @@
+//! What the gate learned in trouble does not outlive a change in the host or in the limits.
+
+use super::traffic::{Flow, Traffic, each, limits};
+
+#[test]
+fn a_host_that_stays_slower_after_trouble_is_not_held_back() {
+    let rates = [20.0, 300.0];
+    let variants = rates.map(|rate| [0.3, 0.6, 0.8].map(|latency| (rate, latency)));
+    each(variants.into_iter().flatten(), |(rate, latency)| {
+        let flow = Flow::to("/", move |host| match host.now {
+            ..10.0 => host.around(0.05, 0.1),
+            ..25.0 => host.around(3.0, 0.1),
+            _ => host.around(latency, 0.05),
+        });
+        let traffic = Traffic::new(limits(1.0, 5.0), [flow.rate(rate, 0.0..60.0)]);
+        traffic.spares(&[0], 45.0..60.0)
+    });
+}
+
+#[test]
+fn raising_the_timeout_in_a_slowdown_ends_the_holding() {
+    let variants = [(20.0, 2.0, 5.0), (200.0, 3.0, 10.0), (50.0, 1.5, 2.0)];
+    each(variants, |(rate, latency, timeout)| {
+        let flow = Flow::to("/", move |host| match host.now {
+            ..10.0 => host.around(0.05, 0.1),
+            _ => host.around(latency, 0.05),
+        });
+        let traffic = Traffic::new(limits(1.0, 5.0), [flow.rate(rate, 0.0..70.0)]);
+        let traffic = traffic.update(30.0, limits(timeout, 3.0 * timeout));
+        traffic.spares(&[0], 31.0..70.0)
+    });
+}
+
+#[test]
+fn a_short_pause_of_the_host_is_not_taken_for_a_queue() {
+    let variants = [(200.0, 0.3, 1.2), (500.0, 0.05, 1.5), (50.0, 0.1, 2.0)];
+    each(variants, |(rate, latency, pause)| {
+        let flow = Flow::to("/", move |host| {
+            let left = (pause - (host.now - 10.0).rem_euclid(30.0)).max(0.0);
+            let answer = host.around(latency, 0.1);
+            answer.after(answer.latency + left)
+        });
+        let traffic = Traffic::new(limits(1.0, 5.0), [flow.rate(rate, 0.0..30.0)]);
+        traffic.spares(&[0], 15.0..30.0)
+    });
+}
