@@ -20,6 +20,8 @@ use crate::{StopReason, Verdict};
 /// A retry that joins a line this long takes another attempt's turn, so it adds no load and the
 /// reserve gives it credit. It is about as many probes as are sent while one call can wait.
 const LONG_LINE: usize = 32;
+/// Seconds between sweeps of idle lanes. Only the snapshot and the bypass wait for one.
+const SWEEP_GAP: f64 = 1.0;
 
 #[derive(Debug, Default)]
 pub(super) struct Keeper {
@@ -95,9 +97,8 @@ impl Keeper {
         let id = self.lane_for(ticket, request, now);
         let (enforced, is_adaptive) = (self.rule.is_enforced(), self.rule.is_adaptive());
         let lane = &mut self.routes[id];
-        if request.attempts == 0 {
-            lane.adaptive.called(request);
-        }
+        lane.expire(now);
+        lane.adaptive.called(request, lane.sent);
         let has_room = lane.has_room(now);
         let passes = nested || (request.attempts == 0 && lane.adaptive.is_waived(now));
         let (goes, is_long) = (has_room || passes, lane.line.len() >= LONG_LINE);
@@ -178,6 +179,7 @@ impl Keeper {
         }
         ticket.waited += secs(standing.since, now) as f32;
         let mut flight = lane.launch(standing.lane, now);
+        flight.waited = true;
         flight.on_credit =
             self.rule.is_adaptive() && ticket.unpaid.is_some() && !lane.adaptive.is_probing();
         Admission::Go(flight)
@@ -196,7 +198,7 @@ impl Keeper {
             deadline => deadline,
         };
         let lane = self.lane_for(ticket, request, now);
-        let place = self.routes[lane].line.join(due, request.attempts, waker);
+        let place = self.routes[lane].line.join(due, request, waker);
         Standing {
             lane,
             place,
@@ -227,6 +229,7 @@ impl Keeper {
         self.excused -= u32::from(flight.excused);
         let lane = &mut self.routes[flight.lane];
         lane.in_flight -= 1;
+        lane.last_used = now;
         if flight.judged {
             (self.breaker).attempt_ended(flight.number, lane.sent, verdict.outcome, now);
         }
@@ -255,7 +258,7 @@ impl Keeper {
             lane.keep_alarm(&mut self.to_wake);
         }
         if now >= self.next_sweep {
-            self.next_sweep = later(now, 1.0);
+            self.next_sweep = later(now, SWEEP_GAP);
             let idle = self.routes.iter_mut().filter(|lane| lane.line.is_empty());
             idle.for_each(|lane| lane.expire(now));
         }
@@ -269,6 +272,9 @@ impl Keeper {
         }
         let lane = &mut self.routes[flight.lane];
         lane.in_flight -= 1;
+        if flight.waited {
+            lane.line.served_too_late();
+        }
         lane.keep_alarm(&mut self.to_wake);
     }
 

@@ -27,7 +27,8 @@ pub(super) struct Lane {
     pub(super) in_flight: u32,
     /// Attempts sent so far.
     pub(super) sent: u64,
-    last_sent: Time,
+    /// When an attempt was last sent, or ended.
+    pub(super) last_used: Time,
     /// The waiting call that will ask again unprompted, and when.
     alarm: Option<(Place, Time)>,
 }
@@ -44,7 +45,7 @@ pub(super) enum Turn {
 impl Lane {
     /// Whether it may forget all that it knows, and another route may have it.
     pub(super) fn is_unused(&self, now: Time) -> bool {
-        self.in_flight == 0 && self.line.is_empty() && secs(self.last_sent, now) > LONGEST_PAUSE
+        self.in_flight == 0 && self.line.is_empty() && secs(self.last_used, now) > LONGEST_PAUSE
     }
 
     /// Whether it lets only some attempts through.
@@ -62,16 +63,14 @@ impl Lane {
     }
 
     pub(super) fn expire(&mut self, now: Time) {
-        if self.adaptive.is_engaged() {
-            let forgets = self.is_unused(now);
-            self.adaptive
-                .expire(if forgets { Time::NEVER } else { now });
+        if self.is_unused(now) {
+            (self.adaptive, self.latency) = Default::default();
         }
+        self.adaptive.expire(now);
     }
 
     /// Whether a call that has just come may go at once.
-    pub(super) fn has_room(&mut self, now: Time) -> bool {
-        self.expire(now);
+    pub(super) fn has_room(&self, now: Time) -> bool {
         self.line.is_empty() && self.next_send() <= now
     }
 
@@ -84,7 +83,7 @@ impl Lane {
     /// The flight of an attempt that has its slot.
     pub(super) fn launch(&mut self, lane: LaneId, now: Time) -> Watched {
         self.sent += 1;
-        self.last_sent = now;
+        self.last_used = now;
         Watched {
             sent: now,
             number: self.sent,
@@ -93,6 +92,7 @@ impl Lane {
             rationed: self.is_rationed(),
             judged: lane == LaneId::COMMON,
             excused: false,
+            waited: false,
             on_credit: false,
         }
     }

@@ -2,16 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use super::ticket::Place;
+use super::ticket::{Place, Request};
 use super::wakes::WakerHandle;
 use crate::time::Time;
 
 /// How many of the newest calls are considered for a probe.
 const PROBE_CANDIDATES: usize = 256;
+/// Callers may give up long before their deadline, and then the oldest calls waste their turns. Each
+/// wasted turn gives this many to the newest, so that about one in as many is wasted.
+const NEWEST_FIRST: usize = 32;
 
 #[derive(Debug)]
 struct Waiter {
     attempts: u32,
+    /// Without one, it is due only to have been sent.
+    has_deadline: bool,
     waker: WakerHandle,
 }
 
@@ -19,6 +24,8 @@ struct Waiter {
 pub(super) struct Line {
     waiters: BTreeMap<Place, Waiter>,
     arrivals: u64,
+    /// How many of the next turns go to the newest call.
+    newest_first: usize,
 }
 
 impl Line {
@@ -34,12 +41,20 @@ impl Line {
         self.waiters.contains_key(&place)
     }
 
-    pub(super) fn join(&mut self, due: Time, attempts: u32, waker: WakerHandle) -> Place {
+    pub(super) fn join(&mut self, due: Time, request: &Request, waker: WakerHandle) -> Place {
+        let (attempts, has_deadline) = (request.attempts, request.deadline != Time::NEVER);
         self.arrivals += 1;
         let unspent = u8::MAX - attempts.min(u8::MAX.into()) as u8;
         let rank = u64::from(unspent) << 56 | self.arrivals;
         let place = Place { due, rank };
-        self.waiters.insert(place, Waiter { attempts, waker });
+        self.waiters.insert(
+            place,
+            Waiter {
+                attempts,
+                has_deadline,
+                waker,
+            },
+        );
         place
     }
 
@@ -58,7 +73,15 @@ impl Line {
     /// The most urgent call that is not due before `comfortable`, or else the least urgent.
     ///
     /// Serving strictly by deadline would spend an overloaded backend on calls about to expire.
-    pub(super) fn next(&self, comfortable: Time) -> Option<Place> {
+    pub(super) fn next(&mut self, comfortable: Time) -> Option<Place> {
+        if self.newest_first > 0 {
+            self.newest_first -= 1;
+            return self.newest();
+        }
+        let first = self.waiters.first_key_value();
+        if let Some((place, _)) = first.filter(|(_, waiter)| !waiter.has_deadline) {
+            return Some(*place);
+        }
         let mut with_time = self.waiters.range(
             Place {
                 due: comfortable,
@@ -69,6 +92,11 @@ impl Line {
             .next()
             .map(|(place, _)| *place)
             .or_else(|| self.newest())
+    }
+
+    /// Notes that a caller gave up on an attempt that had waited here.
+    pub(super) fn served_too_late(&mut self) {
+        self.newest_first = (self.newest_first + NEWEST_FIRST).min(self.len());
     }
 
     /// The call that can best afford to lose an attempt.

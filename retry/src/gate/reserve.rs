@@ -11,7 +11,8 @@ use crate::verdict::Outcome;
 
 /// Retries that a rescued call pays for. So they go on while one in this many succeeds.
 const RESCUE: f64 = 8.0;
-/// The same after a sign of overload, where one call's rescue may be another's failure.
+/// The same after a sign of overload, where one call's rescue may be another's failure. It pays for
+/// half as many retries after timeouts, which cost double.
 const RESCUE_UNDER_LOAD: f64 = 4.0;
 /// The bucket is full again once no retry has been wanted for this long, even with no successes.
 const MEMORY: Duration = Duration::from_secs(120);

@@ -11,7 +11,7 @@ use crate::time::Time;
 
 /// More than a caller uses of most APIs at one time. Further routes share lanes.
 const MOST_LANES: usize = 128;
-/// Once half of the lanes are taken, no more go to paths that already have this many siblings with
+/// Once half of the lanes are in use, no more go to paths that already have this many siblings with
 /// one. So names that recur leave room for routes.
 const MOST_SIBLINGS: usize = 16;
 /// Groups of each width remembered that were seen only once. Each overwrites another at random.
@@ -77,7 +77,7 @@ impl Routes {
         let has_lane = |key: &RouteKey| {
             self.find(*key).is_some()
                 || (self.recurs(*key)
-                    && !self.is_crowded(*key, endpoint)
+                    && !self.is_crowded(*key, endpoint, now)
                     && self.add(*key, endpoint, now).is_some())
         };
         let narrowest = RouteKey::groups(endpoint).find(has_lane);
@@ -110,13 +110,14 @@ impl Routes {
     }
 
     /// Whether one of the next two groups that are wider than `key` has its share of lanes.
-    fn is_crowded(&self, key: RouteKey, endpoint: u64) -> bool {
+    fn is_crowded(&self, key: RouteKey, endpoint: u64, now: Time) -> bool {
+        let in_use = || (self.founders.iter().zip(&self.lanes)).filter(|it| !it.1.is_unused(now));
         let wider = RouteKey::groups(endpoint).skip_while(|it| *it != key);
         let has_its_share = |group: RouteKey| {
-            let is_member = |founder: &&u64| RouteKey::groups(**founder).any(|it| it == group);
-            self.founders.iter().filter(is_member).count() >= MOST_SIBLINGS
+            let is_member = |founder: u64| RouteKey::groups(founder).any(|it| it == group);
+            in_use().filter(|it| is_member(*it.0)).count() >= MOST_SIBLINGS
         };
-        self.lanes.len() >= MOST_LANES / 2 && wider.skip(1).take(2).any(has_its_share)
+        in_use().count() >= MOST_LANES / 2 && wider.skip(1).take(2).any(has_its_share)
     }
 
     /// Takes over only a lane that has fallen out of use: were routes to push each other out, none

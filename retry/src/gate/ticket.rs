@@ -87,6 +87,8 @@ pub(crate) struct Watched {
     pub(super) judged: bool,
     /// Whether an enforced gate would have had it wait.
     pub(super) excused: bool,
+    /// Whether it came from the line.
+    pub(super) waited: bool,
     /// Whether it is a retry that the reserve pays for only if it fails.
     pub(super) on_credit: bool,
 }

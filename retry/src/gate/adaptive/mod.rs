@@ -37,7 +37,8 @@ const CHANCE_OF_TIMEOUT: f64 = 0.02;
 const CHANCE_OF_THROTTLE: f64 = 0.1;
 /// A run of errors this many times too long for chance leaves no doubt that the route is down.
 const CERTAIN: f64 = 3.0;
-/// An answer within this share of the timeout did not wait in a queue that times others out.
+/// An answer within this share of the timeout did not wait in a queue that times others out. It
+/// is nearly all of it, since that excuses only the timeouts of attempts that were sent earlier.
 const PROMPT: f64 = 0.95;
 /// An error within this share of the usual latency is a refusal, which took the server no work.
 const REFUSAL: f64 = 0.125;
@@ -98,7 +99,9 @@ pub(super) struct Adaptive {
     refusals: Refusals,
     /// Whether its calls were throttled.
     has_quota: bool,
-    /// When the run of errors began, and the load then.
+    /// The load at which the last attempt that was served had been sent.
+    served_load: f64,
+    /// When the run of errors began, and the load that the route was carrying.
     first_error: (Time, f64),
     /// The number of the last attempt sent before a quota was seen to run out.
     quota_ran_out: u64,
@@ -114,6 +117,8 @@ pub(super) struct Adaptive {
     seen_timeout: Option<f64>,
     /// What the policy allows an attempt, as the newest call found it.
     usual_allowance: f64,
+    /// The number of the last attempt sent before that was raised.
+    raised_after: u64,
     is_late: bool,
     /// The share of recent attempts that failed, and how many attempts that rests on.
     failing: (f64, f64),
@@ -192,16 +197,18 @@ impl Adaptive {
         }
     }
 
-    /// Notes a new call. If the policy now allows attempts longer, its old timeouts are no evidence.
-    pub(super) fn called(&mut self, request: &Request) {
+    /// Notes a call that comes after `sent` attempts. If the policy now allows attempts longer,
+    /// their timeouts are no evidence.
+    pub(super) fn called(&mut self, request: &Request, sent: u64) {
         let before = std::mem::replace(&mut self.usual_allowance, request.usual_allowance);
         if request.usual_allowance > before && before > 0.0 {
             (self.window, self.timeouts, self.allowance) = (None, Run::default(), None);
+            (self.seen_timeout, self.raised_after) = (None, sent);
         }
     }
 
     pub(super) fn expire(&mut self, now: Time) {
-        if now >= self.expires {
+        if self.is_engaged() && now >= self.expires {
             (self.outage, self.window) = (None, None);
         }
     }
@@ -252,8 +259,8 @@ impl Adaptive {
         if ended.throttled_lane && ended.flight.number <= self.quota_ran_out {
             return;
         }
+        (self.pulse).beat(ended.now, self.is_engaged(), !self.errors.is_empty());
         self.errors.end(ended.chance_of_error(), 1.0);
-        self.pulse.beat(ended.now, self.is_engaged());
         let Some(outage) = self.outage.as_mut().filter(|it| !it.is_over()) else {
             return;
         };
@@ -266,7 +273,7 @@ impl Adaptive {
 
     /// The attempt went through whatever queue there is, and came back in time.
     fn served(&mut self, ended: &Ended<'_>) {
-        self.is_late = false;
+        (self.is_late, self.served_load) = (false, ended.load());
         self.timeouts.end(CHANCE_OF_TIMEOUT, ended.load());
         self.refusals.answered(ended.load());
         let timeout = self.timeout();
@@ -275,7 +282,7 @@ impl Adaptive {
 
     fn erred(&mut self, ended: &Ended<'_>) {
         if self.errors.is_empty() && !self.is_probing() {
-            self.first_error = (ended.now, ended.load());
+            self.first_error = (ended.now, ended.load().max(self.served_load));
             self.quota_ran_out = ended.sent;
         }
         self.errors.fail();
@@ -283,7 +290,8 @@ impl Adaptive {
         // A quota that has run out before, and then served a stretch of calls, has run out again.
         let again = self.has_quota && self.window.is_some() && self.failing() < CHANCE_OF_THROTTLE;
         // Quick errors outrun slow answers, so attempts in flight count as if they will succeed.
-        let is_silent = self.pulse.has_stopped(ended.now) && self.errors.len() >= ended.in_flight;
+        let is_silent = self.pulse.has_stopped(self.first_error.0, ended.now)
+            && self.errors.len() >= ended.in_flight;
         let telling = self.errors.excess(ended.chance_of_error()) >= 1.0;
         if again || (telling && (is_silent || self.has_quota)) {
             self.is_down(ended);
@@ -334,7 +342,7 @@ impl Adaptive {
         };
         // Nor does one whose timer fired long after it was due: this process was paused.
         let paused = secs(ended.flight.sent, ended.now) > 2.0 * (request.allowance + TIMER_LAG);
-        let outdated = request.usual_allowance < self.usual_allowance;
+        let outdated = ended.flight.number <= self.raised_after;
         if latency < NEARLY * fair || paused || outdated {
             return;
         }

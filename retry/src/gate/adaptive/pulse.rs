@@ -7,20 +7,34 @@ use crate::time::{Time, secs};
 const SILENCE: f64 = 10.0;
 /// The weight of a new gap in the mean, which so rests on as many answers as the usual run.
 const GAIN: f64 = 1.0 / 16.0;
+/// Gaps within this factor of a lull are like it. It allows for a clump that is missed or late.
+const LIKE: f64 = 3.0;
 
 #[derive(Debug, Default)]
 pub(super) struct Pulse {
     last: Option<Time>,
     /// The mean seconds between answers, or 0 until there have been two.
     gap: f64,
+    /// The longest recent gap in which nothing failed, and when one like it last ended.
+    lull: (f64, Time),
 }
 
 impl Pulse {
     /// Notes an answer. While the gate is `pacing` they come in clumps, so short gaps say nothing.
-    pub(super) fn beat(&mut self, now: Time, pacing: bool) {
+    pub(super) fn beat(&mut self, now: Time, pacing: bool, after_errors: bool) {
         let Some(gap) = self.last.replace(now).map(|last| secs(last, now)) else {
             return;
         };
+        let (lull, ended) = &mut self.lull;
+        if secs(*ended, now) > LIKE * *lull {
+            *lull = 0.0;
+        }
+        if !after_errors {
+            *lull = lull.max(gap);
+        }
+        if gap * LIKE >= *lull {
+            *ended = now;
+        }
         if self.gap == 0.0 {
             self.gap = gap;
         } else if !pacing || gap > self.gap {
@@ -30,7 +44,11 @@ impl Pulse {
         }
     }
 
-    pub(super) fn has_stopped(&self, now: Time) -> bool {
-        (self.last).is_none_or(|last| secs(last, now) >= SILENCE * self.gap)
+    /// Errors that began early in a lull did not take the place of answers, so it waits that out.
+    pub(super) fn has_stopped(&self, first_error: Time, now: Time) -> bool {
+        let Some(last) = self.last else { return true };
+        let (lull, _) = self.lull;
+        let in_lull = secs(last, first_error) * LIKE < lull && secs(last, now) < LIKE * lull;
+        secs(last, now) >= SILENCE * self.gap && !in_lull
     }
 }

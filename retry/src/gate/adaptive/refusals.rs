@@ -6,7 +6,8 @@
 use super::{Ended, LONGEST_PAUSE};
 use crate::time::{Time, later};
 
-/// Refusals above the peak that make it worth trying a limit.
+/// Refusals above the peak that make it worth trying a limit. As with TCP's duplicate acks, one or
+/// two are often chance.
 const SUSPECT: u32 = 3;
 /// The share of the refused load to try. It leaves room for the callers' share to vary.
 const BACK_OFF: f64 = 0.75;

@@ -12,6 +12,8 @@ const STRETCH: f64 = 4.0;
 const PLANNED: u32 = 5;
 /// The share of the time left that waits may take even if attempts need it all, so there is jitter.
 const LEAST_SPARE: f64 = 0.125;
+/// The most that chance takes off a fitted wait. Less than all, so that attempts still outlast a fault.
+const JITTER: f64 = 0.8;
 
 /// A retry, as the backoff planned it.
 #[derive(Clone, Copy, Debug)]
@@ -41,7 +43,7 @@ impl PlannedRetry {
         );
         let time_left = self.time_left.as_secs_f64();
         let spare = (time_left - left * attempt).max(LEAST_SPARE * time_left);
-        let jitter = 1.0 - 0.8 * self.draw;
+        let jitter = 1.0 - JITTER * self.draw;
         // The first of `left` waits that double each time and use up the spare time.
         let filling = spare / (left.exp2() - 1.0);
         let longest = self.cap.as_secs_f64().min(STRETCH * self.top.as_secs_f64());

@@ -28,12 +28,14 @@ const HEADROOM: f64 = 0.67;
 /// This many clear rounds make up for that, and as many again bring slow start. So a host that is
 /// only slower than it was soon gets all its load.
 const ROUNDS_TO_DARE: f64 = 4.0;
-/// Shares of the way from the base to the target that are left. Above the first a round is clear.
+/// Shares of the way from the base to the target that are left. Above the first a round is clear,
+/// which leaves a little for noise. Below the second it is nearer the target than the base.
 const CLEAR: f64 = 0.8;
 const NEAR_TARGET: f64 = 0.5;
 /// The quickest answers of a round differ from the base by up to this factor with no queue at all.
 const NOISE: f64 = 1.25;
-/// An answer within this share of the timeout, to an attempt sent before a cut, undoes the cut.
+/// An answer within this share of the timeout, to an attempt sent before a cut, undoes the cut. It
+/// is stricter than `PROMPT`, since one answer here outweighs a whole run of timeouts.
 const UNQUEUED: f64 = 0.7;
 /// One attempt at a time, for this share of the time: a caller's part of a server that has 10
 /// times as many callers as it can serve at once.
@@ -221,9 +223,11 @@ impl Window {
                 self.cut(self.limit * DRAIN, ended.sent);
             }
         }
-        self.calm = match ended.waiting {
-            0 => self.calm + round,
-            _ => 0.0,
+        // Calls that all fit within the limit wait only for the pace.
+        let all_fit = f64::from(ended.in_flight) + (ended.waiting as f64) < self.limit - 1.0;
+        self.calm = match ended.waiting == 0 || all_fit {
+            true => self.calm + round,
+            false => 0.0,
         };
         self.calm < ROUNDS_TO_LIFT
     }

@@ -57,6 +57,17 @@ async fn calls_past_the_limit_wait_their_turn() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn calls_with_no_deadline_are_served_in_the_order_they_came() {
+    let policy = settings(Gate::limit(1)).build().unwrap();
+    let mut started = calls(&policy, 3, secs(2)).await;
+    for _ in 0..20 {
+        sleep(secs(2)).await;
+        started.extend(calls(&policy, 1, secs(2)).await);
+    }
+    assert_eq!(successes(&finish(started).await), 23);
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_limit_holds_after_a_long_run_of_instant_successes() {
     let policy = settings(Gate::limit(3)).build().unwrap();
     for _ in 0..2000 {

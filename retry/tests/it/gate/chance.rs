@@ -28,6 +28,19 @@ fn a_flood_of_failing_requests_beside_good_ones_is_not_taken_for_an_outage() {
 }
 
 #[test]
+fn a_lull_between_clumps_of_good_requests_is_not_taken_for_an_outage() {
+    // Calls in a clump, seconds between clumps, and failing calls a second.
+    let variants = [(20, 2.0, 200.0), (100, 5.0, 100.0), (10, 0.5, 50.0)];
+    each(variants, |(calls, every, bad)| {
+        let starts = (0..(60.0 / every) as u32).map(|clump| f64::from(clump) * every);
+        let good = Flow::to("/", |host| host.around(0.05, 0.3));
+        let good = starts.fold(good, |flow, at| flow.burst(calls, at));
+        let bad = Flow::to("/", |_| Answer::UNAVAILABLE).rate(bad, 10.0..50.0);
+        Traffic::new(limits(1.0, 5.0), [good, bad]).spares(&[0], ALWAYS)
+    });
+}
+
+#[test]
 fn a_flood_of_hanging_requests_beside_good_ones_is_not_taken_for_a_queue() {
     each([(20.0, 60.0), (50.0, 300.0)], |(good, bad)| {
         let good = Flow::to("/", |host| host.around(0.05, 0.3)).rate(good, 0.0..60.0);

@@ -102,3 +102,15 @@ fn names_that_recur_leave_room_for_a_route_that_comes_later() {
         Traffic::new(limits(1.0, 5.0), [users, broken, healthy]).spares(&[0, 2], ALWAYS)
     });
 }
+
+#[test]
+fn routes_that_are_no_longer_called_leave_room_for_their_siblings() {
+    each([70, 120, 400], |methods| {
+        let method = move |call| format!("http://api/rpc/{}", word(call / 2 % methods));
+        let earlier = Flow::to_each(method, |_| Answer::ok(0.02)).rate(100.0, 0.0..10.0);
+        let broken = Flow::to("/rpc/report", |_| Answer::NEVER).rate(50.0, 100.0..130.0);
+        let healthy = Flow::to("/rpc/search", |_| Answer::ok(0.02));
+        let healthy = healthy.burst(2, 100.0).rate(2.0, 100.0..130.0);
+        Traffic::new(limits(1.0, 5.0), [earlier, broken, healthy]).spares(&[2], ALWAYS)
+    });
+}

@@ -97,6 +97,88 @@ fn trouble_is_forgotten_while_no_calls_are_made() {
     });
 }
 
+#[test]
+fn old_trouble_does_not_make_one_failure_after_a_silence_telling() {
+    each([Answer::NEVER, Answer::UNAVAILABLE], |trouble| {
+        let flow = Flow::to("/orders", move |host| match host.now < DAY + 0.5 {
+            true => trouble,
+            false => host.around(0.3, 0.1),
+        });
+        let flow = flow.rate(30.0, 0.0..20.0).burst(1, DAY + 0.49);
+        let later = DAY + 0.5 + trouble.latency.min(1.0);
+        Traffic::new(limits(1.0, 5.0), [flow.burst(500, later)]).spares(&[0], later..2.0 * DAY)
+    });
+}
+
+#[test]
+fn an_outage_is_ridden_out_whatever_lulls_came_before_it() {
+    // Seconds between bursts. The third meets the outage.
+    each([10.0, 30.0, 3600.0], |every| {
+        let outage = 2.0 * every - 1.0..2.0 * every + 3.0;
+        let flow = Flow::to("/orders", move |host| match outage.contains(&host.now) {
+            true => Answer::UNAVAILABLE,
+            false => host.around(0.02, 0.1),
+        });
+        let flow = flow.burst(1, 0.0).burst(1, every).burst(300, 2.0 * every);
+        let run = Traffic::new(limits(1.0, 8.0), [flow]).over_http(Mode::Adaptive);
+        let gated = run.figures(0, ALWAYS);
+        ensure(gated.success > 0.95, || format!("gated {gated}"))
+    });
+}
+
+#[test]
+fn a_long_line_takes_one_more_round_trip_for_each_doubling() {
+    let variants = [(100, 5.0), (1000, 1.0), (9000, 3.0), (9000, 2.0)];
+    each(variants, |(calls, latency)| {
+        let flow = Flow::to("/orders", move |host| match host.now {
+            ..30.0 => Answer::UNAVAILABLE,
+            _ => Answer::ok(latency),
+        });
+        let flow = flow.rate(2.0, 0.0..20.0).burst(calls, 20.0);
+        let run = Traffic::new(limits(20.0, 600.0), [flow]).over_http(Mode::Adaptive);
+        let last_sent = run.calls.iter().map(|it| it.end).fold(0.0, f64::max) - latency;
+        let allowed = 30.0 + 10.0 + (10.0 + (calls as f64 / 100.0).log2()) * latency;
+        let gated = run.figures(0, 20.0..21.0);
+        ensure(gated.success == 1.0 && last_sent <= allowed, || {
+            format!("gated {gated}, and the last was sent at {last_sent:.1} s")
+        })
+    });
+}
+
+#[test]
+fn callers_that_give_up_long_before_their_deadline_are_served_again() {
+    // Calls a second, an answer's latency, and the caller's patience.
+    let variants = [(55.0, 0.3, 1.0), (200.0, 0.1, 0.5), (20.0, 0.5, 2.0)];
+    each(variants, |(rate, latency, patience)| {
+        let flow = Flow::to("/orders", move |host| match host.now {
+            10.0..15.0 => Answer::UNAVAILABLE,
+            _ => host.around(latency, 0.1),
+        });
+        let flow = flow.rate(rate, 0.0..60.0).cancelled_after(patience);
+        Traffic::new(limits(3.0, 15.0), [flow]).spares(&[0], 22.0..60.0)
+    });
+}
+
+#[test]
+fn steady_traffic_does_not_keep_a_limit_in_force() {
+    // Calls a second, an answer's latency, and the timeout.
+    let variants = [(300.0, 0.3, 1.0), (10.0, 8.0, 20.0), (100.0, 1.0, 3.0)];
+    each(variants, |(rate, latency, timeout)| {
+        let flow = Flow::to("/orders", move |host| match host.now {
+            10.0..30.0 => Answer::UNAVAILABLE,
+            _ => host.around(latency, 0.1),
+        });
+        let well = 40.0 + 10.0 * latency;
+        let flow = flow.rate(rate, 0.0..well + 10.0);
+        let traffic = Traffic::new(limits(timeout, 5.0 * timeout), [flow]);
+        let holds = traffic.through_core(Mode::Adaptive).holds;
+        let last = holds.iter().map(|hold| hold.to).fold(0.0, f64::max);
+        ensure((30.0..well).contains(&last), || {
+            format!("held until {last:.1} s")
+        })
+    });
+}
+
 /// Each 429 takes `latency`.
 fn all_pass_a_rate_limit(latency: f64) {
     // Calls, the limit a second, and `Retry-After`.

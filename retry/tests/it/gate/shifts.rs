@@ -20,14 +20,16 @@ fn a_host_that_stays_slower_after_trouble_is_not_held_back() {
 #[test]
 fn raising_the_timeout_in_a_slowdown_ends_the_holding() {
     let variants = [(20.0, 2.0, 5.0), (200.0, 3.0, 10.0), (50.0, 1.5, 2.0)];
-    each(variants, |(rate, latency, timeout)| {
+    // Early in the slowdown, many attempts that have the old timeout are still in flight.
+    let variants = variants.map(|variant| [10.9, 11.5, 30.0].map(|at| (variant, at)));
+    each(variants.concat(), |((rate, latency, timeout), at)| {
         let flow = Flow::to("/", move |host| match host.now {
             ..10.0 => host.around(0.05, 0.1),
             _ => host.around(latency, 0.05),
         });
         let traffic = Traffic::new(limits(1.0, 5.0), [flow.rate(rate, 0.0..70.0)]);
-        let traffic = traffic.update(30.0, limits(timeout, 3.0 * timeout));
-        traffic.spares(&[0], 31.0..70.0)
+        let traffic = traffic.update(at, limits(timeout, 3.0 * timeout));
+        traffic.spares(&[0], at + 1.0..70.0)
     });
 }
 
