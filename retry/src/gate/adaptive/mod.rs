@@ -18,7 +18,7 @@ use run::Run;
 pub(crate) use spacing::PlannedRetry;
 use window::Window;
 
-use super::average::{Latency, blend};
+use super::average::{Latency, blend, follow_least};
 use super::ticket::{Request, Watched};
 use crate::Verdict;
 use crate::time::{Time, later, secs};
@@ -42,6 +42,10 @@ const CERTAIN: f64 = 3.0;
 const PROMPT: f64 = 0.95;
 /// An error within this share of the usual latency is a refusal, which took the server no work.
 const REFUSAL: f64 = 0.125;
+/// An error that took this many times as long as the quickest successes may have been in a queue.
+const QUEUED: f64 = 1.5;
+/// The range of successes rests on many, so that it still spans a queue that builds slowly.
+const RANGE_GAIN: f64 = 1.0 / 256.0;
 /// An attempt that had this share of a span has had all of it, but for the time taken to start.
 const NEARLY: f64 = 0.9;
 /// An outage or a window ends if no attempt confirms it for this many times as long as one takes,
@@ -107,6 +111,8 @@ pub(super) struct Adaptive {
     quota_ran_out: u64,
     /// The number and latency of the newest attempt that has succeeded promptly.
     newest_prompt: (u64, f64),
+    /// What the quickest and the slowest of recent successes took.
+    success_range: (f64, f64),
     outage: Option<Outage>,
     window: Option<Window>,
     /// When the outage and the window end, unless an attempt confirms them.
@@ -245,6 +251,13 @@ impl Adaptive {
     fn succeeded(&mut self, ended: &Ended<'_>) {
         let latency = ended.latency();
         self.allowance = Some(ended.request.allowance);
+        let (quickest, slowest) = &mut self.success_range;
+        if *slowest == 0.0 {
+            *quickest = latency;
+        }
+        follow_least(quickest, latency, RANGE_GAIN);
+        blend(slowest, latency, RANGE_GAIN);
+        *slowest = slowest.max(latency);
         self.seen_timeout.take_if(|timeout| latency > *timeout);
         if ended.flight.number > self.newest_prompt.0 && latency < PROMPT * self.timeout() {
             self.newest_prompt = (ended.flight.number, latency);
@@ -297,12 +310,21 @@ impl Adaptive {
             self.is_down(ended);
         }
         match ended.verdict.outcome {
+            Outcome::Transient if self.is_proxy_timeout(ended) => self.timed_out(ended),
             Outcome::Transient if ended.took_work() => self.served(ended),
             Outcome::Transient if ended.usual.mean > 0.0 && !self.is_probing() => {
                 self.refused(ended)
             }
             _ => {}
         }
+    }
+
+    /// Whether an error is one of a run that took longer than successes do, as a proxy's 504s are.
+    fn is_proxy_timeout(&self, ended: &Ended<'_>) -> bool {
+        let (latency, (quickest, slowest)) = (ended.latency(), self.success_range);
+        let is_slow = slowest > 0.0 && latency >= PROMPT * slowest && latency > QUEUED * quickest;
+        let is_known = self.window.is_some() && self.seen_timeout.is_some();
+        is_slow && (is_known || self.errors.excess(CHANCE_OF_ERROR) >= 1.0)
     }
 
     fn refused(&mut self, ended: &Ended<'_>) {
@@ -356,8 +378,10 @@ impl Adaptive {
         self.allowance.get_or_insert(request.allowance);
         self.timeouts.fail();
         let telling = self.timeouts.excess(CHANCE_OF_TIMEOUT) >= 1.0;
-        if telling {
-            (self.window).get_or_insert_with(|| Window::new(f64::INFINITY, ended));
+        if telling && self.window.is_none() {
+            let window = self.window.insert(Window::new(f64::INFINITY, ended));
+            // The answers to a burst come closer together than the route could keep up.
+            window.served_rate = self.pulse.rate().min(self.served_load / ended.usual.mean);
         }
         if let Some(window) = &mut self.window {
             window.timed_out(ended, telling);

@@ -44,6 +44,11 @@ impl Pulse {
         }
     }
 
+    /// Answers a second.
+    pub(super) fn rate(&self) -> f64 {
+        if self.gap > 0.0 { 1.0 / self.gap } else { 0.0 }
+    }
+
     /// Errors that began early in a lull did not take the place of answers, so it waits that out.
     pub(super) fn has_stopped(&self, first_error: Time, now: Time) -> bool {
         let Some(last) = self.last else { return true };

@@ -37,6 +37,9 @@ const NOISE: f64 = 1.25;
 /// An answer within this share of the timeout, to an attempt sent before a cut, undoes the cut. It
 /// is stricter than `PROMPT`, since one answer here outweighs a whole run of timeouts.
 const UNQUEUED: f64 = 0.7;
+/// If the first answer after the timeouts is as prompt, the limit resumes at this share of the rate
+/// that was served before them. Growing from `LOW` or less is as quick, and safer in a crowd.
+const RESUME: f64 = 0.75;
 /// One attempt at a time, for this share of the time: a caller's part of a server that has 10
 /// times as many callers as it can serve at once.
 const LOWEST: f64 = 0.1;
@@ -74,6 +77,8 @@ pub(super) struct Window {
     /// The limit before that, and the number of the attempt whose timeout cut it.
     uncut: Option<(f64, u64)>,
     answers: Answers,
+    /// The answers a second before the timeouts, until there is another.
+    pub(super) served_rate: f64,
     /// Rounds since a call last waited.
     calm: f64,
     /// Rounds since the last timeout or sign of a queue.
@@ -213,6 +218,10 @@ impl Window {
 
         self.clear += round;
         let room = self.aim(timeout);
+        let resumed = RESUME * std::mem::take(&mut self.served_rate) * self.answers.delay;
+        if resumed > LOW && self.answers.delay < UNQUEUED * timeout {
+            self.limit = self.limit.max(resumed);
+        }
         if room < CLEAR && self.answers.delay > self.answers.base * NOISE {
             self.clear = 0.0;
         }

@@ -179,6 +179,38 @@ fn steady_traffic_does_not_keep_a_limit_in_force() {
     });
 }
 
+#[test]
+fn a_busy_route_gets_its_load_back_at_once_after_a_blackhole() {
+    let variants = [(300.0, 0.3), (100.0, 0.5), (500.0, 0.1)];
+    each(variants, |(rate, latency)| {
+        let flow = Flow::to("/orders", move |host| match host.now {
+            10.0..30.0 => Answer::NEVER,
+            _ => host.around(latency, 0.1),
+        });
+        let traffic = Traffic::new(limits(1.0, 2.0), [flow.rate(rate, 0.0..50.0)]);
+        let gated = traffic.over_http(Mode::Adaptive).figures(0, 30.0..50.0);
+        ensure(gated.success > 0.93, || format!("gated {gated}"))
+    });
+}
+
+#[test]
+fn a_queue_is_seen_behind_a_proxy_that_gives_up_first() {
+    // Calls a second, the proxy's timeout, the mean work, and the workers.
+    let variants = [(110.0, 0.3, 0.08, 10), (900.0, 0.1, 0.02, 20)];
+    each(variants, |(rate, gives_up, work, workers)| {
+        let flow = Flow::to("/orders", move |host| match host.queued(|_| work) {
+            answer if answer.latency > gives_up => Answer::status(504, gives_up),
+            answer => answer,
+        });
+        let traffic = Traffic::new(limits(1.0, 5.0), [flow.rate(rate, 0.0..30.0)]).workers(workers);
+        let [gated, once] =
+            [Mode::Adaptive, Mode::None].map(|mode| traffic.over_http(mode).figures(0, ALWAYS));
+        ensure(gated.success >= once.success, || {
+            format!("gated {gated}; none {once}")
+        })
+    });
+}
+
 /// Each 429 takes `latency`.
 fn all_pass_a_rate_limit(latency: f64) {
     // Calls, the limit a second, and `Retry-After`.
