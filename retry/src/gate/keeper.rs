@@ -99,6 +99,9 @@ impl Keeper {
         let lane = &mut self.routes[id];
         lane.expire(now);
         lane.adaptive.called(request, lane.sent);
+        if !lane.line.is_empty() {
+            lane.keep_alarm(&mut self.to_wake);
+        }
         let has_room = lane.has_room(now);
         let passes = nested || (request.attempts == 0 && lane.adaptive.is_waived(now));
         let (goes, is_long) = (has_room || passes, lane.line.len() >= LONG_LINE);
@@ -179,7 +182,7 @@ impl Keeper {
         }
         ticket.waited += secs(standing.since, now) as f32;
         let mut flight = lane.launch(standing.lane, now);
-        flight.waited = true;
+        flight.waited = secs(standing.since, now) > lane.latency.mean;
         flight.on_credit =
             self.rule.is_adaptive() && ticket.unpaid.is_some() && !lane.adaptive.is_probing();
         Admission::Go(flight)

@@ -24,6 +24,8 @@ struct Waiter {
 pub(super) struct Line {
     waiters: BTreeMap<Place, Waiter>,
     arrivals: u64,
+    /// How many of the waiters have a deadline.
+    deadlines: usize,
     /// How many of the next turns go to the newest call.
     newest_first: usize,
 }
@@ -44,6 +46,7 @@ impl Line {
     pub(super) fn join(&mut self, due: Time, request: &Request, waker: WakerHandle) -> Place {
         let (attempts, has_deadline) = (request.attempts, request.deadline != Time::NEVER);
         self.arrivals += 1;
+        self.deadlines += usize::from(has_deadline);
         let unspent = u8::MAX - attempts.min(u8::MAX.into()) as u8;
         let rank = u64::from(unspent) << 56 | self.arrivals;
         let place = Place { due, rank };
@@ -59,7 +62,10 @@ impl Line {
     }
 
     pub(super) fn leave(&mut self, place: Place) -> Option<WakerHandle> {
-        self.waiters.remove(&place).map(|waiter| waiter.waker)
+        let waiter = self.waiters.remove(&place)?;
+        self.deadlines -= usize::from(waiter.has_deadline);
+        self.newest_first = self.newest_first.min(self.len());
+        Some(waiter.waker)
     }
 
     pub(super) fn waker(&mut self, place: Place) -> Option<&mut WakerHandle> {
@@ -78,9 +84,8 @@ impl Line {
             self.newest_first -= 1;
             return self.newest();
         }
-        let first = self.waiters.first_key_value();
-        if let Some((place, _)) = first.filter(|(_, waiter)| !waiter.has_deadline) {
-            return Some(*place);
+        if self.deadlines == 0 {
+            return self.waiters.keys().next().copied();
         }
         let mut with_time = self.waiters.range(
             Place {

@@ -87,7 +87,7 @@ pub(crate) struct Watched {
     pub(super) judged: bool,
     /// Whether an enforced gate would have had it wait.
     pub(super) excused: bool,
-    /// Whether it came from the line.
+    /// Whether it was in the line for longer than an answer takes.
     pub(super) waited: bool,
     /// Whether it is a retry that the reserve pays for only if it fails.
     pub(super) on_credit: bool,

@@ -272,7 +272,8 @@ impl Adaptive {
         if ended.throttled_lane && ended.flight.number <= self.quota_ran_out {
             return;
         }
-        (self.pulse).beat(ended.now, self.is_engaged(), !self.errors.is_empty());
+        let after_errors = !self.errors.is_empty() || !self.timeouts.is_empty();
+        self.pulse.beat(ended.now, self.is_engaged(), after_errors);
         self.errors.end(ended.chance_of_error(), 1.0);
         let Some(outage) = self.outage.as_mut().filter(|it| !it.is_over()) else {
             return;
@@ -324,7 +325,7 @@ impl Adaptive {
         let (latency, (quickest, slowest)) = (ended.latency(), self.success_range);
         let is_slow = slowest > 0.0 && latency >= PROMPT * slowest && latency > QUEUED * quickest;
         let is_known = self.window.is_some() && self.seen_timeout.is_some();
-        is_slow && (is_known || self.errors.excess(CHANCE_OF_ERROR) >= 1.0)
+        is_slow && !self.is_probing() && (is_known || self.errors.excess(CHANCE_OF_ERROR) >= 1.0)
     }
 
     fn refused(&mut self, ended: &Ended<'_>) {
@@ -381,7 +382,7 @@ impl Adaptive {
         if telling && self.window.is_none() {
             let window = self.window.insert(Window::new(f64::INFINITY, ended));
             // The answers to a burst come closer together than the route could keep up.
-            window.served_rate = self.pulse.rate().min(self.served_load / ended.usual.mean);
+            window.carried = (self.pulse.rate() * self.success_range.0).min(self.served_load);
         }
         if let Some(window) = &mut self.window {
             window.timed_out(ended, telling);

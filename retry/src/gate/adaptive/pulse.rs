@@ -17,6 +17,8 @@ pub(super) struct Pulse {
     gap: f64,
     /// The longest recent gap in which nothing failed, and when one like it last ended.
     lull: (f64, Time),
+    /// Whether attempts failed in that last one.
+    failed_in_lull: bool,
 }
 
 impl Pulse {
@@ -33,7 +35,7 @@ impl Pulse {
             *lull = lull.max(gap);
         }
         if gap * LIKE >= *lull {
-            *ended = now;
+            (*ended, self.failed_in_lull) = (now, after_errors);
         }
         if self.gap == 0.0 {
             self.gap = gap;
@@ -50,10 +52,13 @@ impl Pulse {
     }
 
     /// Errors that began early in a lull did not take the place of answers, so it waits that out.
+    /// Those that follow straight on from answers did, unless they filled the last lull too.
     pub(super) fn has_stopped(&self, first_error: Time, now: Time) -> bool {
         let Some(last) = self.last else { return true };
         let (lull, _) = self.lull;
-        let in_lull = secs(last, first_error) * LIKE < lull && secs(last, now) < LIKE * lull;
+        let before_errors = secs(last, first_error);
+        let cut_off = before_errors < SILENCE * self.gap && !self.failed_in_lull;
+        let in_lull = !cut_off && before_errors * LIKE < lull && secs(last, now) < LIKE * lull;
         secs(last, now) >= SILENCE * self.gap && !in_lull
     }
 }

@@ -37,9 +37,6 @@ const NOISE: f64 = 1.25;
 /// An answer within this share of the timeout, to an attempt sent before a cut, undoes the cut. It
 /// is stricter than `PROMPT`, since one answer here outweighs a whole run of timeouts.
 const UNQUEUED: f64 = 0.7;
-/// If the first answer after the timeouts is as prompt, the limit resumes at this share of the rate
-/// that was served before them. Growing from `LOW` or less is as quick, and safer in a crowd.
-const RESUME: f64 = 0.75;
 /// One attempt at a time, for this share of the time: a caller's part of a server that has 10
 /// times as many callers as it can serve at once.
 const LOWEST: f64 = 0.1;
@@ -77,8 +74,8 @@ pub(super) struct Window {
     /// The limit before that, and the number of the attempt whose timeout cut it.
     uncut: Option<(f64, u64)>,
     answers: Answers,
-    /// The answers a second before the timeouts, until there is another.
-    pub(super) served_rate: f64,
+    /// The load that was served before the timeouts, less its queue, until there is another answer.
+    pub(super) carried: f64,
     /// Rounds since a call last waited.
     calm: f64,
     /// Rounds since the last timeout or sign of a queue.
@@ -202,9 +199,9 @@ impl Window {
 
     /// Says whether the limit is still needed.
     pub(super) fn answered(&mut self, ended: &Ended<'_>, timeout: f64) -> bool {
+        let is_prompt = ended.latency() < UNQUEUED * timeout && ended.verdict.is_success();
         if ended.flight.number <= self.epoch {
             // A prompt answer at the old load shows that the server paused, and has no queue.
-            let is_prompt = ended.latency() < UNQUEUED * timeout && ended.verdict.is_success();
             let disproves = |cut: &mut (f64, u64)| is_prompt && ended.flight.number > cut.1;
             if let Some((limit, _)) = self.uncut.take_if(disproves) {
                 (self.limit, self.cut_from) = (limit, limit);
@@ -218,8 +215,9 @@ impl Window {
 
         self.clear += round;
         let room = self.aim(timeout);
-        let resumed = RESUME * std::mem::take(&mut self.served_rate) * self.answers.delay;
-        if resumed > LOW && self.answers.delay < UNQUEUED * timeout {
+        // Growing to a low load is as quick as resuming it, and safer in a crowd.
+        let resumed = std::mem::take(&mut self.carried);
+        if resumed > LOW && is_prompt {
             self.limit = self.limit.max(resumed);
         }
         if room < CLEAR && self.answers.delay > self.answers.base * NOISE {

@@ -5,6 +5,16 @@ use stormbreak::Mode;
 use super::traffic::{ALWAYS, Answer, Flow, Traffic, each, ensure, limits, word};
 
 #[test]
+fn a_backlog_of_calls_with_no_deadline_does_not_starve_those_with_one() {
+    let background = Flow::to("/", |_| Answer::ok(0.5)).rate(60.0, 0.0..120.0);
+    let interactive = Flow::to("/", |_| Answer::ok(0.5)).rate(5.0, 0.0..120.0);
+    let flows = [background, interactive.limits(1.0, 2.0)];
+    let run = Traffic::new(limits(1.0, None), flows).over_http(Mode::Bulkhead);
+    let served = run.figures(1, 60.0..120.0);
+    assert!(served.success > 0.4, "{served}");
+}
+
+#[test]
 fn a_broken_route_with_a_name_in_its_path_does_not_harm_a_healthy_one() {
     // The broken route's answer, rate and start; the healthy route's rate; the timeout.
     let variants = [

@@ -127,6 +127,22 @@ fn an_outage_is_ridden_out_whatever_lulls_came_before_it() {
 }
 
 #[test]
+fn an_outage_that_cuts_answers_off_is_ridden_out_soon_after_a_lull() {
+    // What the 50 s before the calls that meet it were like: no calls, or no answers.
+    each([0.001, 50.0], |rate| {
+        let flow = Flow::to("/orders", move |host| match host.now {
+            5.0..55.0 => Answer::NEVER,
+            70.0..74.0 => Answer::UNAVAILABLE,
+            _ => host.around(0.02, 0.1),
+        });
+        let flow = flow.rate(200.0, 0.0..5.0).rate(rate, 4.0..55.0);
+        let traffic = Traffic::new(limits(1.0, 8.0), [flow.rate(200.0, 55.0..80.0)]);
+        let gated = traffic.over_http(Mode::Adaptive).figures(0, 70.0..80.0);
+        ensure(gated.success > 0.95, || format!("gated {gated}"))
+    });
+}
+
+#[test]
 fn a_long_line_takes_one_more_round_trip_for_each_doubling() {
     let variants = [(100, 5.0), (1000, 1.0), (9000, 3.0), (9000, 2.0)];
     each(variants, |(calls, latency)| {
@@ -191,6 +207,20 @@ fn a_busy_route_gets_its_load_back_at_once_after_a_blackhole() {
         let gated = traffic.over_http(Mode::Adaptive).figures(0, 30.0..50.0);
         ensure(gated.success > 0.93, || format!("gated {gated}"))
     });
+}
+
+#[test]
+fn the_end_of_an_outage_whose_errors_are_slow_is_seen_at_once() {
+    each(
+        [(3.0, 0.5), (20.0, 0.2), (100.0, 0.8)],
+        |(rate, latency)| {
+            let flow = Flow::to("/orders", move |host| match host.now {
+                10.0..30.0 => Answer::status(502, latency),
+                _ => host.around(0.02, 0.1),
+            });
+            Traffic::new(limits(1.0, 5.0), [flow.rate(rate, 0.0..60.0)]).spares(&[0], 32.0..60.0)
+        },
+    );
 }
 
 #[test]
