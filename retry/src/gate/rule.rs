@@ -12,7 +12,8 @@ pub(crate) const MAX_IN_FLIGHT: u32 = 20;
 #[cfg_attr(
     feature = "serde",
     derive(serde::Serialize, serde::Deserialize),
-    serde(tag = "kind", rename_all = "kebab-case", deny_unknown_fields)
+    serde(tag = "kind", rename_all = "kebab-case", deny_unknown_fields),
+    serde(expecting = "a gate with a `kind`, such as `{kind: adaptive}`")
 )]
 #[cfg_attr(feature = "unstable", derive(schemars::JsonSchema))]
 pub enum GateRule {

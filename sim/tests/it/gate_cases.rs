@@ -132,3 +132,41 @@ policy: {{max_attempts: 3, base: 100ms, attempt_timeout: none, deadline: none}}"
     let variants = [(1, 60, 10, 5, 90), (20, 30, 4, 10, 65), (1, 5, 1, 4, 120)];
     check(&variants, spike, |gated, _| gated.success_rate == Some(1.0));
 }
+
+#[test]
+fn misses_beside_cache_hits_are_not_taken_for_a_queue_after_a_blip() {
+    let cached = |(rate, hits, hit_ms, miss_ms, fault): (u32, u32, u32, u32, &str)| {
+        let yaml = format!(
+            "duration: 2m
+backend:
+  service_time:
+    kind: mixture
+    parts:
+      - {{share: {hits}%, service_time: {{kind: constant, value: {hit_ms}ms}}}}
+      - {{share: {misses}%, service_time: {{kind: constant, value: {miss_ms}ms}}}}
+clients: [{{rate: {rate}}}]
+faults: [{{from: 10s, to: 14s, {fault}}}]
+policy: {{max_attempts: 3, base: 100ms, cap: 1s, attempt_timeout: 1s, deadline: 5s}}",
+            misses = 100 - hits,
+        );
+        (yaml, 1)
+    };
+    let variants = [
+        (50, 20, 2, 600, "delay: 3s"),
+        (50, 2, 2, 300, "delay: 3s"),
+        (5, 30, 20, 600, "delay: 3s"),
+        (300, 10, 2, 500, "workers: 0"),
+        (50, 20, 2, 600, "failure_rate: 1"),
+    ];
+    check(&variants, cached, succeeds_as_often);
+    // Hits that are not so much quicker are told from a queue only once the limit is low.
+    let variants = [
+        (50, 20, 40, 600, "delay: 3s"),
+        (50, 3, 200, 600, "delay: 3s"),
+        (20, 20, 280, 800, "delay: 3s"),
+    ];
+    check(&variants, cached, |gated, plain| {
+        let behind = plain.success_rate.unwrap() - gated.success_rate.unwrap();
+        gated.recovered == Some(true) && behind <= 0.05
+    });
+}

@@ -4,6 +4,7 @@
 //! probes go through. A run of timeouts, or `refusals`, start a `window`, which limits the attempts
 //! in flight. A window also follows an outage, so that the calls that waited do not start the next.
 
+mod answers;
 mod outage;
 mod pulse;
 mod refusals;

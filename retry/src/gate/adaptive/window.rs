@@ -4,8 +4,8 @@
 //! towards a target delay. As in CoDel, the delay is that of the quickest answers, which a queue
 //! raises and a long tail does not. A round is as many answers as there are attempts in flight.
 
+use super::answers::Answers;
 use super::{Ended, LONGEST_PAUSE, TIMER_LAG};
-use crate::gate::average::{blend, follow_least};
 use crate::time::{Time, earlier, later, secs};
 
 /// The least share of the load that a run of timeouts leaves. It is less than TCP's half, since the
@@ -52,8 +52,6 @@ const LOW: f64 = 4.0;
 const TIMEOUTS_TO_WAIVE: f64 = 6.0;
 /// Rounds in which nobody has waited, after which the limit lifts. One alone could be a lull.
 const ROUNDS_TO_LIFT: f64 = 3.0;
-/// The most that one answer weighs in a mean, so that a lone caller does not chase each.
-const MOST_GAIN: f64 = 0.67;
 /// Under a limit below 1, the longest rest between attempts, as a share of the time that a call
 /// can wait. So a caller with few calls sheds none of them unsent.
 const REST: f64 = 0.8;
@@ -74,6 +72,9 @@ pub(super) struct Window {
     /// The limit before that, and the number of the attempt whose timeout cut it.
     uncut: Option<(f64, u64)>,
     answers: Answers,
+    /// Whether answers have come at a load too `LOW` to queue behind each other. If they differ
+    /// even then, less load will not make the slow ones quick.
+    has_drained: bool,
     /// The load that was served before the timeouts, less its queue, until there is another answer.
     pub(super) carried: f64,
     /// Rounds since a call last waited.
@@ -91,40 +92,6 @@ pub(super) struct Window {
     low_since: Time,
     /// Until when new calls pass it, to see whether they do better without it.
     pub(super) waived_until: Time,
-}
-
-/// What the answers since the last cut have shown.
-#[derive(Debug, Default)]
-struct Answers {
-    count: f64,
-    /// The mean attempts in flight when they were sent.
-    load: f64,
-    latency: f64,
-    /// What the quickest of the last round took.
-    delay: f64,
-    /// The least that `delay` has been.
-    base: f64,
-    /// Rounds spent near the target.
-    stalled: f64,
-}
-
-impl Answers {
-    /// Adds one, which is this share of a round.
-    fn add(&mut self, latency: f64, load: f64, round: f64) {
-        self.count += 1.0;
-        let gain = (2.0 * round).min(MOST_GAIN).max(1.0 / self.count);
-        blend(&mut self.latency, latency, gain);
-        blend(&mut self.load, load, gain);
-        match self.count {
-            1.0 => self.delay = latency,
-            _ => follow_least(&mut self.delay, latency, round.min(MOST_GAIN / 2.0)),
-        }
-        // The first to come back are the quickest, so it takes a whole round to see the base.
-        self.base = match self.count <= self.load.max(1.0) {
-            true => self.delay,
-            false => self.base.min(self.delay),
-        };
-    }
 }
 
 impl Window {
@@ -163,6 +130,7 @@ impl Window {
     pub(super) fn timed_out(&mut self, ended: &Ended<'_>, telling: bool) {
         self.note(ended);
         (self.calm, self.clear) = (0.0, 0.0);
+        self.has_drained &= !telling;
         if self.limit > LOW && ended.flight.number > self.epoch {
             self.low_since = ended.now;
         } else if secs(self.low_since, ended.now) > TIMEOUTS_TO_WAIVE * ended.latency() {
@@ -212,6 +180,7 @@ impl Window {
         self.answers.add(ended.latency(), ended.load(), round);
         self.note(ended);
         self.cost = self.answers.latency;
+        self.has_drained |= self.answers.load <= LOW && self.answers.has_streak();
 
         self.clear += round;
         let room = self.aim(timeout);
@@ -220,7 +189,7 @@ impl Window {
         if resumed > LOW && is_prompt {
             self.limit = self.limit.max(resumed);
         }
-        if room < CLEAR && self.answers.delay > self.answers.base * NOISE {
+        if room < CLEAR && self.answers.delay > self.base() * NOISE {
             self.clear = 0.0;
         }
         if room < NEAR_TARGET {
@@ -239,15 +208,17 @@ impl Window {
         self.calm < ROUNDS_TO_LIFT
     }
 
+    fn base(&self) -> f64 {
+        self.answers.base(self.has_drained)
+    }
+
     /// Moves the limit to the load that would give the target delay, and gives the share of the
     /// way from the base to the target that is left.
     fn aim(&mut self, timeout: f64) -> f64 {
         const SPANS: (f64, f64) = (1e-9, 1e9);
-        let Answers {
-            load, delay, base, ..
-        } = self.answers;
+        let Answers { load, delay, .. } = self.answers;
         let allowed = (TARGET * timeout).clamp(SPANS.0, SPANS.1);
-        let spare = base + allowed - delay;
+        let spare = self.base() + allowed - delay;
         let littles_law = 1.0 + spare / self.answers.latency.max(delay).max(SPANS.0);
         let room = spare / allowed;
         self.limit = if room > 0.0 {

@@ -86,14 +86,23 @@ impl History {
     pub(super) fn troubled(&mut self, route: usize, during: Range<f64>) -> Flow {
         let troubles: Vec<_> = (0..self.pick([1, 2, 4])).map(|_| self.trouble()).collect();
         self.notes.push(format!("{troubles:.2?} in {during:.1?}"));
-        let latency = self.between(0.002, 0.05);
+        // Beside cache hits, misses take much of the shortest timeout.
+        let hits = self.pick([0.0, 0.0, 0.03, 0.2]);
+        let latency = match hits {
+            0.0 => self.between(0.002, 0.05),
+            _ => 0.1,
+        };
+        self.notes.push(format!("{hits} are cache hits"));
         let status = self.pick([200, 200, 200, 404]);
         let spell = (during.end - during.start) / troubles.len() as f64;
         Flow::to_each(self.urls(route), move |host| {
             let nth = ((host.now - during.start) / spell) as usize;
             let trouble = troubles.get(nth).filter(|_| during.contains(&host.now));
             let answer = trouble.and_then(|trouble| trouble.answer(host));
-            answer.unwrap_or_else(|| Answer::status(status, host.around(latency, 0.2).latency))
+            answer.unwrap_or_else(|| match host.chance(hits) {
+                true => Answer::status(status, 0.002),
+                false => Answer::status(status, host.around(latency, 0.15).latency),
+            })
         })
     }
 
