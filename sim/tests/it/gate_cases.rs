@@ -15,8 +15,10 @@ fn check<V: Copy + std::fmt::Debug>(
     for &variant in variants {
         let (yaml, seed) = yaml_and_seed(variant);
         let [gated, plain] = ["adaptive", "token-bucket"].map(|mode| {
-            let lane = scenario(&yaml).lane(mode).unwrap();
-            stormbreak_sim::run(&lane, seed).unwrap().summary
+            let lane = scenario(&yaml).lane(mode).expect("a known mode");
+            stormbreak_sim::run(&lane, seed)
+                .expect("a run within bounds")
+                .summary
         });
         if !is_right(&gated, &plain) {
             misses.push(format!(
@@ -36,12 +38,13 @@ fn figures(mode: &ModeSummary) -> String {
 }
 
 fn succeeds_as_often(gated: &ModeSummary, plain: &ModeSummary) -> bool {
-    gated.success_rate.unwrap() >= plain.success_rate.unwrap() - 0.01
+    gated.success_rate.expect("calls") >= plain.success_rate.expect("calls") - 0.01
 }
 
 fn unharmed(gated: &ModeSummary, plain: &ModeSummary) -> bool {
     succeeds_as_often(gated, plain)
-        && gated.latency_ms.p99.unwrap() <= plain.latency_ms.p99.unwrap() * 1.5 + 500.0
+        && gated.latency_ms.p99.expect("successes")
+            <= plain.latency_ms.p99.expect("successes") * 1.5 + 500.0
 }
 
 #[test]
