@@ -1,4 +1,4 @@
-//! Reading a response before it is judged, so that a body which breaks off can be retried.
+//! Reading a response before it is judged, so that its body has a say in the verdict.
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -29,24 +29,31 @@ impl<B: Body> BufferedBody<B> {
     }
 
     /// Reads until the body ends or is known to be longer than `limit`.
-    pub(crate) async fn fill(&mut self, limit: usize) -> Result<(), B::Error> {
-        while let Some(rest) = &mut self.rest {
-            if self.bytes.saturating_add(rest.size_hint().lower()) > limit as u64 {
-                break;
-            }
-            match poll_fn(|cx| rest.as_mut().poll_frame(cx).map_ok(into_bytes)).await {
-                Some(frame) => {
-                    let frame = frame?;
-                    let length = frame.data_ref().map(Bytes::len);
-                    self.bytes += length.unwrap_or(0) as u64;
-                    if length != Some(0) {
-                        self.frames.push_back(frame);
-                    }
-                }
-                None => self.rest = None,
-            }
+    pub(super) async fn fill(&mut self, limit: usize) -> Result<(), B::Error> {
+        while let Some(rest) = &self.rest
+            && self.bytes.saturating_add(rest.size_hint().lower()) <= limit as u64
+        {
+            self.read_ahead().await?;
         }
         Ok(())
+    }
+
+    /// Reads one more frame and keeps it. Gives its data, or `None` at the end of the body.
+    pub(super) async fn read_ahead(&mut self) -> Result<Option<Bytes>, B::Error> {
+        let Some(rest) = &mut self.rest else {
+            return Ok(None);
+        };
+        let next = poll_fn(|cx| rest.as_mut().poll_frame(cx).map_ok(into_bytes));
+        let Some(frame) = next.await.transpose()? else {
+            self.rest = None;
+            return Ok(None);
+        };
+        let data = frame.data_ref().cloned().unwrap_or_default();
+        self.bytes += data.len() as u64;
+        if !data.is_empty() || frame.is_trailers() {
+            self.frames.push_back(frame);
+        }
+        Ok(Some(data))
     }
 
     /// The trailers, if they were read ahead.

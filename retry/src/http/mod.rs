@@ -5,15 +5,20 @@
 //! | Result | Verdict |
 //! | --- | --- |
 //! | 1xx, 2xx, 3xx | success |
-//! | 429, or a retryable 5xx with `Retry-After` | throttled |
-//! | 5xx, except 501, 505, 506, 508, 510 and 511 | transient |
+//! | 429 and 529; 413 or a transient status that asks for a wait | throttled |
+//! | 408 and 425; 5xx, except 501, 505, 506, 508, 510 and 511 | transient |
+//! | 409 to an `Idempotency-Key` whose earlier attempt may still be running | transient |
 //! | a connection that is refused, reset or closed early; a failed name look-up | transient |
 //! | a timeout | timed out |
 //! | any other status or error, such as 404, a bad certificate or a redirect loop | permanent |
 //!
 //! A failure is retried only if the request is safe to repeat: its method is idempotent, it has an
 //! `Idempotency-Key` header, or [`Overrides::idempotent`](crate::Overrides::idempotent) says so.
-//! `Retry-After` is a least wait, which callers are spread upward from.
+//! [`Retry::retry_refused`] adds any request that the server turned away.
+//!
+//! A server asks for a wait with `retry-after-ms`, `Retry-After`, or the reset of a rate limit that
+//! has nothing remaining. That is a least wait, which callers are spread upward from.
+//! `x-should-retry: false` forbids a retry, and `true` makes a permanent status transient.
 //!
 //! When retrying stops on a response, you get that response with its body unread, and [`Outcome`]
 //! says why. If two of these adapters are stacked, the outer one retries and the inner one stands
@@ -29,18 +34,26 @@ pub(crate) mod buffered;
 pub(crate) mod classify;
 pub(crate) mod exchange;
 pub(crate) mod fault;
+pub(crate) mod idle;
+pub(crate) mod judge;
 mod outcome;
+mod peek;
+mod rate_limit;
+pub(crate) mod read_ahead;
 pub(crate) mod replay;
 mod retry_after;
+mod seconds;
 
 use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
 pub use classify::Reply;
-use http::HeaderName;
+use http::{HeaderName, StatusCode};
+pub use idle::IdleTimeout;
 pub use outcome::Outcome;
 
+use self::read_ahead::ReadAhead;
 use crate::{Policy, Verdict};
 
 type Classifier = dyn Fn(&Reply<'_>) -> Option<Verdict> + Send + Sync;
@@ -64,9 +77,11 @@ pub struct Retry {
     per_destination: bool,
     classifier: Option<Arc<Classifier>>,
     attempt_header: Option<HeaderName>,
+    rate_limit_statuses: Vec<StatusCode>,
     pub(crate) retry_unsent: bool,
+    retry_refused: bool,
     pub(crate) replay_limit: Option<usize>,
-    pub(crate) response_limit: Option<usize>,
+    pub(crate) read_ahead: ReadAhead,
 }
 
 impl Retry {
@@ -77,20 +92,51 @@ impl Retry {
             per_destination: true,
             classifier: None,
             attempt_header: None,
+            rate_limit_statuses: Vec::new(),
             retry_unsent: false,
+            retry_refused: false,
             replay_limit: None,
-            response_limit: None,
+            read_ahead: ReadAhead::default(),
         }
     }
 
     /// Judges replies your way. `None` leaves a reply to the [usual rules](self).
     ///
-    /// `Retry-After` is still honoured, and a request that is not safe to repeat is still sent once.
+    /// A wait that the server asks for is still honoured, and a request that is not safe to repeat
+    /// is still sent once. To judge by the body, add [`peek_body`](Self::peek_body).
     pub fn classify(
         mut self,
         classifier: impl Fn(&Reply<'_>) -> Option<Verdict> + Send + Sync + 'static,
     ) -> Self {
         self.classifier = Some(Arc::new(classifier));
+        self
+    }
+
+    /// Lets the classifier see up to `bytes` of each response's body, as [`Reply::body`]. The caller
+    /// still gets all of it.
+    ///
+    /// Of a 2xx stream of server-sent events or JSON lines it sees the first event, which the
+    /// attempt waits for. Of any other body it sees what arrives within a second. A body that
+    /// breaks off in that time is a broken connection.
+    ///
+    /// ```
+    /// use stormbreak::Verdict;
+    /// use stormbreak::http::Retry;
+    ///
+    /// let retry = Retry::default().peek_body(1024).classify(|reply| {
+    ///     let spent = String::from_utf8_lossy(reply.body()).contains("insufficient_quota");
+    ///     (reply.status()? == 429 && spent).then(Verdict::permanent)
+    /// });
+    /// ```
+    pub fn peek_body(mut self, bytes: usize) -> Self {
+        self.read_ahead.peek = Some(bytes);
+        self
+    }
+
+    /// Takes `status` for a 429 whenever it asks for a wait, as some APIs' 403 does. Call it once
+    /// for each such status.
+    pub fn rate_limit_status(mut self, status: StatusCode) -> Self {
+        self.rate_limit_statuses.push(status);
         self
     }
 
@@ -120,6 +166,20 @@ impl Retry {
         self
     }
 
+    /// Retries any request, a `POST` too, that the server turned away without acting on it.
+    ///
+    /// That is a 425, a 429 or a 529; a 413 or a [`rate_limit_status`](Self::rate_limit_status)
+    /// that asks for a wait; and any response that your classifier calls
+    /// [throttled](Verdict::throttled). It is not a timeout, a broken connection or another 5xx.
+    ///
+    /// A refusal after a redirect does not count, since the first server may have acted. The ready
+    /// reqwest client sees every redirect, and the middleware those that lead to another URL. The
+    /// layer sees none, so put a layer that follows them above it.
+    pub fn retry_refused(mut self, retry: bool) -> Self {
+        self.retry_refused = retry;
+        self
+    }
+
     /// Records up to `bytes` of a streamed request body as it is sent, so that it can be retried.
     /// A longer body is sent once.
     ///
@@ -136,7 +196,7 @@ impl Retry {
     ///
     /// Leave this off for responses that stream: none is returned until it ends or passes `bytes`.
     pub fn buffer_responses(mut self, bytes: usize) -> Self {
-        self.response_limit = Some(bytes);
+        self.read_ahead.buffer = Some(bytes);
         self
     }
 
@@ -148,22 +208,6 @@ impl Retry {
             self.policy.for_destination(host)
         } else {
             Cow::Borrowed(&self.policy)
-        }
-    }
-
-    /// The user's verdict, or else `usual`. Either way, no sooner than the server asked.
-    #[inline]
-    pub(crate) fn judge(&self, reply: &Reply<'_>, usual: Verdict) -> Verdict {
-        let chosen = self.classifier.as_ref().and_then(|judge| judge(reply));
-        let verdict = chosen.unwrap_or(usual);
-        if verdict.outcome.shows_health() {
-            return verdict;
-        }
-        match reply.result {
-            Ok(head) => classify::with_retry_after(verdict, head.headers),
-            // Some layer below has retried already, and retries must not multiply.
-            Err(error) if crate::Error::find(error).is_some() => verdict.not_repeatable(),
-            Err(_) => verdict,
         }
     }
 

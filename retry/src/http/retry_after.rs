@@ -1,39 +1,44 @@
-//! The `Retry-After` header.
+//! How long a response asks its caller to wait.
 
 use std::time::{Duration, SystemTime};
 
 use http::HeaderMap;
 use http::header::{DATE, RETRY_AFTER};
 
-/// The wait that a response asks for, or `None` where the header is absent or makes no sense.
-///
-/// A date is measured from the response's own `Date`, so that the two machines' clocks need not
-/// agree; `now` is read only when there is none.
-pub(super) fn parse(headers: &HeaderMap, now: impl FnOnce() -> SystemTime) -> Option<Duration> {
-    let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
-    if let Some(wait) = seconds(text) {
-        return Some(wait);
-    }
-    let until = httpdate::parse_http_date(text).ok()?;
-    let sent = headers
-        .get(DATE)
-        .and_then(|date| httpdate::parse_http_date(date.to_str().ok()?).ok())
-        .unwrap_or_else(now);
-    Some(until.duration_since(sent).unwrap_or_default())
+use super::{rate_limit, seconds};
+
+/// The wait from the most exact header that makes sense, if any does.
+pub(super) fn asked(headers: &HeaderMap) -> Option<Duration> {
+    stated(headers).or_else(|| rate_limit::reset(headers, || sent(headers, SystemTime::now)))
 }
 
-/// Reads `2` or `0.503` exactly. A number too large to hold is the longest possible wait.
-fn seconds(text: &str) -> Option<Duration> {
-    let (whole, fraction) = text.split_once('.').unwrap_or((text, "0"));
-    let is_number = |part: &str| !part.is_empty() && part.bytes().all(|b| b.is_ascii_digit());
-    if !is_number(whole) || !is_number(fraction) {
-        return None;
+/// Like [`asked`], but only from headers about this request rather than about a rate limit.
+pub(super) fn stated(headers: &HeaderMap) -> Option<Duration> {
+    parse(headers, SystemTime::now)
+}
+
+fn parse(headers: &HeaderMap, now: impl FnOnce() -> SystemTime) -> Option<Duration> {
+    let text = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
+    let millis = ["retry-after-ms", "x-ms-retry-after-ms"]
+        .into_iter()
+        .find_map(|name| seconds::parse(text(name)?));
+    if let Some(millis) = millis {
+        return Some(millis / 1000);
     }
-    let (kept, beyond) = fraction.split_at(fraction.len().min(9));
-    let nanos = kept.parse::<u64>().ok()? * 10u64.pow(9 - kept.len() as u32);
-    let round_up = u64::from(beyond.bytes().any(|digit| digit != b'0'));
-    let whole = whole.parse().map_or(Duration::MAX, Duration::from_secs);
-    Some(whole.saturating_add(Duration::from_nanos(nanos + round_up)))
+    let text = text(RETRY_AFTER.as_str())?;
+    seconds::parse(text).or_else(|| {
+        let until = httpdate::parse_http_date(text).ok()?;
+        Some(until.duration_since(sent(headers, now)).unwrap_or_default())
+    })
+}
+
+/// A time is measured from the response's own `Date`, so that the two machines' clocks need not
+/// agree; `now` is read only when there is none.
+fn sent(headers: &HeaderMap, now: impl FnOnce() -> SystemTime) -> SystemTime {
+    headers
+        .get(DATE)
+        .and_then(|date| httpdate::parse_http_date(date.to_str().ok()?).ok())
+        .unwrap_or_else(now)
 }
 
 #[cfg(test)]

@@ -1,25 +1,24 @@
 //! [`Retry`] as a reqwest middleware.
 
 use std::future::poll_fn;
-use std::pin::{Pin, pin};
+use std::pin::pin;
 use std::sync::Mutex;
 
 use http::Extensions;
-use reqwest::{Body, Request, Response, ResponseBuilderExt};
+use reqwest::{Body, Request, Response, Url};
 use reqwest_middleware::{Error, Middleware, Next, Result};
 
+use super::body::{Handling, read_ahead};
 use super::scope::Scope;
 use super::{BodyFactory, errors};
 use crate::driver::progress::Failure;
 use crate::driver::retrying::{Adapter, Retrying};
-use crate::http::buffered::BufferedBody;
 use crate::http::classify::{self, Head};
+use crate::http::judge::{Facts, Redirects, Running};
 use crate::http::replay::Recording;
 use crate::http::{Outcome, Reply, Retry, exchange};
 use crate::sync::lock;
 use crate::{Overrides, Verdict};
-
-type Handling<'a> = Pin<Box<dyn Future<Output = Result<Response>> + Send + 'a>>;
 
 // Written as `async_trait` would expand it, which saves the future a second copy of the request.
 impl Middleware for Retry {
@@ -42,6 +41,7 @@ impl Middleware for Retry {
             extensions,
             next,
             redirected: false,
+            running: Running::default(),
         });
         Box::pin(async move {
             let mut call = pin!(Retrying::new(&*policy, options));
@@ -66,6 +66,7 @@ struct Sender<'a> {
     next: Next<'a>,
     /// Whether the last attempt followed a redirect.
     redirected: bool,
+    running: Running,
 }
 
 /// The call's extensions, which the middleware below borrows until an attempt ends or is dropped.
@@ -96,9 +97,10 @@ async fn send(sender: &Mutex<Sender<'_>>, attempt: u32) -> Result<Response> {
         extensions, scope, ..
     } = &mut loan;
     *scope = Scope::new(extensions);
-    let (mut sending, limit) = {
+    let (mut sending, ahead) = {
         let mut sender = lock(sender);
         sender.redirected = false;
+        sender.running.start(attempt);
         std::mem::swap(sender.extensions, extensions);
         let (retry, next) = (sender.retry, sender.next.clone());
         let mut request = sender.take_request();
@@ -111,14 +113,15 @@ async fn send(sender: &Mutex<Sender<'_>>, attempt: u32) -> Result<Response> {
         drop(sender);
         (
             scope.enter(move || next.run(request, extensions)),
-            retry.response_limit,
+            retry.read_ahead,
         )
     };
     let sending = poll_fn(move |cx| scope.enter(|| sending.as_mut().poll(cx)));
-    match limit {
-        None => sending.await,
-        // Boxed, so that calls which do not buffer do not carry its state.
-        Some(limit) => Box::pin(buffer(sending, limit)).await,
+    if ahead.is_on() {
+        // Boxed, so that calls which do not read ahead do not carry its state.
+        Box::pin(read_ahead(sending, ahead)).await
+    } else {
+        sending.await
     }
 }
 
@@ -129,6 +132,13 @@ enum Stream {
 }
 
 impl Stream {
+    fn recording(&self) -> Option<&Recording> {
+        match self {
+            Self::Recorded(recording) => Some(recording),
+            Self::Made(_) => None,
+        }
+    }
+
     #[inline]
     fn take(request: &mut Request, extensions: &Extensions, retry: &Retry) -> Option<Self> {
         let body = request.body_mut();
@@ -159,21 +169,12 @@ impl Sender<'_> {
         }
         request
     }
+}
 
-    fn is_idempotent(&self) -> bool {
-        let overrides = self.extensions.get::<Overrides>();
-        let chosen = overrides.and_then(|overrides| overrides.idempotent);
-        chosen.unwrap_or_else(|| {
-            classify::is_idempotent(self.request.method(), self.request.headers())
-        })
-    }
-
-    fn recording(&self) -> Option<&Recording> {
-        match &self.stream {
-            Some(Stream::Recorded(recording)) => Some(recording),
-            _ => None,
-        }
-    }
+/// Whether a response came from somewhere else, which shows a redirect on any client.
+fn is_elsewhere(asked: &Url, answered: &Url) -> bool {
+    asked.origin() != answered.origin()
+        || (asked.path(), asked.query()) != (answered.path(), answered.query())
 }
 
 impl<P> Adapter<P, Response, Error> for &Mutex<Sender<'_>> {
@@ -184,27 +185,44 @@ impl<P> Adapter<P, Response, Error> for &Mutex<Sender<'_>> {
         let result = &*result.get_or_insert_with(|| Err(Error::middleware(exchange::cut_off())));
         let (answer, usual, unsent) = match result {
             Ok(response) => {
-                let (status, headers) = (response.status(), response.headers());
-                let usual = classify::of_status(status);
-                (Ok(Head { status, headers }), usual, false)
+                let head = Head {
+                    status: response.status(),
+                    headers: response.headers(),
+                    extensions: response.extensions(),
+                };
+                (Ok(head), classify::of_status(head.status), false)
             }
             Err(error) => {
                 let (fault, unsent) = errors::diagnose(error);
                 (Err(errors::inner(error)), classify::of_fault(fault), unsent)
             }
         };
-        let sender = lock(self);
+        let sender = &mut *lock(self);
+        let (request, running) = (&sender.request, &mut sender.running);
         let reply = Reply {
-            method: sender.request.method(),
-            path: sender.request.url().path(),
+            method: request.method(),
+            path: request.url().path(),
             result: answer,
         };
-        let mut verdict = sender.retry.judge(&reply, usual);
-        if !verdict.is_success() || result.is_err() {
-            let never_ran = unsent && sender.retry.retry_unsent && !sender.redirected;
-            verdict.repeatable &= (verdict.is_success() || never_ran || sender.is_idempotent())
-                && sender.recording().is_none_or(Recording::is_whole);
-        }
+        let verdict = sender.retry.judge(&reply, usual, || {
+            let overrides = sender.extensions.get::<Overrides>();
+            let recording = sender.stream.as_ref().and_then(Stream::recording);
+            let moved = |response: &Response| is_elsewhere(request.url(), response.url());
+            Facts {
+                headers: request.headers(),
+                idempotent: overrides
+                    .and_then(|overrides| overrides.idempotent)
+                    .unwrap_or_else(|| classify::is_idempotent(reply.method, request.headers())),
+                resendable: recording.is_none_or(Recording::is_whole),
+                unsent,
+                redirects: if sender.redirected || result.as_ref().is_ok_and(moved) {
+                    Redirects::Followed
+                } else {
+                    Redirects::Unseen
+                },
+                running,
+            }
+        });
         (verdict, reply.status().map(u16::from))
     }
 
@@ -214,26 +232,11 @@ impl<P> Adapter<P, Response, Error> for &Mutex<Sender<'_>> {
 
     fn rewind(&mut self, failure: &mut Failure<Response, Error>) -> bool {
         // Rewinding wakes the last attempt's reader, so it must not happen under the lock.
-        let recording = lock(self).recording().cloned();
+        let recording = lock(self)
+            .stream
+            .as_ref()
+            .and_then(Stream::recording)
+            .cloned();
         exchange::rewind(recording.as_ref(), failure, Error::middleware)
     }
-}
-
-async fn buffer(sending: impl Future<Output = Result<Response>>, limit: usize) -> Result<Response> {
-    let response = sending.await?;
-    if !response.status().is_success() {
-        return Ok(response);
-    }
-    // A response's URL survives the round trip through `http` only as this extension.
-    let mut with_url = http::Response::builder().url(response.url().clone());
-    let (mut head, body) = http::Response::<Body>::from(response).into_parts();
-    head.extensions.extend(
-        with_url
-            .extensions_mut()
-            .map(std::mem::take)
-            .unwrap_or_default(),
-    );
-    let mut body = BufferedBody::new(body);
-    body.fill(limit).await?;
-    Ok(http::Response::from_parts(head, Body::wrap(body)).into())
 }

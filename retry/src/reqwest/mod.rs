@@ -38,6 +38,7 @@
 //! error has to be a `reqwest::Error`, and the only kind that can be given a source calls itself a
 //! body error: print its sources too.
 
+mod body;
 mod errors;
 mod middleware;
 mod scope;

@@ -22,6 +22,7 @@ use crate::error::BoxError;
 use crate::http::buffered::BufferedBody;
 use crate::http::classify::{self, Head};
 use crate::http::fault::Fault;
+use crate::http::judge::{Facts, Redirects, Running};
 use crate::http::replay::{Recording, ReplayBody};
 use crate::http::{Outcome, Reply, Retry, exchange};
 use crate::{Error, Overrides, Verdict};
@@ -149,6 +150,7 @@ pub(crate) struct Sender<S, P> {
     head: Parts,
     body: Recording,
     nested: bool,
+    running: Running,
     /// When the call began, if the request carries a deadline.
     began: Option<tokio::time::Instant>,
     protocol: PhantomData<P>,
@@ -180,6 +182,7 @@ where
             began: P::deadline(&head.headers).map(|_| tokio::time::Instant::now()),
             head,
             nested,
+            running: Running::default(),
             protocol: PhantomData,
         }
     }
@@ -202,6 +205,7 @@ where
     }
 
     fn send(&mut self, attempt: u32) -> impl Future<Output = Answer<R>> + use<S, P, R> {
+        self.running.start(attempt);
         let mut head = self.head.clone();
         if !self.nested {
             self.retry.number(&mut head.headers, attempt);
@@ -210,13 +214,11 @@ where
             P::shorten_deadline(&mut head.headers, began.elapsed());
         }
         let request = Request::from_parts(head, P::body(self.body.body()));
-        let (sending, limit) = (self.service.call(request), self.retry.response_limit);
+        let (sending, ahead) = (self.service.call(request), self.retry.read_ahead);
         async move {
             let mut response = sending.await.map_err(Into::into)?.map(BufferedBody::new);
-            if let Some(limit) = limit
-                && response.status().is_success()
-            {
-                response.body_mut().fill(limit).await.map_err(Into::into)?;
+            if ahead.is_on() {
+                ahead.read(&mut response).await.map_err(Into::into)?;
             }
             Ok(response)
         }
@@ -245,8 +247,11 @@ where
         let result = &*result.get_or_insert_with(|| Err(exchange::cut_off().into()));
         let (answer, usual, unsent) = match result {
             Ok(response) => {
-                let (status, headers) = (response.status(), response.headers());
-                let head = Head { status, headers };
+                let head = Head {
+                    status: response.status(),
+                    headers: response.headers(),
+                    extensions: response.extensions(),
+                };
                 let usual = P::of_response(head, response.body().trailers());
                 (Ok(head), usual, false)
             }
@@ -261,16 +266,21 @@ where
             path: self.head.uri.path(),
             result: answer,
         };
-        let mut verdict = self.retry.judge(&reply, usual);
-        if !verdict.is_success() || result.is_err() {
-            let never_ran = unsent && (P::NEVER_REDIRECTS || self.retry.retry_unsent);
-            let overrides = self.head.extensions.get::<Overrides>();
-            let idempotent = overrides
+        let running = &mut self.running;
+        let verdict = self.retry.judge(&reply, usual, || Facts {
+            headers: &self.head.headers,
+            idempotent: (self.head.extensions.get::<Overrides>())
                 .and_then(|overrides| overrides.idempotent)
-                .unwrap_or_else(|| P::is_repeatable(&self.head, &reply, usual));
-            let able = !self.service.is_broken() && self.body.is_whole();
-            verdict.repeatable &= able && (never_ran || idempotent);
-        }
+                .unwrap_or_else(|| P::is_repeatable(&self.head, &reply, usual)),
+            resendable: !self.service.is_broken() && self.body.is_whole(),
+            unsent,
+            redirects: if P::NEVER_REDIRECTS {
+                Redirects::Impossible
+            } else {
+                Redirects::Unseen
+            },
+            running,
+        });
         (verdict, reply.status().map(u16::from))
     }
 

@@ -1,4 +1,4 @@
-//! Layers for tower, hyper and axum.
+//! Layers for tower services, such as hyper's client.
 //!
 //! For HTTP the layer is [`http::Retry`](crate::http::Retry), which knows statuses, `Retry-After`
 //! and which requests are safe to repeat:
@@ -19,6 +19,9 @@
 //! # Ok(()) }
 //! ```
 //!
+//! It wraps a client. An axum `Router` does not take it, since a route may not fail: keep the client
+//! in the router's state.
+//!
 //! For any other service whose requests are `Clone`, it is [`RetryLayer`].
 //!
 //! # Readiness
@@ -29,9 +32,12 @@
 
 mod generic;
 pub(crate) mod http;
+mod idle;
 mod ready;
 
 pub use self::generic::{RetryFuture, RetryLayer, RetryService};
 pub use self::http::{HttpFuture, HttpService};
+pub use self::idle::{IdleTimeoutFuture, IdleTimeoutService};
 pub use crate::http::buffered::BufferedBody;
+pub use crate::http::idle::IdleTimeoutBody;
 pub use crate::http::replay::ReplayBody;

@@ -25,7 +25,7 @@ async fn each_status_gets_its_verdict(via: Via) {
     let asking_for_time = status(503).header("retry-after", "0.001");
     let plain = [
         (&[200, 204, 304][..], "success", 1),
-        (&[400, 401, 403, 404, 408, 409, 501, 505], "permanent", 1),
+        (&[400, 401, 403, 404, 409, 501, 505], "permanent", 1),
         (&[500, 502, 503, 504], "transient", 2),
         (&[429], "throttled", 2),
     ];

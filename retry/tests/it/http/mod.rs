@@ -20,8 +20,12 @@ macro_rules! through_each_adapter {
 mod bodies;
 pub(crate) mod client;
 mod failures;
+mod idle;
 mod limits;
+mod peek;
+mod refusals;
 mod reqwest_only;
 mod retry_after;
 mod safety;
 pub(crate) mod server;
+mod statuses;

@@ -14,6 +14,9 @@ through_each_adapter!(
     zero_or_the_past_leaves_the_backoff_growing,
     a_fraction_is_honoured_and_nonsense_is_ignored,
     too_long_a_wait_returns_the_response_at_once,
+    milliseconds_come_before_seconds,
+    a_spent_rate_limit_is_waited_out,
+    a_rate_limit_that_is_not_spent_or_makes_no_sense_is_ignored,
 );
 
 fn throttle(retry_after: &str) -> Reply {
@@ -113,5 +116,70 @@ async fn too_long_a_wait_returns_the_response_at_once(via: Via) {
             (Some(429), 1, Some(StopReason::RetryAfterTooLong))
         );
         assert_eq!(answer.text().await.unwrap(), "later");
+    }
+}
+
+/// A 429 with these header lines, sent at 1,700,000,000 by the server's clock.
+fn limited(lines: &str) -> Reply {
+    let reply = status(429).header("date", "Tue, 14 Nov 2023 22:13:20 GMT");
+    let fields = lines.lines().map(|line| line.split_once(": ").unwrap());
+    fields.fold(reply, |reply, (name, value)| reply.header(name, value))
+}
+
+async fn assert_waits(via: Via, lines: &str, asked: Duration) {
+    let wait = first_wait(via, limited(lines)).await;
+    let spread = asked..=asked + asked / 4;
+    assert!(spread.contains(&wait), "{lines}: {wait:?}");
+}
+
+async fn milliseconds_come_before_seconds(via: Via) {
+    for lines in [
+        "retry-after-ms: 1500",
+        "retry-after-ms: 1500.0\nretry-after: 9",
+        "x-ms-retry-after-ms: 1500",
+        "retry-after-ms: soon\nretry-after: 1.5",
+        "retry-after: 1.5\nx-ratelimit-remaining: 0\nx-ratelimit-reset: 60",
+    ] {
+        assert_waits(via, lines, ms(1500)).await;
+    }
+}
+
+async fn a_spent_rate_limit_is_waited_out(via: Via) {
+    for reset in [
+        "1700000090",
+        "1700000090.000",
+        "1700000090000",
+        "90",
+        "1m30s",
+        "2023-11-14T22:14:50Z",
+        "Tue, 14 Nov 2023 22:14:50 GMT",
+    ] {
+        let lines = format!("x-ratelimit-remaining: 0\nx-ratelimit-reset: {reset}");
+        assert_waits(via, &lines, secs(90)).await;
+    }
+    for lines in [
+        "RateLimit-Remaining: 0\nRateLimit-Reset: 90",
+        "x-rate-limit-remaining: 0.0\nx-rate-limit-reset: 1700000090",
+        "acme-ratelimit-tokens-remaining: 0\nacme-ratelimit-tokens-reset: 90",
+        r#"RateLimit: "burst";r=0;t=90, "daily";r=7;t=900"#,
+        "x-ratelimit-remaining-requests: 0\nx-ratelimit-reset-requests: 20ms\n\
+         x-ratelimit-remaining-tokens: 0\nx-ratelimit-reset-tokens: 90s\n\
+         x-ratelimit-remaining-images: 3\nx-ratelimit-reset-images: 15m",
+    ] {
+        assert_waits(via, lines, secs(90)).await;
+    }
+}
+
+async fn a_rate_limit_that_is_not_spent_or_makes_no_sense_is_ignored(via: Via) {
+    for (remaining, reset) in [
+        ("1", "1700000090"),
+        ("", "90"),
+        ("0", "1699999999"),
+        ("0", "-5"),
+        ("0", "soon"),
+        ("0", "18446744073709551615s1000ms"),
+    ] {
+        let lines = format!("x-ratelimit-remaining: {remaining}\nx-ratelimit-reset: {reset}");
+        assert_eq!(first_wait(via, limited(&lines)).await, ms(1), "{lines}");
     }
 }

@@ -29,6 +29,24 @@ pub(crate) enum Reply {
     HalfBody,
     /// 503 with a body that goes on until the client hangs up.
     EndlessBody,
+    /// A chunked body, with a pause after each chunk. It then stalls, unless the last is empty.
+    Chunks {
+        status: u16,
+        content_type: &'static str,
+        chunks: Vec<&'static str>,
+    },
+}
+
+pub(crate) fn chunked(status: u16, content_type: &'static str, chunks: &[&'static str]) -> Reply {
+    Reply::Chunks {
+        status,
+        content_type,
+        chunks: chunks.to_vec(),
+    }
+}
+
+pub(crate) fn events(chunks: &[&'static str]) -> Reply {
+    chunked(200, "text/event-stream; charset=utf-8", chunks)
 }
 
 pub(crate) fn status(status: u16) -> Reply {
@@ -188,6 +206,24 @@ async fn serve(stream: TcpStream, connection: usize, shared: Arc<Shared>) -> io:
                 // Lets the client read the head first; a reset discards whatever is unread.
                 tokio::time::sleep(crate::ms(30)).await;
                 return stream.get_ref().set_zero_linger();
+            }
+            Reply::Chunks {
+                status,
+                content_type,
+                chunks,
+            } => {
+                let fields = format!("content-type: {content_type}\r\ntransfer-encoding: chunked");
+                let head = format!("HTTP/1.1 {status} X\r\n{fields}\r\n\r\n");
+                stream.write_all(head.as_bytes()).await?;
+                for chunk in &chunks {
+                    let framed = format!("{:x}\r\n{chunk}\r\n", chunk.len());
+                    stream.write_all(framed.as_bytes()).await?;
+                    tokio::time::sleep(crate::ms(2)).await;
+                }
+                if chunks.last() == Some(&"") {
+                    continue;
+                }
+                b""
             }
             Reply::Silence => b"",
             Reply::EndlessBody => b"HTTP/1.1 503 X\r\ntransfer-encoding: chunked\r\n\r\n1\r\nx\r\n",
