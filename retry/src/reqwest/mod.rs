@@ -41,12 +41,13 @@
 mod body;
 mod errors;
 mod middleware;
+mod redirects;
 mod scope;
 
 use std::fmt;
 use std::sync::Arc;
 
-use reqwest::{Body, Response, redirect};
+use reqwest::{Body, Response};
 use reqwest_middleware::{ClientBuilder, ClientWithMiddleware};
 
 use crate::StopReason;
@@ -67,9 +68,9 @@ pub fn client(retry: impl Into<Retry>) -> reqwest::Result<Client> {
 
 /// A client that retries, made from your own builder.
 ///
-/// It replaces two of the builder's settings. reqwest's own retries are turned off, since no
-/// budget would count them. The redirect policy is reqwest's default, watched: that is how a
-/// `POST` whose connection was refused is known never to have reached a server, and is retried.
+/// It replaces one of the builder's settings: reqwest's own retries are turned off, since no budget
+/// would count them. The builder's redirect policy holds. A `POST` whose connection was refused is
+/// retried, unless a redirect came first.
 ///
 /// # Errors
 ///
@@ -78,17 +79,11 @@ pub fn client_from(
     builder: reqwest::ClientBuilder,
     retry: impl Into<Retry>,
 ) -> reqwest::Result<Client> {
-    let redirects = redirect::Policy::custom(|attempt| {
-        scope::note_redirect();
-        redirect::Policy::default().redirect(attempt)
-    });
-    let client = builder
-        .redirect(redirects)
-        .retry(reqwest::retry::never())
-        .build()?;
+    let client = builder.retry(redirects::watcher()).build()?;
     // Safe here, because the middleware hears of every redirect and then distrusts a refusal.
     let retry = retry.into().retry_unsent(true);
-    Ok(ClientBuilder::new(client).with(retry).build())
+    let stack = ClientBuilder::new(client).with(retry);
+    Ok(stack.with(redirects::FirstHop).build())
 }
 
 /// How many attempts a request took and why it stopped, whether it ended in a response or an error.

@@ -1,7 +1,7 @@
 //! What the code below an attempt can learn of it, and report to it, while it is polled.
 //!
-//! A redirect policy has no other way to reach its request. Stacked middleware could use an
-//! extension instead, at the price of two allocations on every call.
+//! reqwest's retry classifier has no other way to reach its request. Stacked middleware could
+//! use an extension instead, at the price of two allocations on every call.
 
 use std::cell::Cell;
 
@@ -11,19 +11,36 @@ use http::Extensions;
 pub(super) struct Scope {
     /// The address of the attempt's extensions, which every middleware below it shares.
     call: usize,
+    /// What was handed to reqwest, which tells the first hop from later ones.
+    pub(super) sent: Sent,
     pub(super) redirected: bool,
 }
 
+#[derive(Clone, Copy, Default)]
+pub(super) struct Sent {
+    pub(super) stream: bool,
+    pub(super) get: bool,
+}
+
 thread_local! {
-    static CURRENT: Cell<Scope> = const { Cell::new(Scope { call: 0, redirected: false }) };
+    static CURRENT: Cell<Scope> = const { Cell::new(Scope::NONE) };
 }
 
 impl Scope {
+    const NONE: Self = Self {
+        call: 0,
+        sent: Sent {
+            stream: false,
+            get: false,
+        },
+        redirected: false,
+    };
+
     #[inline]
     pub(super) fn new(extensions: &Extensions) -> Self {
         Self {
             call: std::ptr::from_ref(extensions).addr(),
-            redirected: false,
+            ..Self::NONE
         }
     }
 
@@ -43,11 +60,12 @@ impl Scope {
     }
 }
 
-pub(super) fn note_redirect() {
-    CURRENT.set(Scope {
-        redirected: true,
-        ..CURRENT.get()
-    });
+/// Changes the scope of the attempt that is being polled.
+#[inline]
+pub(super) fn update(change: impl FnOnce(&mut Scope)) {
+    let mut scope = CURRENT.get();
+    change(&mut scope);
+    CURRENT.set(scope);
 }
 
 /// Restores the outer scope, even after a panic.
