@@ -18,8 +18,8 @@
 //! | --- | --- |
 //! | `UNAVAILABLE`, or a proxy's 429, 502, 503 or 504 | yes |
 //! | `RESOURCE_EXHAUSTED` | only with `grpc-retry-pushback-ms`; always a sign of overload |
-//! | a refused connection or stream | yes |
-//! | a timeout, `DEADLINE_EXCEEDED`, or a connection that broke | only with [`Overrides::idempotent`] |
+//! | a refused connection or stream, or a connection that closed before the call was sent | yes |
+//! | a timeout, `DEADLINE_EXCEEDED`, a reset stream or a connection that broke | only with [`Overrides::idempotent`] |
 //! | any other status | no |
 //!
 //! A server can answer `UNAVAILABLE` after doing part of the work. For a method where that matters,
@@ -39,11 +39,12 @@
 //! [`Overrides::idempotent`]: crate::Overrides::idempotent
 
 mod protocol;
+mod transport;
 
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use http::{Request, Response};
+use http::{HeaderMap, Request, Response};
 use http_body::Body;
 use tonic::{Code, Status};
 use tower_layer::Layer;
@@ -114,8 +115,8 @@ fn status_of_error(error: Error) -> Status {
         }
         StopReason::Deadline if error.last.is_none() => Some(Code::DeadlineExceeded),
         _ if error.timed_out => Some(Code::DeadlineExceeded),
-        StopReason::NotRetryable => None,
-        _ => Some(Code::Unavailable),
+        StopReason::NotRetryable => transport::code_of_reset(&error),
+        _ => transport::code_of_reset(&error).or(Some(Code::Unavailable)),
     };
     let Some(code) = ours else {
         return Status::from_error(error.into());
@@ -131,7 +132,7 @@ fn status_of_error(error: Error) -> Status {
 fn status_of_refusal<B>(response: &Response<B>) -> Option<Status> {
     let outcome = Outcome::of(response.extensions());
     let reason = outcome.stop_reason()?;
-    let status = Status::from_header_map(response.headers()).or_else(|| {
+    let status = status_in(response.headers()).or_else(|| {
         let status = response.status();
         protocol::is_unavailable(status)
             .then(|| Status::unavailable(format!("the last response was {status}")))
@@ -144,6 +145,18 @@ fn status_of_refusal<B>(response: &Response<B>) -> Option<Status> {
         last: None,
     };
     (status.code() != Code::Ok).then(|| with_source(status, error))
+}
+
+/// The status that the server sent, under the code that it was judged by.
+fn status_in(headers: &HeaderMap) -> Option<Status> {
+    let (sent, code) = (Status::from_header_map(headers)?, protocol::code(headers)?);
+    let (details, metadata) = (sent.details().to_vec().into(), sent.metadata().clone());
+    Some(Status::with_details_and_metadata(
+        code,
+        sent.message(),
+        details,
+        metadata,
+    ))
 }
 
 fn with_source(mut status: Status, error: Error) -> Status {

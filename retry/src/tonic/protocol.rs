@@ -5,10 +5,10 @@ use std::time::Duration;
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, StatusCode};
 use http_body::SizeHint;
-use tonic::{Code, ConnectError, TimeoutExpired};
+use tonic::Code;
 
 use crate::Verdict;
-use crate::error::{BoxError, chain};
+use crate::error::BoxError;
 use crate::http::Reply;
 use crate::http::classify::{self, Head};
 use crate::http::fault::Fault;
@@ -92,15 +92,7 @@ impl Protocol for Grpc {
     }
 
     fn of_error(error: &BoxError) -> Fault {
-        let fault = Fault::of(&**error);
-        if chain(&**error).any(|link| link.is::<TimeoutExpired>()) {
-            Fault::TimedOut
-        } else if fault != Fault::Permanent && chain(&**error).any(|link| link.is::<ConnectError>())
-        {
-            Fault::Unsent
-        } else {
-            fault
-        }
+        super::transport::fault(&**error)
     }
 
     /// A server that answered has said what became of the call, unless it ran out of time.
@@ -110,8 +102,16 @@ impl Protocol for Grpc {
     }
 }
 
-fn code(fields: &HeaderMap) -> Option<Code> {
-    Some(Code::from_bytes(fields.get("grpc-status")?.as_bytes()))
+pub(super) fn code(fields: &HeaderMap) -> Option<Code> {
+    let code = Code::from_bytes(fields.get("grpc-status")?.as_bytes());
+    // A tonic server reports its own timeout, and the end of `grpc-timeout`, as a cancellation.
+    let expired = |message: &HeaderValue| message == "Timeout%20expired";
+    Some(match code {
+        Code::Cancelled if fields.get("grpc-message").is_some_and(expired) => {
+            Code::DeadlineExceeded
+        }
+        code => code,
+    })
 }
 
 /// The statuses that gRPC reads as `UNAVAILABLE` when a proxy answers in a server's place.
