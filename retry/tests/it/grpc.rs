@@ -23,7 +23,7 @@ use crate::http::server::ClosedPort;
 use crate::{Journal, ms, quick, secs, until};
 
 /// Messages are plain bytes, so no protobuf compiler is needed.
-struct Raw;
+pub(crate) struct Raw;
 
 impl Codec for Raw {
     type Encode = Bytes;
@@ -137,7 +137,7 @@ impl Backend {
 
 const METHOD: PathAndQuery = PathAndQuery::from_static("/test.Echo/Say");
 
-fn channel(url: &str) -> Channel {
+pub(crate) fn channel(url: &str) -> Channel {
     Channel::from_shared(url.to_owned()).unwrap().connect_lazy()
 }
 

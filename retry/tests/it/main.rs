@@ -7,6 +7,7 @@ mod attempts;
 mod backoff;
 mod budgets;
 mod closures;
+mod connections;
 mod contention;
 mod gate;
 mod grpc;
