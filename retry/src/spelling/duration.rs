@@ -6,7 +6,8 @@ use serde::{Deserializer, Serializer};
 
 use super::scalar::Scalar;
 
-/// Reads `250us`, `50ms`, `1.5s` or `2m`. The error shows the right spelling.
+/// Reads `250us`, `50ms`, `1.5s` or `2m`, and other libraries' `.01s`, `100 milliseconds` or
+/// `PT0.5S`. The error shows the right spelling.
 pub fn parse(text: &str) -> Result<Duration, String> {
     let text = text.trim();
     if text
@@ -17,8 +18,44 @@ pub fn parse(text: &str) -> Result<Duration, String> {
             "the duration {text} needs a unit, such as {text}s or {text}ms"
         ));
     }
-    humantime::parse_duration(text)
-        .map_err(|_| format!("{text:?} is not a duration; write it like 250us, 50ms, 1.5s or 2m"))
+    let sum = match text.strip_prefix("PT") {
+        // After ISO 8601's `T`, an `M` is a minute.
+        Some(time) => sum_of_terms(&time.to_lowercase()),
+        None => sum_of_terms(text.strip_prefix('+').unwrap_or(text)),
+    };
+    sum.ok_or_else(|| format!("{text:?} is not a duration; write it like 250us, 50ms, 1.5s or 2m"))
+}
+
+/// Adds up `1m 30s`. Left to humantime, a sum just past `Duration::MAX` would panic.
+fn sum_of_terms(mut text: &str) -> Option<Duration> {
+    let mut sum = Duration::ZERO;
+    loop {
+        let (number, rest) = text.split_at(text.find(char::is_alphabetic)?);
+        let end = rest.find(|it: char| !it.is_alphabetic());
+        let (unit, rest) = rest.split_at(end.unwrap_or(rest.len()));
+        sum = sum.checked_add(term(number.trim(), unit)?)?;
+        text = rest;
+        if text.is_empty() {
+            return Some(sum);
+        }
+    }
+}
+
+/// One number and its unit, in the forms that humantime knows.
+fn term(number: &str, unit: &str) -> Option<Duration> {
+    let number = number.strip_suffix('.').unwrap_or(number);
+    let zero = if number.starts_with('.') { "0" } else { "" };
+    let lowercase = unit.to_lowercase();
+    let unit = match lowercase.as_str() {
+        // To humantime, `M` is a month.
+        "m" => unit,
+        "nanosecond" | "nanoseconds" => "ns",
+        // The first is the Greek letter, which looks like the micro sign.
+        "\u{3bc}s" | "micros" | "microsecond" | "microseconds" => "us",
+        "millisecond" | "milliseconds" => "ms",
+        other => other,
+    };
+    humantime::parse_duration(&format!("{zero}{number}{unit}")).ok()
 }
 
 /// Spells `duration` so that [`parse`] reads it back exactly.
