@@ -1,17 +1,15 @@
 //! A user's program. `.ci/checks/nginx` pastes the snippets of the crate's README into it.
 
-use std::time::Duration;
-
 use stormbreak::http::Outcome;
 use stormbreak::reqwest::Client;
 
-type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+type Fallible<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
 #[tokio::main]
-async fn main() -> Result {
+async fn main() -> Fallible {
     let arguments: Vec<String> = std::env::args().collect();
     let url = &arguments[2];
-    // README snippet 1
+    // README program
     match &*arguments[1] {
         "post" => {
             let response = client.post(url.replace("page", "down")).send().await?;
@@ -21,22 +19,27 @@ async fn main() -> Result {
         _ => {}
     }
 
-    let fetch_order = |id: u32| async move { std::io::Result::Ok(id) };
-    // README snippet 2
-    assert_eq!(order, 7);
+    let address = url.split('/').nth(2).ok_or("the URL has no host")?;
+    connect(&Policy::default(), address).await?;
     Ok(())
 }
 
-/// Calls on a kept-alive connection until a call has needed retries, and fails if any is lost.
-async fn steady(client: Client, url: &str) -> Result {
-    for _ in 0..2000 {
-        let response = client.get(url).send().await?.error_for_status()?;
-        let attempts = Outcome::of(response.extensions()).attempts();
-        if attempts > 1 {
-            println!("the call that met the restart took {attempts} attempts");
-            return Ok(());
-        }
-        tokio::time::sleep(Duration::from_millis(20)).await;
+/// Starts 100 calls a second for 8 s. Fails if any is lost, or if none met the restart.
+async fn steady(client: Client, url: &str) -> Fallible {
+    let mut ticks = tokio::time::interval(Duration::from_millis(10));
+    let mut calls = Vec::new();
+    for _ in 0..800 {
+        ticks.tick().await;
+        calls.push(tokio::spawn(client.get(url).send()));
     }
-    Err("no call met the restart".into())
+    let mut retries = 0;
+    for call in calls {
+        let response = call.await??.error_for_status()?;
+        retries += Outcome::of(response.extensions()).attempts() - 1;
+    }
+    println!("800 calls took {retries} retries");
+    if retries == 0 {
+        return Err("no call met the restart".into());
+    }
+    Ok(())
 }
