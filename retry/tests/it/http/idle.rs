@@ -11,12 +11,14 @@ use http_body_util::{BodyExt, StreamBody};
 use hyper_util::client::legacy;
 use hyper_util::rt::TokioExecutor;
 use stormbreak::http::{IdleTimeout, Retry};
+use stormbreak::tonic::GrpcLayer;
 use tokio::time::{Instant, sleep};
+use tonic::transport::Channel;
 use tower::util::{BoxCloneSyncService, MapResponse};
 use tower::{BoxError, Layer, ServiceBuilder, ServiceExt, service_fn};
 
 use super::client::{Client, Via, builder};
-use super::server::{Server, events, status};
+use super::server::{ClosedPort, Server, events, status};
 use crate::{ms, quick, secs};
 
 through_each_adapter!(
@@ -98,4 +100,27 @@ async fn only_one_wait_for_the_server_counts() {
     );
     let kind = error.downcast::<io::Error>().unwrap().kind();
     assert_eq!(kind, io::ErrorKind::TimedOut);
+}
+
+#[tokio::test]
+async fn a_grpc_stream_that_stalls_ends_too() {
+    let port = ClosedPort::new();
+    let (url, listener) = (port.url(), port.listen());
+    tokio::spawn(async move {
+        let (socket, _) = listener.accept().await.unwrap();
+        let mut connection = h2::server::handshake(socket).await.unwrap();
+        let (_request, mut respond) = connection.accept().await.unwrap().unwrap();
+        let _open = respond.send_response(http::Response::new(()), false);
+        connection.accept().await;
+    });
+    let channel = Channel::from_shared(url).unwrap().connect_lazy();
+    let client = ServiceBuilder::new()
+        .layer(GrpcLayer::new(Retry::default()))
+        .layer(IdleTimeout::new(ms(20)))
+        .service(channel);
+    let request = http::Request::post("/feed.Feed/Watch").body(tonic::body::Body::empty());
+    let response = client.oneshot(request.unwrap()).await.unwrap();
+    let status = response.collect().await.unwrap_err();
+    assert_eq!(status.code(), tonic::Code::Unknown);
+    assert!(status.message().contains("sent nothing"), "{status:?}");
 }
