@@ -36,17 +36,21 @@
 //!
 //! `is_timeout()` is true after a timeout, whether it was the policy's or reqwest's. For that the
 //! error has to be a `reqwest::Error`, and the only kind that can be given a source calls itself a
-//! body error: print its sources too.
+//! body error. To print any error, use [`describe()`].
 
 mod body;
+mod describe;
 mod errors;
 mod middleware;
+#[cfg(feature = "reqwest-013")]
+mod pings;
 mod redirects;
 mod scope;
 
 use std::fmt;
 use std::sync::Arc;
 
+pub use describe::describe;
 use reqwest::{Body, Response};
 use reqwest_middleware::{ClientBuilder, ClientWithMiddleware};
 
@@ -58,12 +62,23 @@ pub type Client = ClientWithMiddleware;
 
 /// A client that retries under a [`Policy`](crate::Policy) or a [`Retry`], with TLS and HTTP/2.
 ///
+/// An HTTP/2 connection that goes silent under a request is pinged, and closed if it does not
+/// answer. That takes one and a half times the policy's attempt timeout or deadline, as they are
+/// when the client is made, but at least 0.75 s and at most 30 s.
+///
 /// # Errors
 ///
 /// If reqwest cannot set up TLS or its resolver.
 #[cfg(feature = "reqwest-013")]
 pub fn client(retry: impl Into<Retry>) -> reqwest::Result<Client> {
-    client_from(reqwest::Client::builder(), retry)
+    let retry = retry.into();
+    let limits = retry.policy_for("").resolved();
+    let attempt = limits
+        .attempt_timeout
+        .into_iter()
+        .chain(limits.deadline)
+        .min();
+    client_from(pings::enable(reqwest::Client::builder(), attempt), retry)
 }
 
 /// A client that retries, made from your own builder.
@@ -71,6 +86,9 @@ pub fn client(retry: impl Into<Retry>) -> reqwest::Result<Client> {
 /// It replaces one of the builder's settings: reqwest's own retries are turned off, since no budget
 /// would count them. The builder's redirect policy holds. A `POST` whose connection was refused is
 /// retried, unless a redirect came first.
+///
+/// With HTTP/2, set the builder's `http2_keep_alive_interval`. Without pings, every retry is sent
+/// on the same connection even if it has gone silent.
 ///
 /// # Errors
 ///

@@ -1,11 +1,13 @@
 //! Faults below the request: of connections, proxies, HTTP/2 and redirects.
 
+mod descriptions;
 mod frames;
 mod grpc;
 mod grpcio;
 mod http2;
 mod proxies;
 mod redirects;
+mod silence;
 mod tls;
 
 use stormbreak::StopReason;
