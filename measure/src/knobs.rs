@@ -77,6 +77,7 @@ impl Knobs {
                 capacity,
                 retry_cost: 1.0,
                 timeout_cost: 1.0,
+                throttle_cost: None,
                 success_reward,
                 refill_per_second,
             },

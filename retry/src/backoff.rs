@@ -93,6 +93,11 @@ impl Waits {
         }
     }
 
+    /// Takes a seed from `draw` if it has none yet.
+    pub(crate) fn seed_with(&mut self, draw: impl FnOnce() -> Option<u64>) {
+        self.seed = self.seed.or_else(draw);
+    }
+
     /// The wait before retry number `retry`, counted from 1.
     #[inline]
     pub(crate) fn before(&mut self, retry: u32, schedule: &Schedule) -> Duration {

@@ -59,6 +59,33 @@ impl<E> Error<E> {
         self.last
     }
 
+    /// Your own error, for `?`. If there is none, because every attempt was cut off or none was
+    /// sent, one is made from an [`io::Error`] that says so.
+    ///
+    /// It suits `anyhow::Error`, `Box<dyn Error>` and any other type that `io::Error` converts to.
+    /// For the rest there is [`into_last_error`](Self::into_last_error).
+    ///
+    /// ```
+    /// use std::io;
+    ///
+    /// fn motd(policy: &stormbreak::Policy) -> io::Result<String> {
+    ///     let read = policy.retry_blocking(|| std::fs::read_to_string("motd.txt"));
+    ///     read.call().map_err(stormbreak::Error::into_inner)
+    /// }
+    /// ```
+    pub fn into_inner(mut self) -> E
+    where
+        E: From<io::Error>,
+    {
+        self.last.take().unwrap_or_else(|| {
+            let kind = match self.timed_out || self.reason == StopReason::Deadline {
+                true => io::ErrorKind::TimedOut,
+                false => io::ErrorKind::Other,
+            };
+            io::Error::new(kind, self.with_last(None::<Cause>)).into()
+        })
+    }
+
     /// Boxes the last error.
     ///
     /// `anyhow::Error` and `Box<dyn Error>` do not implement [`std::error::Error`], so neither
@@ -79,13 +106,18 @@ impl<E> Error<E> {
         self.map(|error| Cause(error.into()))
     }
 
-    pub(crate) fn map<F>(self, change: impl FnOnce(E) -> F) -> Error<F> {
+    pub(crate) fn map<F>(mut self, change: impl FnOnce(E) -> F) -> Error<F> {
+        let last = self.last.take().map(change);
+        self.with_last(last)
+    }
+
+    fn with_last<F>(self, last: Option<F>) -> Error<F> {
         Error {
             reason: self.reason,
             attempts: self.attempts,
             timed_out: self.timed_out,
             delegated: self.delegated,
-            last: self.last.map(change),
+            last,
         }
     }
 }

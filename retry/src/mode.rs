@@ -4,9 +4,9 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::gate::MAX_IN_FLIGHT;
-use crate::{BackoffKind, Budget, Gate, SettingsError, Share};
+use crate::{BackoffKind, Budget, Gate, Hedge, SettingsError, Share};
 
-/// A named preset: a backoff, a budget and a gate. The limits are set apart from it.
+/// A named preset: a backoff, a budget, a gate and any hedging. The limits are set apart from it.
 ///
 /// Names ignore case and take `_` for `-`.
 ///
@@ -46,6 +46,8 @@ pub enum Mode {
     CircuitBreaker,
     /// Full jitter behind [`Gate::limit`] at 20 attempts in flight.
     Bulkhead,
+    /// [`TokenBucket`](Self::TokenBucket) with a [`Hedge`] at the 95th percentile.
+    Hedged,
 }
 
 impl Mode {
@@ -64,6 +66,7 @@ impl Mode {
         Self::Adaptive,
         Self::CircuitBreaker,
         Self::Bulkhead,
+        Self::Hedged,
     ];
 
     /// The mode's name, as settings spell it.
@@ -82,6 +85,7 @@ impl Mode {
             Self::Adaptive => "adaptive",
             Self::CircuitBreaker => "circuit-breaker",
             Self::Bulkhead => "bulkhead",
+            Self::Hedged => "hedged",
         }
     }
 
@@ -99,7 +103,7 @@ impl Mode {
     pub(crate) fn budget(self) -> Budget {
         use crate::budget::defaults::{min_concurrency, percent};
         match self {
-            Self::TokenBucket => Budget::token_bucket(),
+            Self::TokenBucket | Self::Hedged => Budget::token_bucket(),
             Self::GrpcThrottle => Budget::grpc_throttle(),
             Self::RatioBudget => Budget::ratio(Share::percent(percent())),
             Self::IstioBudget => Budget::concurrency(Share::percent(percent()), min_concurrency()),
@@ -113,6 +117,13 @@ impl Mode {
             Self::CircuitBreaker => Gate::breaker(),
             Self::Bulkhead => Gate::limit(MAX_IN_FLIGHT),
             _ => Gate::none(),
+        }
+    }
+
+    pub(crate) fn hedge(self) -> Hedge {
+        match self {
+            Self::Hedged => Hedge::at_percentile(95.0),
+            _ => Hedge::none(),
         }
     }
 }

@@ -1,9 +1,12 @@
 //! What sets one call apart from the others through its policy.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use crate::Policy;
 use crate::call::CallOptions;
+use crate::time::nanos;
 
 /// Limits for one call, in place of its policy's. The call still draws on the policy's budget.
 ///
@@ -23,6 +26,7 @@ use crate::call::CallOptions;
 pub struct Overrides {
     pub(crate) options: CallOptions,
     pub(crate) idempotent: Option<bool>,
+    pub(crate) within: Option<Duration>,
 }
 
 impl Overrides {
@@ -51,9 +55,18 @@ impl Overrides {
         self
     }
 
+    /// Ends the call within `limit`, or at its deadline if that is sooner. Unlike
+    /// [`deadline`](Self::deadline) it never lengthens a call, so it suits the time that your own
+    /// caller has left. Of several, the shortest holds.
+    pub fn within(mut self, limit: Duration) -> Self {
+        self.within = self.within.into_iter().chain([limit]).min();
+        self
+    }
+
     /// Whether doing the work twice is harmless, whatever the HTTP method says.
     ///
-    /// `true` lets a `POST` be retried. `false` forbids a retry of anything that may have run.
+    /// `true` lets a `POST` be retried and hedged. `false` forbids a hedge, and a retry of
+    /// anything that may have run.
     pub fn idempotent(mut self, idempotent: bool) -> Self {
         self.idempotent = Some(idempotent);
         self
@@ -66,6 +79,45 @@ impl Overrides {
         name.hash(&mut hasher);
         self.options.endpoint = Some(hasher.finish());
         self
+    }
+
+    /// Adds these to the overrides that a request has already, where inserting them would replace
+    /// those. Of a limit that both set, this one holds.
+    ///
+    /// ```
+    /// # let mut request = http::Request::new(());
+    /// use stormbreak::Overrides;
+    ///
+    /// Overrides::new().idempotent(true).add_to(request.extensions_mut());
+    /// Overrides::new().max_attempts(5).add_to(request.extensions_mut());
+    /// ```
+    #[cfg(feature = "__http")]
+    pub fn add_to(self, extensions: &mut http::Extensions) {
+        let earlier = extensions.get_or_insert_default::<Self>();
+        let (ours, theirs) = (self.options, earlier.options);
+        *earlier = Self {
+            options: CallOptions {
+                seed: ours.seed.or(theirs.seed),
+                endpoint: ours.endpoint.or(theirs.endpoint),
+                max_attempts: ours.max_attempts.or(theirs.max_attempts),
+                attempt_timeout: ours.attempt_timeout.or(theirs.attempt_timeout),
+                deadline: ours.deadline.or(theirs.deadline),
+            },
+            idempotent: self.idempotent.or(earlier.idempotent),
+            within: self.within.into_iter().chain(earlier.within).min(),
+        };
+    }
+
+    /// `options`, with the deadline that they have under `policy` cut to [`within`](Self::within).
+    #[inline]
+    pub(crate) fn shorten(&self, mut options: CallOptions, policy: &Policy) -> CallOptions {
+        if let Some(limit) = self.within {
+            let usual = || policy.shared.deadline.load(Relaxed);
+            if nanos(limit) < options.deadline.map_or_else(usual, nanos) {
+                options.deadline = Some(limit);
+            }
+        }
+        options
     }
 
     /// Seeds this call's jitter.

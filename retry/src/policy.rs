@@ -9,6 +9,8 @@ use std::time::Duration;
 
 use crate::budget::BudgetState;
 use crate::gate::{SharedGate, Wakes};
+use crate::hedge::Delays;
+use crate::identity::Identity;
 use crate::observe::Observers;
 use crate::settings::resolved::Resolved;
 use crate::sync::{read, write};
@@ -36,7 +38,9 @@ pub(crate) struct Shared {
     pub(crate) deadline: AtomicU64,
     pub(crate) budget: BudgetState,
     pub(crate) gate: SharedGate,
-    /// Shared with the policy's destinations.
+    pub(crate) hedge: Delays,
+    /// Shared with the policy's destinations, as are the observers.
+    pub(crate) identity: Arc<Identity>,
     pub(crate) observers: Arc<Observers>,
     /// The host whose state this is, if it belongs to another policy.
     pub(crate) destination: Option<Box<str>>,
@@ -76,6 +80,29 @@ impl Policy {
         let policy = Self { shared };
         let _nobody_waits_yet = policy.apply(settings);
         policy
+    }
+
+    /// Gives this policy and its clones a name, for their log events, spans and observers.
+    ///
+    /// A policy keeps the first name that it is given.
+    ///
+    /// ```
+    /// let policy = stormbreak::Policy::default().named("orders");
+    /// ```
+    #[must_use]
+    pub fn named(self, name: &str) -> Self {
+        self.shared.identity.name_once(name);
+        self
+    }
+
+    /// Draws the jitter of this policy and its clones from `seed`, so that a test whose calls fail
+    /// in the same order sees the same waits. Each call still has waits of its own.
+    ///
+    /// Leave it out in production, where replicas with one seed would retry in step.
+    #[must_use]
+    pub fn seeded(self, seed: u64) -> Self {
+        self.shared.identity.seed(seed);
+        self
     }
 
     /// Replaces the settings for every clone, calls under way included, and keeps the state.
@@ -144,6 +171,7 @@ impl Policy {
             // Held until the new state is in the map, so that no update can miss it.
             let settings = read(&shared.settings);
             let fresh = Shared {
+                identity: Arc::clone(&shared.identity),
                 observers: Arc::clone(&shared.observers),
                 destination: Some(name.into()),
                 ..Shared::default()
@@ -159,7 +187,7 @@ impl Policy {
         host
     }
 
-    fn destinations(&self) -> Vec<Self> {
+    pub(crate) fn destinations(&self) -> Vec<Self> {
         #[cfg(any(feature = "__http", feature = "unstable"))]
         return self.shared.destinations.all();
         #[cfg(not(any(feature = "__http", feature = "unstable")))]
@@ -183,6 +211,7 @@ impl Policy {
             .store(limit(settings.attempt_timeout), Relaxed);
         shared.deadline.store(limit(settings.deadline), Relaxed);
         shared.budget.configure(&settings.budget);
+        shared.hedge.configure(settings.hedge);
         let mut released = shared.gate.configure(settings.gate);
         for destination in self.destinations() {
             released.append(destination.apply(settings));

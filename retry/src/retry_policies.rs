@@ -42,7 +42,8 @@ impl RetryPolicy for Backoff {
         let deadline = settings
             .deadline
             .and_then(|limit| started.checked_add(limit));
-        match SystemTime::now().checked_add(wait(&settings, attempts)) {
+        let seed = self.0.shared.identity.next_seed();
+        match SystemTime::now().checked_add(wait(&settings, attempts, seed)) {
             Some(at) if deadline.is_none_or(|deadline| at < deadline) => {
                 RetryDecision::Retry { execute_after: at }
             }
@@ -51,10 +52,10 @@ impl RetryPolicy for Backoff {
     }
 }
 
-fn wait(settings: &Resolved, retry: u32) -> Duration {
+fn wait(settings: &Resolved, retry: u32, seed: Option<u64>) -> Duration {
     // By then a decorrelated sequence has forgotten where it started.
     const MEMORY: u32 = 64;
-    let (mut waits, schedule) = (Waits::new(None), settings.schedule());
+    let (mut waits, schedule) = (Waits::new(seed), settings.schedule());
     if settings.backoff == BackoffKind::DecorrelatedJitter {
         for earlier in 1..retry.min(MEMORY) {
             waits.before(earlier, &schedule);

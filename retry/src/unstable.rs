@@ -2,8 +2,10 @@
 
 pub use crate::attempt::Attempt;
 pub use crate::budget::BudgetRule;
+use crate::budget::{Payment, Permit, Purchase};
 pub use crate::call::{Call, CallOptions, Next, Step};
 pub use crate::gate::GateRule;
+pub use crate::hedge::HedgeAfter;
 pub use crate::settings::resolved::Resolved;
 pub use crate::spelling::{duration, share};
 pub use crate::time::Time;
@@ -31,10 +33,9 @@ pub fn endpoint(method: &str, path: &str) -> u64 {
 
 /// Overrides that give a call through an adapter exactly these options.
 pub fn overrides(options: CallOptions) -> crate::Overrides {
-    let idempotent = None;
     crate::Overrides {
         options,
-        idempotent,
+        ..crate::Overrides::new()
     }
 }
 
@@ -43,11 +44,11 @@ pub fn deposit_and_withdraw(policy: Policy) -> impl Fn() -> bool {
     let rule = policy.resolved().budget;
     move || {
         let mut now = || crate::driver::clock::time_of(std::time::Instant::now());
-        let (budget, mut permit) = (&policy.shared.budget, crate::budget::Permit::default());
+        let (budget, mut permit) = (&policy.shared.budget, Permit::default());
         budget.attempt_started(&mut permit, true, &mut now);
-        budget.succeeded(None);
-        let failure = crate::verdict::Outcome::Transient;
-        let granted = budget.try_retry(&rule, &mut permit, &mut None, failure, true, now);
+        budget.succeeded(Payment::Nothing);
+        let retry = Purchase::Retry(crate::verdict::Outcome::Transient);
+        let granted = budget.buy(&rule, retry, &mut permit, now).is_some();
         budget.release(&mut permit);
         granted
     }

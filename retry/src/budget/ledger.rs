@@ -29,7 +29,8 @@ pub(super) struct Ledger {
 #[derive(Debug, Default)]
 struct Books {
     slices: [i64; SLICES],
-    current: usize,
+    /// How many slices have ended.
+    ended: u64,
     current_calls: u32,
     current_ends: Time,
     slice_nanos: u64,
@@ -64,14 +65,24 @@ impl Ledger {
         self.slack.store(if busy { BATCH - 1 } else { 0 }, Relaxed);
     }
 
-    pub(super) fn try_spend(&self, now: Time) -> bool {
+    /// Takes one retry, and gives the number of the slice that paid for it.
+    pub(super) fn try_spend(&self, now: Time, spare_half_of_reserve: bool) -> Option<u64> {
         let mut books = self.open();
         books.expire(now);
-        let (allowed, current) = (books.balance() >= TOKEN as i64, books.current);
-        if allowed {
-            books.slices[current] -= TOKEN as i64;
+        let spared = i64::from(spare_half_of_reserve) * books.reserve / 2;
+        let current = books.ended;
+        (books.balance() - spared >= TOKEN as i64).then(|| {
+            *books.slice(current) -= TOKEN as i64;
+            current
+        })
+    }
+
+    /// A slice that has expired has taken its spending with it.
+    pub(super) fn refund(&self, slice: u64) {
+        let mut books = self.open();
+        if books.ended - slice < SLICES as u64 {
+            *books.slice(slice) += TOKEN as i64;
         }
-        allowed
     }
 
     /// Whole and part retries left, as of the last entry.
@@ -88,8 +99,12 @@ impl Ledger {
 }
 
 impl Books {
+    fn slice(&mut self, number: u64) -> &mut i64 {
+        &mut self.slices[(number % SLICES as u64) as usize]
+    }
+
     fn credit(&mut self, calls: u32) {
-        self.slices[self.current] += self.earning * i64::from(calls);
+        *self.slice(self.ended) += self.earning * i64::from(calls);
         self.current_calls = self.current_calls.saturating_add(calls);
     }
 
@@ -102,8 +117,8 @@ impl Books {
             if now < self.current_ends {
                 return;
             }
-            self.current = (self.current + 1) % SLICES;
-            (self.slices[self.current], self.current_calls) = (0, 0);
+            (self.ended, self.current_calls) = (self.ended + 1, 0);
+            *self.slice(self.ended) = 0;
             self.current_ends = self.current_ends.plus_nanos(self.slice_nanos);
         }
         if now >= self.current_ends {

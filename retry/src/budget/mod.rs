@@ -1,16 +1,18 @@
 //! Budgets: whether a retry may be sent at all.
 
+mod builder;
 mod ledger;
 mod rule;
 mod slots;
 mod tokens;
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU8, AtomicU64};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
+pub use builder::Budget;
 use ledger::Ledger;
+pub use rule::BudgetRule;
 pub(crate) use rule::defaults;
-pub use rule::{Budget, BudgetRule};
 use slots::Slots;
 use tokens::TOKEN;
 pub(crate) use tokens::{Tokens, millionths};
@@ -24,6 +26,10 @@ const TOKEN_BUCKET: u8 = 1;
 const GRPC_THROTTLE: u8 = 2;
 const RATIO: u8 = 3;
 const CONCURRENCY: u8 = 4;
+
+/// The most calls that may wait for one budget. Further ones fail at once, so that an outage
+/// cannot fill the caller's memory.
+const MOST_DEFERRED: u32 = 1000;
 
 /// A budget's state at one moment.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -57,6 +63,25 @@ impl Permit {
     }
 }
 
+/// What a retry took from a budget that keeps accounts.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) enum Payment {
+    #[default]
+    Nothing,
+    Tokens(u64),
+    /// One retry, from the ledger's slice of this number.
+    Ledger(u64),
+}
+
+/// What a call wants a further attempt for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purchase {
+    /// A retry after this outcome.
+    Retry(Outcome),
+    /// A hedge, which must leave half of a bucket or a reserve for retries.
+    Hedge,
+}
+
 /// The state of every kind of budget, so that the rule can change while calls run.
 #[derive(Debug, Default)]
 pub(crate) struct BudgetState {
@@ -65,6 +90,7 @@ pub(crate) struct BudgetState {
     slots: Slots,
     ledger: Ledger,
     refused: AtomicU64,
+    deferred: AtomicU32,
 }
 
 impl BudgetState {
@@ -119,11 +145,11 @@ impl BudgetState {
         }
     }
 
-    /// `paid` is what the call's last retry cost a token bucket.
+    /// `paid` is what the call's last retry cost.
     #[inline]
-    pub(crate) fn succeeded(&self, paid: Option<u64>) {
+    pub(crate) fn succeeded(&self, paid: Payment) {
         match (self.kind.load(Relaxed), paid) {
-            (TOKEN_BUCKET, Some(refund)) => self.tokens.earn(refund),
+            (TOKEN_BUCKET, Payment::Tokens(refund)) => self.tokens.earn(refund),
             (TOKEN_BUCKET | GRPC_THROTTLE, _) => self.tokens.earn_reward(),
             _ => {}
         }
@@ -135,50 +161,71 @@ impl BudgetState {
             || self.tokens.drain_stays_above_half(TOKEN)
     }
 
-    /// Pays for a retry after `outcome`. `open` is what [`failed`](Self::failed) said.
-    pub(crate) fn try_retry(
+    /// What [`failed`](Self::failed) says, with no new failure.
+    pub(crate) fn is_open(&self, rule: &BudgetRule) -> bool {
+        !matches!(rule, BudgetRule::GrpcThrottle { .. }) || self.tokens.is_above_half()
+    }
+
+    /// Pays for a further attempt, if the budget allows one.
+    pub(crate) fn buy(
         &self,
         rule: &BudgetRule,
+        purchase: Purchase,
         permit: &mut Permit,
-        paid: &mut Option<u64>,
-        outcome: Outcome,
-        open: bool,
         now: impl FnOnce() -> Time,
-    ) -> bool {
-        let allowed = match *rule {
-            BudgetRule::None {} | BudgetRule::GrpcThrottle { .. } => open,
+    ) -> Option<Payment> {
+        let is_hedge = purchase == Purchase::Hedge;
+        let spend = |cost| (self.tokens.try_spend(cost, is_hedge)).then_some(Payment::Tokens(cost));
+        match *rule {
+            BudgetRule::GrpcThrottle { .. } if is_hedge => spend(TOKEN),
+            // There, a retry has paid by failing.
+            BudgetRule::None {} | BudgetRule::GrpcThrottle { .. } => Some(Payment::Nothing),
             BudgetRule::TokenBucket {
                 retry_cost,
                 timeout_cost,
+                throttle_cost,
                 refill_per_second,
                 ..
             } => {
                 if refill_per_second > 0.0 {
                     self.tokens.refill(refill_per_second, now());
                 }
-                let cost = millionths(if outcome == Outcome::TimedOut {
-                    timeout_cost
-                } else {
-                    retry_cost
-                });
-                *paid = self.tokens.try_spend(cost).then_some(cost);
-                paid.is_some()
+                spend(millionths(match purchase {
+                    Purchase::Retry(Outcome::TimedOut) => timeout_cost,
+                    Purchase::Retry(Outcome::Throttled) => throttle_cost.unwrap_or(retry_cost),
+                    _ => retry_cost,
+                }))
             }
-            BudgetRule::Ratio { .. } => self.ledger.try_spend(now()),
+            BudgetRule::Ratio { .. } => self.ledger.try_spend(now(), is_hedge).map(Payment::Ledger),
             BudgetRule::Concurrency {
                 percent,
                 min_concurrency,
             } => {
-                permit.retry_slot = self
-                    .slots
-                    .try_take(self.slots.limit(percent, min_concurrency));
-                permit.retry_slot
+                let limit = self.slots.limit(percent, min_concurrency);
+                let limit = if is_hedge { limit.div_ceil(2) } else { limit };
+                permit.retry_slot = self.slots.try_take(limit);
+                permit.retry_slot.then_some(Payment::Nothing)
             }
-        };
-        if !allowed {
-            self.count_refusal();
         }
-        allowed
+    }
+
+    /// Takes back the payment for an attempt that was never sent.
+    pub(crate) fn refund(&self, paid: Payment) {
+        match paid {
+            Payment::Nothing => {}
+            Payment::Tokens(cost) => self.tokens.earn(cost),
+            Payment::Ledger(slice) => self.ledger.refund(slice),
+        }
+    }
+
+    /// Takes one of the places of the calls that wait for this budget.
+    pub(crate) fn try_defer(&self) -> bool {
+        let take = |calls: u32| (calls < MOST_DEFERRED).then(|| calls + 1);
+        self.deferred.fetch_update(Relaxed, Relaxed, take).is_ok()
+    }
+
+    pub(crate) fn end_deferral(&self) {
+        self.deferred.fetch_sub(1, Relaxed);
     }
 
     pub(crate) fn count_refusal(&self) {

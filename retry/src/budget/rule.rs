@@ -2,108 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{SettingsError, Share};
-
-/// A limit on retries that all the calls through a policy share.
-///
-/// Backoff decides when a retry is sent, and a budget whether it is sent at all. Each process has
-/// its own, so a reserve or a minimum is multiplied by the number of replicas.
-#[derive(Clone, Debug, PartialEq)]
-#[cfg_attr(
-    feature = "serde",
-    derive(serde::Serialize, serde::Deserialize),
-    serde(transparent)
-)]
-#[cfg_attr(feature = "unstable", derive(schemars::JsonSchema))]
-#[must_use]
-pub struct Budget {
-    pub(crate) rule: BudgetRule,
-}
-
-impl Budget {
-    /// Allows every retry.
-    pub fn none() -> Self {
-        Self {
-            rule: BudgetRule::None {},
-        }
-    }
-
-    /// The quota of the AWS SDKs' standard mode.
-    ///
-    /// There are 500 tokens. A retry costs 5, or 10 after a timeout. A success at the first
-    /// attempt earns 1, and a later one refunds its last retry.
-    pub fn token_bucket() -> Self {
-        Self::token_bucket_with_capacity(defaults::capacity())
-    }
-
-    /// Like [`token_bucket`](Self::token_bucket), with another number of tokens.
-    pub fn token_bucket_with_capacity(capacity: f64) -> Self {
-        let rule = BudgetRule::TokenBucket {
-            capacity,
-            retry_cost: defaults::retry_cost(),
-            timeout_cost: defaults::timeout_cost(),
-            success_reward: defaults::success_reward(),
-            refill_per_second: 0.0,
-        };
-        Self { rule }
-    }
-
-    /// gRPC's retry throttling.
-    ///
-    /// There are 10 tokens. A retryable failure costs 1 and a success earns 0.1. Nothing is
-    /// retried while half of the tokens or fewer are left.
-    pub fn grpc_throttle() -> Self {
-        Self::grpc_throttle_with(defaults::max_tokens(), defaults::token_ratio())
-    }
-
-    /// Like [`grpc_throttle`](Self::grpc_throttle), with a service config's `maxTokens` and
-    /// `tokenRatio`.
-    pub fn grpc_throttle_with(max_tokens: f64, token_ratio: f64) -> Self {
-        Self {
-            rule: BudgetRule::GrpcThrottle {
-                max_tokens,
-                token_ratio,
-            },
-        }
-    }
-
-    /// Finagle's budget: each call earns `share` of a retry, which expires after 10 s, and a
-    /// reserve of 10 retries a second comes on top.
-    pub fn ratio(share: Share) -> Self {
-        Self::ratio_with_reserve(share, defaults::reserve_per_second())
-    }
-
-    /// Like [`ratio`](Self::ratio), with another reserve.
-    pub fn ratio_with_reserve(share: Share, reserve_per_second: f64) -> Self {
-        let (percent, ttl) = (share.as_percent(), defaults::ttl());
-        Self {
-            rule: BudgetRule::Ratio {
-                percent,
-                reserve_per_second,
-                ttl,
-            },
-        }
-    }
-
-    /// Envoy's and Istio's budget: the retries that are waiting or in flight may number `share` of
-    /// the attempts in flight, or `min_concurrency` if that is more.
-    pub fn concurrency(share: Share, min_concurrency: u32) -> Self {
-        Self {
-            rule: BudgetRule::Concurrency {
-                percent: share.as_percent(),
-                min_concurrency,
-            },
-        }
-    }
-}
-
-#[cfg(feature = "unstable")]
-#[doc(hidden)]
-impl From<BudgetRule> for Budget {
-    fn from(rule: BudgetRule) -> Self {
-        Self { rule }
-    }
-}
+use crate::SettingsError;
 
 /// A limit on retries that all the calls through a policy share.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -122,12 +21,18 @@ pub enum BudgetRule {
         /// The most tokens, and the number at the start.
         #[cfg_attr(feature = "serde", serde(default = "defaults::capacity"))]
         capacity: f64,
-        /// What a retry costs.
+        /// What a retry or a hedge costs.
         #[cfg_attr(feature = "serde", serde(default = "defaults::retry_cost"))]
         retry_cost: f64,
         /// What a retry costs after a timeout.
         #[cfg_attr(feature = "serde", serde(default = "defaults::timeout_cost"))]
         timeout_cost: f64,
+        /// What a retry costs after throttling, if not `retry_cost`.
+        #[cfg_attr(
+            feature = "serde",
+            serde(default, skip_serializing_if = "Option::is_none")
+        )]
+        throttle_cost: Option<f64>,
         /// What a success at the first attempt earns.
         #[cfg_attr(feature = "serde", serde(default = "defaults::success_reward"))]
         success_reward: f64,
@@ -197,12 +102,14 @@ impl BudgetRule {
                 capacity,
                 retry_cost,
                 timeout_cost,
+                throttle_cost,
                 success_reward,
                 refill_per_second,
             } => {
                 tokens("budget.capacity", capacity)?;
                 tokens("budget.retry_cost", retry_cost)?;
                 tokens("budget.timeout_cost", timeout_cost)?;
+                tokens("budget.throttle_cost", throttle_cost.unwrap_or(retry_cost))?;
                 tokens("budget.success_reward", success_reward)?;
                 tokens("budget.refill_per_second", refill_per_second)
             }

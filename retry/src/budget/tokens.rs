@@ -53,11 +53,11 @@ impl Tokens {
         self.earn(millionths(per_second * now.since(last).as_secs_f64()));
     }
 
-    /// Takes `amount` if it is all there.
-    pub(crate) fn try_spend(&self, amount: u64) -> bool {
-        self.level
-            .fetch_update(Relaxed, Relaxed, |level| level.checked_sub(amount))
-            .is_ok()
+    /// Takes `amount` if it is all there, or with `spare_half` if it is there above the half.
+    pub(crate) fn try_spend(&self, amount: u64, spare_half: bool) -> bool {
+        let least = if spare_half { self.half() + 1 } else { 0 };
+        let spend = |level: u64| level.checked_sub(amount).filter(|&left| left >= least);
+        self.level.fetch_update(Relaxed, Relaxed, spend).is_ok()
     }
 
     /// Takes `amount`, or what is left, and says whether more than half of the bucket remains.
@@ -66,7 +66,15 @@ impl Tokens {
         let (Ok(before) | Err(before)) = self
             .level
             .fetch_update(Relaxed, Relaxed, |level| Some(drain(level)));
-        drain(before) > self.capacity.load(Relaxed) / 2
+        drain(before) > self.half()
+    }
+
+    pub(crate) fn is_above_half(&self) -> bool {
+        self.level.load(Relaxed) > self.half()
+    }
+
+    fn half(&self) -> u64 {
+        self.capacity.load(Relaxed) / 2
     }
 
     pub(crate) fn level(&self) -> f64 {

@@ -2,22 +2,23 @@
 
 use std::cell::LazyCell;
 use std::fmt;
-use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::thread::{self, Thread};
 use std::time::Instant;
 
 use super::clock::time_of;
-use super::progress::{Failure, Progress};
+use super::observed::Running;
+use super::progress::{Failure, Progress, Sequel};
 use crate::call::{CallOptions, Step};
+use crate::observe::Status;
 use crate::{Error, Overrides, Policy, Verdict};
 
 impl Policy {
     /// Runs a blocking `operation` under this policy, once [`call`](BlockingRetry::call) is called.
     ///
     /// A running closure cannot be cut off, so give it a timeout of its own. The deadline still
-    /// stops further attempts.
+    /// stops further attempts. It is never hedged.
     ///
     /// ```
     /// let policy = stormbreak::Policy::default();
@@ -92,23 +93,23 @@ where
         let mut progress = Progress::new(self.policy, CallOptions::default());
         progress.apply(&self.overrides);
         let unpark = LazyCell::new(|| Waker::from(Arc::new(Unpark(thread::current()))));
+        let mut shelved = None;
         loop {
-            let mut attempt = match progress.next(&mut now, || &*unpark) {
-                Step::Send(attempt) => attempt,
+            let mut running = match progress.next(&mut now, || &*unpark) {
+                Step::Send(attempt) => Running::new(attempt),
                 Step::Hold { until } => {
                     thread::park_timeout(until.since(now()));
                     continue;
                 }
-                Step::Stop(reason) => return Err(progress.error(reason)),
+                Step::Stop(reason) => return shelved.ok_or_else(|| progress.error(reason)),
             };
-            progress.sending();
-            let inside = progress.call.inside(&attempt);
-            let result = (self.operation)();
-            drop(inside);
-            let (verdict, status) = ((self.classify)(&result), None);
+            shelved = None;
+            progress.call.sending(&mut running, &mut now);
+            let result = progress.call.within(&running, &mut self.operation);
+            let (verdict, status) = ((self.classify)(&result), Status::default());
             let result = match result {
                 Ok(value) if verdict.is_success() => {
-                    progress.succeed(&mut attempt, status, &mut now);
+                    progress.succeed(&mut running, status, &mut now);
                     return Ok(value);
                 }
                 result => Some(result),
@@ -118,9 +119,16 @@ where
                 verdict,
                 status,
             };
-            match progress.fail(&mut attempt, failure, now(), |_| true) {
-                ControlFlow::Break(result) => return result,
-                ControlFlow::Continue(until) => thread::sleep(until.since(now())),
+            let prepare = |failure: &mut Failure<T, E>, is_deferred| {
+                if is_deferred {
+                    shelved = failure.take_value();
+                }
+                Ok(())
+            };
+            match progress.fail(&mut running, failure, now(), prepare) {
+                Sequel::End(result) => return result,
+                Sequel::RetryAt(until) => thread::sleep(until.since(now())),
+                Sequel::OthersInFlight => {}
             }
         }
     }

@@ -31,6 +31,8 @@ impl Policy {
     /// # Ok(()) }
     /// ```
     ///
+    /// For a closure that borrows `&mut` state, see [`retry_mut`](Self::retry_mut).
+    ///
     /// The future borrows the policy. To spawn it, move a clone into the task:
     /// `tokio::spawn(async move { policy.retry(fetch).await })`.
     #[inline]
@@ -117,6 +119,10 @@ impl<P, T, E, C: FnMut(&Result<T, E>) -> Verdict> Adapter<P, T, E> for C {
     #[inline]
     fn judge(&mut self, _: &P, result: &mut Option<Result<T, E>>) -> (Verdict, Option<u16>) {
         (result.as_ref().map_or(Verdict::timed_out(), self), None)
+    }
+
+    fn can_hedge(&mut self) -> bool {
+        true
     }
 
     fn keep(&self, error: E, _: &mut Verdict) -> E {

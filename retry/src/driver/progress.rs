@@ -1,55 +1,74 @@
-//! What every driver adds to the core: the last error, and telling the observers.
+//! What every driver adds to the core: the last error, and what the caller gets in the end.
 
 use std::borrow::Borrow;
-use std::ops::ControlFlow;
 use std::task::Waker;
 
-use crate::attempt::Attempt;
+use super::observed::{Observed, Running};
 use crate::call::{Call, CallOptions, Next, Step};
+use crate::observe::Status;
 use crate::time::Time;
-use crate::{Error, Event, EventKind, Overrides, Policy, StopReason, Verdict};
+use crate::{Error, EventKind, Overrides, Policy, StopReason, Verdict};
 
 /// An attempt that did not end in a successful value.
 pub(crate) struct Failure<T, E> {
     /// `None` if it was cut off.
     pub(crate) result: Option<Result<T, E>>,
     pub(crate) verdict: Verdict,
-    pub(crate) status: Option<u16>,
+    pub(crate) status: Status,
+}
+
+impl<T, E> Failure<T, E> {
+    pub(crate) fn take_value(&mut self) -> Option<T> {
+        self.result.take_if(|result| result.is_ok())?.ok()
+    }
+}
+
+/// What follows a [`Failure`].
+pub(crate) enum Sequel<T, E> {
+    End(Result<T, Error<E>>),
+    RetryAt(Time),
+    OthersInFlight,
 }
 
 pub(crate) struct Progress<P: Borrow<Policy>, E> {
-    pub(crate) call: Call<P>,
+    pub(crate) call: Observed<P>,
     last: Option<E>,
     pub(crate) stop: Option<StopReason>,
     timed_out: bool,
-    held: bool,
+    /// The end of the wait that was reported last, or zero if the call is not being held.
+    held_until: Time,
     repeatable: bool,
+    /// Whether the operation may run twice at once, as far as its caller has said.
+    pub(super) can_hedge: bool,
 }
 
 impl<P: Borrow<Policy> + Clone, E> Progress<P, E> {
     #[inline]
     pub(crate) fn new(policy: P, options: CallOptions) -> Self {
         Self {
-            call: Call::new(policy, options),
+            call: Observed::new(Call::new(policy, options)),
             last: None,
             stop: None,
             timed_out: false,
-            held: false,
+            held_until: Time::ZERO,
             repeatable: true,
+            can_hedge: true,
         }
     }
 
     /// Applies `overrides` to a call whose driver cannot tell if a failed attempt has run.
     #[inline]
     pub(crate) fn apply(&mut self, overrides: &Overrides) {
-        self.call.set_options(overrides.options);
+        let options = overrides.shorten(overrides.options, self.call.handle().borrow());
+        self.call.set_options(options);
         self.repeatable = overrides.idempotent.unwrap_or(true);
+        self.can_hedge = self.repeatable;
     }
 
     /// Whether the call has yet to ask for its first attempt.
     #[inline]
     pub(crate) fn is_new(&self) -> bool {
-        self.call.attempts() == 0 && !self.held
+        self.call.attempts() == 0 && self.held_until == Time::ZERO
     }
 
     /// [`Call::next`], observed.
@@ -60,69 +79,72 @@ impl<P: Borrow<Policy> + Clone, E> Progress<P, E> {
         waker: impl FnOnce() -> &'w Waker,
     ) -> Step<P> {
         if self.is_new() {
-            self.report(|| [EventKind::Started]);
+            self.call.started(clock);
         }
-        let was_held = std::mem::take(&mut self.held);
+        let reported = std::mem::take(&mut self.held_until);
         match self.call.next(clock, waker) {
             Step::Send(attempt) => Step::Send(attempt),
             Step::Hold { until } => {
-                self.held = true;
-                if !was_held {
-                    self.report_trouble(EventKind::Held);
-                }
+                self.hold(until, reported, clock);
                 Step::Hold { until }
             }
             Step::Stop(reason) => {
-                self.stopped(reason);
+                self.stopped(reason, clock());
                 Step::Stop(reason)
             }
         }
     }
 
-    /// Reports the attempt that [`next`](Self::next) gave, once the driver has put it in place.
-    #[inline]
-    pub(crate) fn sending(&self) {
-        self.report(|| [EventKind::AttemptStarted]);
+    /// A stay in the gate's line is reported once, however often its end moves.
+    #[cold]
+    fn hold(&mut self, until: Time, reported: Time, clock: &mut impl FnMut() -> Time) {
+        self.held_until = if self.call.is_in_line() {
+            Time::NEVER
+        } else {
+            until
+        };
+        match self.held_until {
+            until if until == reported => {}
+            Time::NEVER => self.call.report(EventKind::Held),
+            until => self.waits(until, clock()),
+        }
     }
 
     /// Ends the call with a success.
     #[inline]
     pub(crate) fn succeed(
         &mut self,
-        attempt: &mut Attempt<P>,
-        status: Option<u16>,
+        running: &mut Running<P>,
+        status: Status,
         clock: &mut impl FnMut() -> Time,
     ) {
-        let verdict = Verdict::success();
-        let _done = self.call.settle(attempt, verdict, clock);
-        self.report(|| {
-            [
-                EventKind::AttemptEnded { verdict, status },
-                EventKind::Finished { stop: None },
-            ]
-        });
+        let _done = (self.call).settle(&mut running.attempt, Verdict::success(), clock);
+        self.call.succeeded(running, status, clock);
     }
 
-    /// Ends the call, or says when its wait ends. A value that is retried is dropped here: after
-    /// the decision, so that it can be returned instead, and before the wait.
+    /// A value that is retried is dropped here: after the decision, so that it can be returned
+    /// instead, and before the wait.
     ///
-    /// `rewind` runs once a retry is granted, and may find that it cannot be sent after all.
+    /// `prepare` runs once the call is to wait, and may find that it cannot after all. It is told
+    /// whether the call is deferred. Such a call may end with this value, so it waits only if
+    /// `prepare` takes that.
     #[cold]
     pub(crate) fn fail<T>(
         &mut self,
-        attempt: &mut Attempt<P>,
+        running: &mut Running<P>,
         mut failure: Failure<T, E>,
         now: Time,
-        rewind: impl FnOnce(&mut Failure<T, E>) -> bool,
-    ) -> ControlFlow<Result<T, Error<E>>, Time> {
+        prepare: impl FnOnce(&mut Failure<T, E>, bool) -> Result<(), StopReason>,
+    ) -> Sequel<T, E> {
         let (mut verdict, status) = (failure.verdict, failure.status);
         verdict.repeatable &= self.repeatable;
         self.timed_out = verdict.is_timeout();
-        let next = self.call.settle(attempt, verdict, &mut || now);
-        self.report_trouble(EventKind::AttemptEnded { verdict, status });
+        let next = self.call.settle(&mut running.attempt, verdict, &mut || now);
+        self.call.failed(running, verdict, status, now);
+        let is_deferred = self.call.is_deferred();
         let retry = match next {
-            Next::Retry { at } if rewind(&mut failure) => Ok(at),
-            Next::Retry { .. } => Err(StopReason::NotRepeatable),
+            Next::Pending => Ok(None),
+            Next::Retry { at } => prepare(&mut failure, is_deferred).map(|()| Some(at)),
             Next::Stop(reason) => Err(reason),
             // An error that the classifier calls a success is still the caller's error.
             Next::Done => Err(StopReason::NotRetryable),
@@ -130,18 +152,18 @@ impl<P: Borrow<Policy> + Clone, E> Progress<P, E> {
         let value = failure
             .result
             .and_then(|result| result.map_err(|error| self.last = Some(error)).ok());
-        match retry {
-            Ok(at) => {
+        let reason = match retry {
+            Ok(None) => return Sequel::OthersInFlight,
+            Ok(Some(_)) if is_deferred && value.is_some() => StopReason::BudgetExhausted,
+            Ok(Some(at)) => {
                 drop(value);
-                let wait = at.since(now);
-                self.report_trouble(EventKind::Waiting { wait });
-                ControlFlow::Continue(at)
+                self.waits(at, now);
+                return Sequel::RetryAt(at);
             }
-            Err(reason) => {
-                self.stopped(reason);
-                ControlFlow::Break(value.ok_or_else(|| self.error(reason)))
-            }
-        }
+            Err(reason) => reason,
+        };
+        self.stopped(reason, now);
+        Sequel::End(value.ok_or_else(|| self.error(reason)))
     }
 
     pub(crate) fn error(&mut self, reason: StopReason) -> Error<E> {
@@ -154,34 +176,13 @@ impl<P: Borrow<Policy> + Clone, E> Progress<P, E> {
         }
     }
 
-    fn stopped(&mut self, reason: StopReason) {
+    fn waits(&self, until: Time, now: Time) {
+        let wait = until.since(now);
+        self.call.report(EventKind::Waiting { wait });
+    }
+
+    fn stopped(&mut self, reason: StopReason, now: Time) {
         self.stop = Some(reason);
-        self.report_trouble(EventKind::Finished { stop: self.stop });
-    }
-
-    #[inline]
-    fn report<const N: usize>(&self, kinds: impl FnOnce() -> [EventKind; N]) {
-        let observers = &self.call.handle().borrow().shared.observers;
-        if !observers.is_empty() {
-            for kind in kinds() {
-                observers.notify(&self.event(kind));
-            }
-        }
-    }
-
-    /// Reports an event that is also worth a line in the log.
-    #[cold]
-    fn report_trouble(&self, kind: EventKind) {
-        #[cfg(feature = "tracing")]
-        crate::observe::log::emit(&self.event(kind));
-        self.report(|| [kind]);
-    }
-
-    fn event(&self, kind: EventKind) -> Event<'_> {
-        Event {
-            kind,
-            attempt: self.call.attempts(),
-            destination: self.call.handle().borrow().shared.destination.as_deref(),
-        }
+        self.call.stopped(reason, now);
     }
 }

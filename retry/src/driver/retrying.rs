@@ -1,7 +1,6 @@
 //! The async retry loop, on tokio's clock. Its callers supply only the sending and the judging.
 
 use std::borrow::Borrow;
-use std::ops::ControlFlow;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
@@ -9,10 +8,13 @@ use pin_project_lite::pin_project;
 use tokio::time::Sleep;
 
 use super::clock::{sleep_until, tokio_now};
-use super::progress::{Failure, Progress};
-use crate::attempt::Attempt;
+use super::observed::Running;
+use super::progress::{Failure, Progress, Sequel};
+use super::race::{Race, Turn};
 use crate::call::{CallOptions, Step};
-use crate::{Error, Policy, Verdict};
+use crate::observe::Status;
+use crate::time::Time;
+use crate::{Error, Policy, StopReason, Verdict};
 
 /// What a protocol knows and the loop does not, for attempts that give `Result<T, E>`.
 pub(crate) trait Adapter<P, T, E> {
@@ -39,10 +41,25 @@ pub(crate) trait Adapter<P, T, E> {
     fn rewind(&mut self, _: &mut Failure<T, Self::Error>) -> bool {
         true
     }
+
+    /// Whether the request can be sent again while an attempt is in flight.
+    fn can_hedge(&mut self) -> bool {
+        false
+    }
+
+    /// Takes the value of a deferred call, if it has room for one.
+    fn shelve(&mut self, _: &mut Failure<T, Self::Error>) {}
+
+    /// Gives back what [`shelve`](Self::shelve) took.
+    #[inline]
+    fn unshelve(&mut self) -> Option<T> {
+        None
+    }
 }
 
 pin_project! {
     /// A call whose attempts are futures of the type `F`. Dropping it cancels the call.
+    #[project = Parts]
     pub(crate) struct Retrying<P, F, E>
     where
         P: Borrow<Policy>,
@@ -54,6 +71,7 @@ pin_project! {
         future: Option<F>,
         #[pin]
         timer: Option<Sleep>,
+        race: Option<Box<Race<P, F>>>,
     }
 }
 
@@ -62,7 +80,9 @@ enum State<P: Borrow<Policy>> {
     Asking,
     /// The future is made once the adapter is ready, and the cutoff's timer once the attempt has to
     /// wait, so one that ends at its first poll pays for none.
-    Sending(Attempt<P>),
+    Sending(Running<P>),
+    /// The lead has failed, and a hedge is still in flight.
+    Following,
     /// Waiting for the timer.
     BackingOff,
 }
@@ -75,6 +95,7 @@ impl<P: Borrow<Policy> + Clone, F, E> Retrying<P, F, E> {
             state: State::Asking,
             future: None,
             timer: None,
+            race: None,
         }
     }
 
@@ -97,85 +118,204 @@ impl<P: Borrow<Policy> + Clone, F, E> Retrying<P, F, E> {
         A: Adapter<P, T, X, Error = E>,
         F: Future<Output = Result<T, X>>,
     {
-        let this = self.project();
-        let (progress, state) = (this.progress, this.state);
-        let (mut future, mut timer) = (this.future, this.timer);
+        let mut this = self.project();
         loop {
-            let attempt = match state {
+            let sequel = match this.state {
                 State::BackingOff => {
-                    ready!(poll_some(timer.as_mut(), cx));
-                    *state = State::Asking;
+                    ready!(poll_some(this.timer.as_mut(), cx));
+                    *this.state = State::Asking;
                     continue;
                 }
                 State::Asking => {
-                    match progress.next(&mut tokio_now, || cx.waker()) {
-                        Step::Send(attempt) => *state = State::Sending(attempt),
+                    match this.progress.next(&mut tokio_now, || cx.waker()) {
+                        Step::Send(attempt) => *this.state = State::Sending(Running::new(attempt)),
                         Step::Hold { until } => {
                             adapter.release();
-                            timer.set(Some(sleep_until(until)));
-                            ready!(poll_some(timer, cx));
+                            this.timer.set(Some(sleep_until(until)));
+                            ready!(poll_some(this.timer, cx));
                             return yield_now(cx);
                         }
-                        Step::Stop(reason) => return Poll::Ready(Err(progress.error(reason))),
+                        Step::Stop(reason) => {
+                            let error = this.progress.error(reason);
+                            return Poll::Ready(adapter.unshelve().ok_or(error));
+                        }
                     }
-                    if timer.is_some() {
-                        timer.set(None);
+                    if this.timer.is_some() {
+                        this.timer.set(None);
+                        // Only a call that has waited can have shelved anything.
+                        drop(adapter.unshelve());
                     }
-                    progress.sending();
+                    if let State::Sending(lead) = this.state {
+                        this.progress.call.sending(lead, &mut tokio_now);
+                    }
                     continue;
                 }
-                State::Sending(attempt) => attempt,
-            };
-
-            let mut poll_attempt = || {
-                let _inside = progress.call.inside(attempt);
-                if future.is_none() {
-                    ready!(adapter.poll_ready(cx))?;
-                    future.set(Some(send(adapter, attempt.number())));
-                }
-                poll_some(future.as_mut(), cx)
-            };
-            let mut result = match poll_attempt() {
-                Poll::Ready(result) => Some(result),
-                Poll::Pending => {
-                    if timer.is_none() {
-                        timer.set(attempt.cutoff().map(sleep_until));
+                State::Sending(lead) => {
+                    let (future, number) = (&mut this.future, lead.attempt.number());
+                    let polled = this.progress.call.within(lead, || {
+                        if future.is_none() {
+                            ready!(adapter.poll_ready(cx))?;
+                            future.set(Some(send(adapter, number)));
+                        }
+                        poll_some(future.as_mut(), cx)
+                    });
+                    let cutoff = lead.attempt.cutoff;
+                    let result = match polled {
+                        Poll::Ready(result) => Poll::Ready(Some(result)),
+                        Poll::Pending => this.poll_cutoff(cutoff, cx).map(|()| None),
+                    };
+                    match (result, &mut *this.state) {
+                        (Poll::Ready(result), State::Sending(lead)) => {
+                            this.future.set(None);
+                            let (progress, race) = (&mut *this.progress, &mut *this.race);
+                            let cancel_rest = |progress: &Progress<P, E>| {
+                                if let Some(race) = race.take() {
+                                    race.cancel(&progress.call);
+                                }
+                            };
+                            let sequel = conclude(progress, adapter, lead, result, cancel_rest);
+                            *this.state = State::Following;
+                            sequel
+                        }
+                        _ if this.race.is_none() => return Poll::Pending,
+                        _ => ready!(this.poll_race(adapter, &mut send, cx)),
                     }
-                    ready!(poll_some(timer.as_mut(), cx));
-                    None
                 }
+                State::Following => ready!(this.poll_race(adapter, &mut send, cx)),
             };
-            future.set(None);
-
-            let (mut verdict, status) = adapter.judge(progress.call.handle(), &mut result);
-            let result = match result {
-                Some(Ok(value)) if verdict.is_success() => {
-                    progress.succeed(attempt, status, &mut tokio_now);
-                    *state = State::Asking;
-                    return Poll::Ready(Ok(value));
+            let until = match sequel {
+                Sequel::End(result) => {
+                    *this.state = State::Asking;
+                    return Poll::Ready(result);
                 }
-                result => result,
+                Sequel::OthersInFlight => continue,
+                Sequel::RetryAt(until) => until,
             };
-            let keep = |error| adapter.keep(error, &mut verdict);
-            let failure = Failure {
-                result: result.map(|result| result.map_err(keep)),
-                verdict,
-                status,
-            };
-            let now = tokio_now();
-            let next = progress.fail(attempt, failure, now, |last| adapter.rewind(last));
-            *state = State::Asking;
-            let until = match next {
-                ControlFlow::Break(result) => return Poll::Ready(result),
-                ControlFlow::Continue(until) => until,
-            };
+            *this.race = None;
             adapter.release();
-            if until <= now {
+            if until <= tokio_now() {
+                *this.state = State::Asking;
                 return yield_now(cx);
             }
-            *state = State::BackingOff;
-            timer.set(Some(sleep_until(until)));
+            *this.state = State::BackingOff;
+            this.timer.set(Some(sleep_until(until)));
         }
+    }
+}
+
+impl<P: Borrow<Policy> + Clone, F: Future, E> Parts<'_, P, F, E> {
+    /// Ready once the lead is to be cut off. If a hedge falls due first, that starts the race.
+    #[inline]
+    fn poll_cutoff(&mut self, cutoff: Time, cx: &mut Context<'_>) -> Poll<()> {
+        let alarm = |at| (at != Time::NEVER).then(|| sleep_until(at));
+        let hedge =
+            (self.progress.call.hedge_due()).filter(|&at| at < cutoff && self.race.is_none());
+        if self.timer.is_none() {
+            self.timer.set(alarm(hedge.unwrap_or(cutoff)));
+        }
+        ready!(poll_some(self.timer.as_mut(), cx));
+        if hedge.is_none() {
+            return Poll::Ready(());
+        }
+        *self.race = Some(Box::new(Race::new()));
+        self.timer.set(alarm(cutoff));
+        poll_some(self.timer.as_mut(), cx)
+    }
+
+    /// Sends the hedges that fall due, until one of them ends.
+    #[cold]
+    fn poll_race<A, T, X>(
+        &mut self,
+        adapter: &mut A,
+        send: &mut impl FnMut(&mut A, u32) -> F,
+        cx: &mut Context<'_>,
+    ) -> Poll<Sequel<T, E>>
+    where
+        A: Adapter<P, T, X, Error = E>,
+        F: Future<Output = Result<T, X>>,
+    {
+        // Each turn sends a hedge, of which there are few, or leaves none due.
+        let (mut hedge, result) = loop {
+            let Some(race) = self.race.as_mut() else {
+                return Poll::Pending;
+            };
+            if let Turn::Ended(hedge, result) = ready!(race.poll(&self.progress.call, cx)) {
+                break (hedge, result);
+            }
+            // A service that is not ready is short of room, which a hedge would not help.
+            let lead_waits = matches!(self.state, State::Sending(_)) && self.future.is_none();
+            let call = &mut self.progress.call;
+            if lead_waits || !self.progress.can_hedge || !adapter.can_hedge() {
+                call.forgo_hedges();
+                continue;
+            }
+            let readiness = adapter.poll_ready(cx);
+            let is_sent = matches!(readiness, Poll::Ready(Ok(())))
+                && race.hedge(call, |hedge| send(adapter, hedge.attempt.number()));
+            if !is_sent {
+                call.forgo_hedges();
+                adapter.release();
+            }
+        };
+        let cancel_rest = |progress: &Progress<P, E>| {
+            self.future.set(None);
+            if let State::Sending(lead) = std::mem::replace(self.state, State::Following) {
+                progress.call.cancelled(&lead);
+            }
+            if let Some(race) = self.race.take() {
+                race.cancel(&progress.call);
+            }
+        };
+        Poll::Ready(conclude(
+            self.progress,
+            adapter,
+            &mut hedge,
+            result,
+            cancel_rest,
+        ))
+    }
+}
+
+/// Judges an attempt that has ended, or with no `result` was cut off.
+#[inline(always)]
+fn conclude<P, A, T, X>(
+    progress: &mut Progress<P, A::Error>,
+    adapter: &mut A,
+    running: &mut Running<P>,
+    mut result: Option<Result<T, X>>,
+    cancel_rest: impl FnOnce(&Progress<P, A::Error>),
+) -> Sequel<T, A::Error>
+where
+    P: Borrow<Policy> + Clone,
+    A: Adapter<P, T, X>,
+{
+    let (mut verdict, http) = adapter.judge(progress.call.handle(), &mut result);
+    let status = Status { http, grpc: None };
+    if verdict.is_success() {
+        cancel_rest(progress);
+    }
+    let result = match result {
+        Some(Ok(value)) if verdict.is_success() => {
+            progress.succeed(running, status, &mut tokio_now);
+            return Sequel::End(Ok(value));
+        }
+        result => result,
+    };
+    let keep = |error| adapter.keep(error, &mut verdict);
+    let failure = Failure {
+        result: result.map(|result| result.map_err(keep)),
+        verdict,
+        status,
+    };
+    let prepare = |failure: &mut _, is_deferred| {
+        if is_deferred {
+            adapter.shelve(failure);
+        }
+        (adapter.rewind(failure).then_some(())).ok_or(StopReason::NotRepeatable)
+    };
+    match progress.fail(running, failure, tokio_now(), prepare) {
+        Sequel::End(Err(error)) => Sequel::End(adapter.unshelve().ok_or(error)),
+        sequel => sequel,
     }
 }
 

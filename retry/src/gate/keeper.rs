@@ -30,7 +30,7 @@ pub(super) struct Keeper {
     generation: u32,
     routes: Routes,
     breaker: Breaker,
-    reserve: Reserve,
+    pub(super) reserve: Reserve,
     /// Attempts in flight that an enforced gate would have in its line.
     excused: u32,
     counts: GateSnapshot,
@@ -117,7 +117,7 @@ impl Keeper {
                 return Some(Admission::Refuse(reason));
             }
             let on_credit = !goes && is_long && self.reserve.has_tokens();
-            if is_adaptive && !on_credit && !self.reserve.pays_for(ticket.unpaid.take(), now) {
+            if is_adaptive && !on_credit && !self.reserve.charge(ticket, now) {
                 return Some(Admission::Refuse(StopReason::BudgetExhausted));
             }
             if !goes {
@@ -137,6 +137,27 @@ impl Keeper {
         flight.judged &= !nested && refusal.is_none();
         flight.rationed |= self.breaker.state() != GateState::Passing;
         Some(Admission::Go(flight))
+    }
+
+    /// Lets a hedge through only if it need not wait, and nothing says that its route is in trouble.
+    pub(super) fn admit_hedge(
+        &mut self,
+        ticket: &mut Ticket,
+        request: &Request,
+        now: Time,
+    ) -> Option<Watched> {
+        let id = self.lane_for(ticket, request, now);
+        let lane = &mut self.routes[id];
+        lane.expire(now);
+        let is_calm = lane.has_room(now)
+            && !lane.adaptive.may_hold()
+            && self.breaker.state() == GateState::Passing;
+        let goes = !self.rule.is_enforced()
+            || (is_calm && (!self.rule.is_adaptive() || self.reserve.pays_for_hedge()));
+        goes.then(|| {
+            lane.in_flight += 1;
+            lane.launch(id, now)
+        })
     }
 
     /// Puts a call in its line if it is not there yet, and says what becomes of it.
@@ -172,9 +193,7 @@ impl Keeper {
         match turn {
             Turn::Later(until) => return Admission::Hold { until },
             Turn::Now => {}
-            Turn::LastTry if self.reserve.pays_for(ticket.unpaid.take(), now) => {
-                lane.in_flight += 1
-            }
+            Turn::LastTry if self.reserve.charge(ticket, now) => lane.in_flight += 1,
             Turn::LastTry | Turn::Never => {
                 self.counts.shed += 1;
                 return Admission::Refuse(StopReason::Shed);
@@ -240,7 +259,7 @@ impl Keeper {
             self.reserve.succeeded(before);
             lane.latency.add(flight.latency(request, now));
         } else if flight.on_credit {
-            self.reserve.pays_for(Some(verdict.outcome), now);
+            self.reserve.pays_for(verdict.outcome, now);
         }
         if is_adaptive {
             lane.adaptive.learn(&Ended {
@@ -305,7 +324,7 @@ impl Keeper {
         let lane = ticket.route.and_then(|route| self.routes.find(route));
         let may_wait = ticket.last == Some(Outcome::Throttled)
             || lane.is_some_and(|it| self.routes[it].adaptive.may_hold());
-        (may_wait && self.reserve.has_tokens()) || self.reserve.pays_for(ticket.unpaid.take(), now)
+        (may_wait && self.reserve.has_tokens()) || self.reserve.charge(ticket, now)
     }
 
     pub(super) fn snapshot(&self) -> GateSnapshot {

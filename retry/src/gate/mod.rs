@@ -116,6 +116,15 @@ impl SharedGate {
         admission
     }
 
+    pub(crate) fn admit_hedge(
+        &self,
+        ticket: &mut Ticket,
+        request: &Request,
+        now: Time,
+    ) -> Option<Flight> {
+        (self.with(|keeper| keeper.admit_hedge(ticket, request, now))).map(Flight::Watched)
+    }
+
     /// `ending` gives the call and the time, which an attempt that bypassed the gate does not need.
     #[inline]
     pub(crate) fn attempt_ended(
@@ -126,7 +135,7 @@ impl SharedGate {
         ending: impl FnOnce() -> (Request, Time),
     ) {
         let before = ticket.last.replace(verdict.outcome);
-        ticket.unpaid = Some(verdict.outcome);
+        (ticket.unpaid, ticket.paid) = (Some(verdict.outcome), None);
         match flight {
             Flight::Unwatched(stripe) => {
                 self.bypass.leave(stripe);
@@ -166,6 +175,13 @@ impl SharedGate {
     pub(crate) fn abandon(&self, ticket: &mut Ticket) {
         if let Some(Standing { lane, place, .. }) = ticket.standing.take() {
             self.with(|keeper| keeper.leave(lane, place));
+        }
+    }
+
+    /// Gives the reserve back what it paid for a retry that will not be sent.
+    pub(crate) fn refund(&self, ticket: &mut Ticket) {
+        if let Some(after) = ticket.paid.take() {
+            lock(&self.keeper).reserve.refund(after);
         }
     }
 

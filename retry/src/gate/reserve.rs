@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use super::ticket::Ticket;
 use crate::budget::{Tokens, defaults, millionths};
 use crate::time::Time;
 use crate::verdict::Outcome;
@@ -46,17 +47,34 @@ impl Reserve {
         (self.tokens).earn(millionths(retries * defaults::retry_cost()));
     }
 
-    /// Whether an attempt may be sent, if its call's last one ended as `after`.
-    pub(super) fn pays_for(&mut self, after: Option<Outcome>, now: Time) -> bool {
-        let cost = match after {
-            None => return true,
-            Some(Outcome::TimedOut) => defaults::timeout_cost(),
-            Some(_) => defaults::retry_cost(),
+    /// Whether a call's next attempt may be sent. It pays if it is a retry and has not yet.
+    pub(super) fn charge(&mut self, ticket: &mut Ticket, now: Time) -> bool {
+        let Some(after) = ticket.unpaid else {
+            return true;
         };
+        let pays = self.pays_for(after, now);
+        if pays {
+            ticket.paid = ticket.unpaid.take();
+        }
+        pays
+    }
+
+    /// Pays for a retry after an attempt that ended so.
+    pub(super) fn pays_for(&mut self, after: Outcome, now: Time) -> bool {
         if now.since(std::mem::replace(&mut self.last_wanted, now)) > MEMORY {
             self.tokens.earn(millionths(defaults::capacity()));
         }
-        self.tokens.try_spend(millionths(cost))
+        self.tokens.try_spend(cost(after), false)
+    }
+
+    /// Pays for a hedge, which leaves half of the bucket for retries.
+    pub(super) fn pays_for_hedge(&mut self) -> bool {
+        self.tokens.try_spend(cost(Outcome::Transient), true)
+    }
+
+    /// Takes back what a retry that was never sent has paid.
+    pub(super) fn refund(&mut self, after: Outcome) {
+        self.tokens.earn(cost(after));
     }
 
     pub(super) fn has_tokens(&self) -> bool {
@@ -66,4 +84,11 @@ impl Reserve {
     pub(super) fn is_full(&self) -> bool {
         self.tokens.level() >= defaults::capacity()
     }
+}
+
+fn cost(after: Outcome) -> u64 {
+    millionths(match after {
+        Outcome::TimedOut => defaults::timeout_cost(),
+        _ => defaults::retry_cost(),
+    })
 }

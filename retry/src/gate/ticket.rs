@@ -40,6 +40,8 @@ pub(crate) struct Ticket {
     pub(super) last: Option<Outcome>,
     /// The same, until the reserve has paid for the next.
     pub(super) unpaid: Option<Outcome>,
+    /// The same from then on, until the next is sent.
+    pub(super) paid: Option<Outcome>,
     /// Seconds spent in the line by earlier attempts.
     pub(super) waited: f32,
     /// While the call is held. It is never touched under the lock.

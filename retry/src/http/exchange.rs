@@ -44,7 +44,7 @@ pub(crate) fn rewind<T, E>(
     error: impl FnOnce(io::Error) -> E,
 ) -> bool {
     let rewound = stream.is_none_or(Recording::rewind);
-    if rewound && let Some(Ok(status)) = failure.status.map(StatusCode::from_u16) {
+    if rewound && let Some(Ok(status)) = failure.status.http.map(StatusCode::from_u16) {
         let discarded = io::Error::other(format!("the last response was {status}"));
         failure.result = Some(Err(error(discarded)));
     }

@@ -1,27 +1,82 @@
-//! Counters for the `metrics` facade.
+//! Counters and histograms for the `metrics` facade.
 
-use metrics::{Counter, counter, describe_counter};
+use std::sync::atomic::Ordering::Relaxed;
 
+use metrics::{Counter, Histogram, Unit, counter, describe_counter, describe_histogram, histogram};
+
+use super::gauges::Gauges;
 use super::{Event, EventKind};
 use crate::{Policy, StopReason};
 
 impl Policy {
-    /// Counts this policy's calls in the [`metrics`] facade, with `name` as the label `policy`.
+    /// Records this policy's calls in the [`metrics`] facade, with `name` as the label `policy`.
+    /// A policy that has no [name](Self::named) yet takes this one.
     ///
-    /// Call it once, after installing the recorder. Every series then exists, at zero.
+    /// Call it once, after installing the recorder. Every series then exists.
     ///
     /// | Counter | Counts |
     /// | --- | --- |
     /// | `stormbreak_calls_total` | calls begun |
     /// | `stormbreak_attempts_total` | attempts sent, first ones included |
-    /// | `stormbreak_retries_total` | attempts after a call's first |
+    /// | `stormbreak_retries_total` | attempts after a call's first, hedges included |
+    /// | `stormbreak_hedges_total` | attempts sent beside a slow one |
     /// | `stormbreak_holds_total` | attempts that the gate made wait |
     /// | `stormbreak_refusals_total` | calls ended by the budget or the gate, as `by` says |
     /// | `stormbreak_successes_total` | calls that succeeded |
     /// | `stormbreak_stops_total` | calls that failed, by [`reason`](StopReason::as_str) |
+    /// | `stormbreak_drops_total` | calls that their caller dropped |
+    ///
+    /// | Histogram | Times |
+    /// | --- | --- |
+    /// | `stormbreak_call_duration_seconds` | calls that succeeded or failed, waits included |
+    /// | `stormbreak_attempt_duration_seconds` | attempts that returned or were cut off |
+    /// | `stormbreak_wait_duration_seconds` | waits before retries |
+    ///
+    /// | Gauge | Of the policy and its hosts |
+    /// | --- | --- |
+    /// | `stormbreak_budget_tokens` | the fewest tokens left, or NaN if the budget has none |
+    /// | `stormbreak_gate_limit` | the lowest limit on attempts in flight, or NaN if none is set |
+    /// | `stormbreak_gate_waiting` | calls in the gates' lines |
+    /// | `stormbreak_gates_closed` | gates that are probing or refusing |
     pub fn record_metrics(&self, name: &str) {
-        let counters = Counters::register(name);
-        self.observe(move |event| counters.count(event));
+        self.shared.identity.name_once(name);
+        self.shared.observers.want_latencies.store(true, Relaxed);
+        let (counters, histograms) = (Counters::register(name), Histograms::register(name));
+        let gauges = Gauges::register(name, self);
+        self.observe(move |event| {
+            counters.count(event);
+            histograms.record(event);
+            gauges.follow(event);
+        });
+    }
+}
+
+struct Histograms {
+    calls: Histogram,
+    attempts: Histogram,
+    waits: Histogram,
+}
+
+impl Histograms {
+    fn register(policy: &str) -> Self {
+        let register = |name: &'static str, about: &'static str| {
+            describe_histogram!(name, Unit::Seconds, about);
+            histogram!(name, "policy" => policy.to_owned())
+        };
+        Self {
+            calls: register("stormbreak_call_duration_seconds", "Whole calls."),
+            attempts: register("stormbreak_attempt_duration_seconds", "Single attempts."),
+            waits: register("stormbreak_wait_duration_seconds", "Waits before retries."),
+        }
+    }
+
+    fn record(&self, event: &Event<'_>) {
+        match (event.kind, event.period.map(|(from, to)| to.since(from))) {
+            (EventKind::Finished { .. }, Some(took)) => self.calls.record(took),
+            (EventKind::AttemptEnded { .. }, Some(took)) => self.attempts.record(took),
+            (EventKind::Waiting { wait }, _) => self.waits.record(wait),
+            _ => {}
+        }
     }
 }
 
@@ -29,7 +84,9 @@ struct Counters {
     calls: Counter,
     attempts: Counter,
     retries: Counter,
+    hedges: Counter,
     holds: Counter,
+    drops: Counter,
     budget_refusals: Counter,
     gate_refusals: Counter,
     successes: Counter,
@@ -60,6 +117,8 @@ impl Counters {
             calls: register("stormbreak_calls_total", "Calls begun.", None),
             attempts: register("stormbreak_attempts_total", "Attempts sent.", None),
             retries: register("stormbreak_retries_total", "Retries sent.", None),
+            hedges: register("stormbreak_hedges_total", "Hedges sent.", None),
+            drops: register("stormbreak_drops_total", "Calls dropped.", None),
             holds: register("stormbreak_holds_total", "Attempts held at the gate.", None),
             budget_refusals: refusals("budget"),
             gate_refusals: refusals("gate"),
@@ -80,7 +139,11 @@ impl Counters {
             }
             EventKind::Finished { stop: None } => self.successes.increment(1),
             EventKind::Finished { stop: Some(reason) } => self.count_stop(reason),
-            EventKind::AttemptEnded { .. } | EventKind::Waiting { .. } => {}
+            EventKind::Hedged => self.hedges.increment(1),
+            EventKind::Dropped => self.drops.increment(1),
+            EventKind::AttemptEnded { .. }
+            | EventKind::AttemptCancelled
+            | EventKind::Waiting { .. } => {}
         }
     }
 

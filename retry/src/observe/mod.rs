@@ -1,5 +1,7 @@
 //! Telling the outside what calls do.
 
+#[cfg(feature = "metrics-025")]
+mod gauges;
 #[cfg(feature = "tracing")]
 pub(crate) mod log;
 #[cfg(feature = "metrics-025")]
@@ -7,8 +9,11 @@ mod metrics;
 
 use std::iter;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use crate::time::Time;
 use crate::{StopReason, Verdict};
 
 /// Something that happened to a call. See [`Policy::observe`](crate::Policy::observe).
@@ -18,7 +23,11 @@ use crate::{StopReason, Verdict};
 pub struct Event<'a> {
     pub(crate) kind: EventKind,
     pub(crate) attempt: u32,
+    pub(crate) policy: Option<&'a str>,
     pub(crate) destination: Option<&'a str>,
+    /// When the attempt or call that it ends began and ended, if an observer wants latencies.
+    #[cfg_attr(not(feature = "metrics-025"), allow(dead_code))]
+    pub(crate) period: Option<(Time, Time)>,
 }
 
 impl Event<'_> {
@@ -27,9 +36,15 @@ impl Event<'_> {
         self.kind
     }
 
-    /// The number of the call's latest attempt: 1 for the first, and 0 before it.
+    /// The number of the attempt that has ended or was cancelled, and otherwise of the call's
+    /// latest: 1 for the first, and 0 before it.
     pub fn attempt(&self) -> u32 {
         self.attempt
+    }
+
+    /// The policy's [name](crate::Policy::named), if it has one.
+    pub fn policy(&self) -> Option<&str> {
+        self.policy
     }
 
     /// The `host` or `host:port`, where an HTTP adapter keeps state for each.
@@ -55,41 +70,67 @@ pub enum EventKind {
         verdict: Verdict,
         /// The HTTP status, if there was a response.
         status: Option<u16>,
+        /// The `grpc-status`, if the response had one.
+        grpc_status: Option<u8>,
     },
-    /// A retry was granted, and the wait before it began.
+    /// The wait before a retry began, or one for the budget after throttling.
     #[non_exhaustive]
     Waiting {
         /// The backoff, or the longer wait that the server asked for.
         wait: Duration,
     },
-    /// The call ended. One that is dropped first never reports this.
+    /// The call ended. One that is dropped first reports [`Dropped`](Self::Dropped) instead.
     #[non_exhaustive]
     Finished {
         /// Why it failed, or `None` if it succeeded.
         stop: Option<StopReason>,
     },
+    /// The attempt that has just started is a hedge.
+    Hedged,
+    /// An attempt was dropped, because another of its call succeeded.
+    AttemptCancelled,
+    /// The caller dropped the call before it ended, and any attempts in flight with it.
+    Dropped,
+}
+
+/// What a response said of itself.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Status {
+    pub(crate) http: Option<u16>,
+    pub(crate) grpc: Option<u8>,
 }
 
 type Observer = Box<dyn Fn(&Event<'_>) + Send + Sync>;
 
-/// A list that only grows, so that calls read it without a lock.
 #[derive(Default)]
-pub(crate) struct Observers(OnceLock<Box<(Observer, Self)>>);
+pub(crate) struct Observers {
+    list: List,
+    /// Reading the clock costs more than the rest of a call, so it is left out until then.
+    want_latencies: AtomicBool,
+}
+
+/// It only grows, so that calls read it without a lock.
+#[derive(Default)]
+struct List(OnceLock<Box<(Observer, Self)>>);
 
 impl Observers {
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
-        self.0.get().is_none()
+        self.list.0.get().is_none()
+    }
+
+    pub(crate) fn want_latencies(&self) -> bool {
+        self.want_latencies.load(Relaxed)
     }
 
     pub(crate) fn notify(&self, event: &Event<'_>) {
-        for node in iter::successors(self.0.get(), |node| node.1.0.get()) {
+        for node in iter::successors(self.list.0.get(), |node| node.1.0.get()) {
             (node.0)(event);
         }
     }
 
     pub(crate) fn push(&self, observer: Observer) {
-        let (mut tail, mut node) = (self, Box::new((observer, Self::default())));
+        let (mut tail, mut node) = (&self.list, Box::new((observer, List::default())));
         while let Err(refused) = tail.0.set(node) {
             (tail, node) = (&tail.0.wait().1, refused);
         }

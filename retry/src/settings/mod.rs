@@ -6,7 +6,7 @@ use std::time::Duration;
 
 #[cfg(feature = "serde")]
 use crate::spelling::duration;
-use crate::{BackoffKind, Budget, Gate, Mode};
+use crate::{BackoffKind, Budget, Gate, Hedge, Mode};
 
 /// A description of a policy, in which every key is optional.
 ///
@@ -81,6 +81,8 @@ pub struct Settings {
     budget: Option<Budget>,
     #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
     gate: Option<Gate>,
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
+    hedge: Option<Hedge>,
 }
 
 /// The formula for the wait before a retry.
@@ -101,7 +103,7 @@ impl Settings {
         Self::default()
     }
 
-    /// The preset that supplies the backoff, the budget and the gate.
+    /// The preset that supplies the backoff, the budget, the gate and any hedging.
     pub fn mode(mut self, mode: Mode) -> Self {
         self.mode = Some(mode);
         self
@@ -167,9 +169,15 @@ impl Settings {
         self
     }
 
+    /// Replaces the mode's hedging.
+    pub fn hedge(mut self, hedge: Hedge) -> Self {
+        self.hedge = Some(hedge);
+        self
+    }
+
     /// These settings, with each key that `later` sets replaced.
     ///
-    /// A `mode` in `later` brings its own backoff, budget and gate, so it replaces those too.
+    /// A `mode` in `later` brings its own backoff, budget, gate and hedging, so it replaces those.
     pub fn overlay(&self, later: &Self) -> Self {
         let parts = if later.mode.is_some() { later } else { self };
         Self {
@@ -184,6 +192,7 @@ impl Settings {
             backoff: later.backoff.or(parts.backoff),
             budget: later.budget.clone().or_else(|| parts.budget.clone()),
             gate: later.gate.clone().or_else(|| parts.gate.clone()),
+            hedge: later.hedge.clone().or_else(|| parts.hedge.clone()),
         }
     }
 }

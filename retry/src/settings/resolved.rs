@@ -6,7 +6,8 @@ use super::{BackoffSettings, Settings};
 use crate::backoff::Schedule;
 use crate::budget::BudgetRule;
 use crate::gate::GateRule;
-use crate::{BackoffKind, Budget, Gate, Mode, SettingsError};
+use crate::hedge::HedgeAfter;
+use crate::{BackoffKind, Budget, Gate, Hedge, Mode, SettingsError};
 
 /// Settings with every key filled in. Each field is the key of the same name in [`Settings`].
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,6 +24,7 @@ pub struct Resolved {
     pub backoff: BackoffKind,
     pub budget: BudgetRule,
     pub gate: GateRule,
+    pub hedge: HedgeAfter,
 }
 
 impl Resolved {
@@ -48,6 +50,7 @@ impl Resolved {
                 .map_or(mode.backoff(), |backoff| backoff.kind),
             budget: settings.budget.as_ref().unwrap_or(&mode.budget()).rule,
             gate: settings.gate.as_ref().unwrap_or(&mode.gate()).rule,
+            hedge: settings.hedge.as_ref().unwrap_or(&mode.hedge()).after,
         }
     }
 
@@ -69,6 +72,7 @@ impl Resolved {
             }
         }
         self.budget.check()?;
+        self.hedge.check()?;
         self.gate.check()
     }
 
@@ -91,8 +95,10 @@ impl Resolved {
         timed_out.into_iter().chain(self.deadline).min()
     }
 
-    /// The same values as settings, with every key set.
+    /// The same values as settings, with every key set but a `hedge` that would say nothing.
     pub fn settings(&self) -> Settings {
+        let hedge = Hedge { after: self.hedge };
+        let is_silent = hedge == Hedge::none() && hedge == self.mode.hedge();
         Settings {
             mode: Some(self.mode),
             max_attempts: Some(self.max_attempts),
@@ -105,6 +111,7 @@ impl Resolved {
             backoff: Some(BackoffSettings { kind: self.backoff }),
             budget: Some(Budget { rule: self.budget }),
             gate: Some(Gate { rule: self.gate }),
+            hedge: (!is_silent).then_some(hedge),
         }
     }
 

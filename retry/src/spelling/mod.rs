@@ -1,5 +1,5 @@
 //! How values are spelled in files.
 
 pub mod duration;
-mod scalar;
+pub(crate) mod scalar;
 pub mod share;

@@ -4,11 +4,11 @@ use std::fmt;
 
 use serde::de::{Error, Unexpected, Visitor};
 
-pub(super) struct Scalar<T> {
-    pub(super) expecting: &'static str,
+pub(crate) struct Scalar<T> {
+    pub(crate) expecting: &'static str,
     /// The text that null stands for, if any.
-    pub(super) null: Option<&'static str>,
-    pub(super) parse: fn(&str) -> Result<T, String>,
+    pub(crate) null: Option<&'static str>,
+    pub(crate) parse: fn(&str) -> Result<T, String>,
 }
 
 impl<T> Visitor<'_> for Scalar<T> {

@@ -233,6 +233,10 @@ where
         self.service.release();
     }
 
+    fn can_hedge(&mut self) -> bool {
+        !self.service.is_broken()
+    }
+
     #[inline]
     fn judge(
         &mut self,

@@ -59,7 +59,7 @@ impl<S: Clone> Handle<S> {
 
     /// Dropping a service is the only way to give back what `poll_ready` reserved.
     pub(super) fn release(&mut self) {
-        if self.state != Readiness::Idle {
+        if matches!(self.state, Readiness::Pending | Readiness::Ready) {
             self.service = self.service.clone();
             self.state = Readiness::Idle;
         }

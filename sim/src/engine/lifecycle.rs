@@ -190,6 +190,7 @@ impl<S: Sink> Simulation<S> {
         self.sink.record(event);
         self.steering.record(event);
         match next {
+            Next::Pending => {}
             Next::Done => self.end_call(slot, None),
             Next::Stop(reason) => self.end_call(slot, Some(reason)),
             Next::Retry { at } => {

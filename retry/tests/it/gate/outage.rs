@@ -114,12 +114,24 @@ async fn a_route_that_is_not_called_again_stops_showing_as_down() {
 #[tokio::test(start_paused = true)]
 async fn a_retry_that_the_reserve_cannot_pay_for_is_refused_without_a_wait() {
     let policy = adaptive().build().unwrap();
-    let throttled = || after(ms(5), Verdict::throttled().retry_after(secs(3)));
+    let fail = || after(ms(5), Verdict::transient());
+    // Each success clears the evidence of an outage, and earns a tenth of what the failure costs.
     for _ in 0..150 {
-        start(&policy, Overrides::new().endpoint("tenant"), throttled);
-        sleep(secs(1)).await;
+        start(&policy, Overrides::new(), fail)
+            .await
+            .unwrap()
+            .unwrap_err();
+        let succeed = || after(ms(5), Verdict::success());
+        start(&policy, Overrides::new(), succeed)
+            .await
+            .unwrap()
+            .unwrap();
     }
-    let (ended, took) = timed(start(&policy, Overrides::new(), throttled)).await;
+    start(&policy, Overrides::new(), fail)
+        .await
+        .unwrap()
+        .unwrap_err();
+    let (ended, took) = timed(start(&policy, Overrides::new(), fail)).await;
     let reason = ended.unwrap().unwrap_err().reason();
     assert_eq!((reason, took), (StopReason::BudgetExhausted, ms(5)));
 }

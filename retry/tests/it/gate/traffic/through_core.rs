@@ -174,13 +174,16 @@ impl Engine<'_> {
     /// Gives when the call is next due, unless it has ended. So does `finish`.
     fn ask(&mut self, index: usize, running: &mut Running) -> Option<Time> {
         let (now, elapsed) = (self.now, self.elapsed());
+        let was_deferred = running.call.is_deferred();
         match running.call.next(&mut || now, || &running.waker) {
             Step::Hold { until } => {
-                running.held_since.get_or_insert(elapsed);
+                if running.call.is_in_line() {
+                    running.held_since.get_or_insert(elapsed);
+                }
                 Some(until)
             }
             Step::Stop(reason) => {
-                if reason != StopReason::Deadline {
+                if reason != StopReason::Deadline && !was_deferred {
                     running.held_since.get_or_insert(elapsed);
                 }
                 self.end_hold(index, running);
@@ -215,7 +218,7 @@ impl Engine<'_> {
         self.trace.slowest = self.trace.slowest.max(at - sent);
         match call.finish(attempt, verdict, &mut || now) {
             Next::Retry { at } => Some(at),
-            Next::Done | Next::Stop(_) => None,
+            Next::Done | Next::Pending | Next::Stop(_) => None,
         }
     }
 

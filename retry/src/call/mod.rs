@@ -1,16 +1,20 @@
 //! The one place that decides on retries. It does no I/O and reads no clock of its own.
 
+mod hedging;
+mod retry;
+
 use std::borrow::Borrow;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
 use std::time::Duration;
 
+use self::hedging::Hedging;
+use self::retry::Deferral;
 use crate::attempt::Attempt;
 use crate::backoff::Waits;
-use crate::budget::Permit;
-use crate::gate::{Admission, Flight, Inside, PlannedRetry, Request, Ticket};
+use crate::budget::{Payment, Permit};
+use crate::gate::{Admission, Flight, Inside, Request, Ticket};
 use crate::policy::{NO_LIMIT, Shared};
-use crate::settings::resolved::Resolved;
 use crate::time::{Time, nanos};
 use crate::verdict::Outcome;
 use crate::{Policy, StopReason, Verdict};
@@ -49,8 +53,10 @@ pub enum Step<P: Borrow<Policy>> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub enum Next {
-    /// The call has succeeded.
+    /// The call has succeeded. Drop its other attempts.
     Done,
+    /// Another of its attempts is still in flight.
+    Pending,
     /// Wait, then call [`Call::next`].
     Retry {
         /// When the wait ends.
@@ -73,10 +79,14 @@ pub struct Call<P: Borrow<Policy>> {
     attempts: u32,
     deadline: Option<Time>,
     waits: Waits,
-    /// The tokens that the last retry cost, which a success refunds.
-    paid: Option<u64>,
+    /// What the last retry cost, which a success refunds.
+    paid: Payment,
+    /// Whether that retry has yet to be sent, so that the call's end refunds it.
+    is_unsent: bool,
     permit: Permit,
     ticket: Ticket,
+    hedging: Hedging,
+    deferral: Option<Box<Deferral>>,
 }
 
 impl<P: Borrow<Policy> + Clone> Call<P> {
@@ -89,27 +99,19 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
             attempts: 0,
             deadline: None,
             waits: Waits::new(options.seed),
-            paid: None,
+            paid: Payment::Nothing,
+            is_unsent: false,
             permit: Permit::default(),
             ticket: Ticket::default(),
+            hedging: Hedging::NONE,
+            deferral: None,
         }
-    }
-
-    #[inline]
-    pub(crate) fn handle(&self) -> &P {
-        &self.policy
     }
 
     #[inline]
     pub(crate) fn set_options(&mut self, options: CallOptions) {
         self.options = options;
         self.waits = Waits::new(options.seed);
-    }
-
-    /// Attempts sent so far.
-    #[inline]
-    pub fn attempts(&self) -> u32 {
-        self.attempts
     }
 
     /// Asks to send an attempt. `waker` is called only if the attempt is held.
@@ -120,6 +122,11 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         waker: impl FnOnce() -> &'w Waker,
     ) -> Step<P> {
         let mut now = at_most_once(clock);
+        if self.deferral.is_some()
+            && let Some(step) = self.resume(now())
+        {
+            return step;
+        }
         let shared = &*self.policy.borrow().shared;
         let deadline = *self.deadline.get_or_insert_with(|| {
             after(
@@ -156,22 +163,40 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
                 }
             }
         }
+        self.is_unsent = false;
+        let hedges = shared.hedge.is_on();
+        let attempt = self.launch(flight, deadline, &mut now);
+        if hedges {
+            self.lead(now());
+        }
+        Step::Send(attempt)
+    }
+
+    /// An attempt that budget and gate have granted.
+    #[inline]
+    fn launch(
+        &mut self,
+        flight: Option<Flight>,
+        deadline: Time,
+        now: &mut impl FnMut() -> Time,
+    ) -> Attempt<P> {
+        let shared = &*self.policy.borrow().shared;
         shared
             .budget
-            .attempt_started(&mut self.permit, self.attempts == 0, &mut now);
+            .attempt_started(&mut self.permit, self.attempts == 0, now);
         self.attempts = self.attempts.saturating_add(1);
         let timeout = self
             .options
             .attempt_timeout
             .map_or_else(|| shared.attempt_timeout.load(Relaxed), nanos);
-        let cutoff = deadline.min(after(timeout, &mut now));
-        Step::Send(Attempt {
+        let cutoff = deadline.min(after(timeout, now));
+        Attempt {
             number: self.attempts,
             cutoff,
             lender: (flight.is_some() || self.permit.is_held()).then(|| self.policy.clone()),
             permit: std::mem::take(&mut self.permit),
             flight,
-        })
+        }
     }
 
     /// Call this around whatever runs `attempt`, so that a call made inside it cannot wait for it.
@@ -213,94 +238,23 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
                         now(),
                     )
                 };
-                (shared.gate).attempt_ended(flight, &mut self.ticket, verdict, ending);
+                // A failure that another attempt may yet make good is not the call's last word.
+                let ticket = match self.hedging.others > 0 && !verdict.is_success() {
+                    true => &mut Ticket::default(),
+                    false => &mut self.ticket,
+                };
+                (shared.gate).attempt_ended(flight, ticket, verdict, ending);
             }
             attempt.lender = None;
         }
-        match verdict.outcome {
-            Outcome::Success => {
-                shared.budget.succeeded(self.paid);
-                Next::Done
-            }
-            Outcome::Permanent => Next::Stop(StopReason::NotRetryable),
-            _ => self
-                .plan_retry(verdict, now())
-                .map_or_else(Next::Stop, |at| Next::Retry { at }),
+        if verdict.outcome != Outcome::Success {
+            return self.failed(verdict, now());
         }
-    }
-
-    /// The budget and the gate's reserve are asked last, so that they pay for no retry that a limit
-    /// would stop.
-    #[inline(never)]
-    fn plan_retry(&mut self, verdict: Verdict, now: Time) -> Result<Time, StopReason> {
-        let mut settings = self.policy.borrow().resolved();
-        settings.max_attempts = self.options.max_attempts.unwrap_or(settings.max_attempts);
-        let open = self.policy.borrow().shared.budget.failed(&settings.budget);
-        let time_left = self.deadline.unwrap_or(Time::NEVER).since(now);
-        if time_left.is_zero() {
-            return Err(StopReason::Deadline);
+        shared.budget.succeeded(self.paid);
+        if self.hedging.is_on() {
+            self.time_lead(now());
         }
-        if !verdict.repeatable {
-            return Err(StopReason::NotRepeatable);
-        }
-        if self.attempts >= settings.attempt_limit() {
-            return Err(StopReason::AttemptsExhausted);
-        }
-        let wait = self.choose_wait(&settings, verdict.retry_after, time_left)?;
-        let budget = &self.policy.borrow().shared.budget;
-        // A call has one retry pending at most, however many of its attempts have failed.
-        budget.release(&mut self.permit);
-        if !budget.try_retry(
-            &settings.budget,
-            &mut self.permit,
-            &mut self.paid,
-            verdict.outcome,
-            open,
-            || now,
-        ) {
-            return Err(StopReason::BudgetExhausted);
-        }
-        let gate = &self.policy.borrow().shared.gate;
-        if !gate.grants_retry(&mut self.ticket, now) {
-            budget.count_refusal();
-            return Err(StopReason::BudgetExhausted);
-        }
-        Ok(now + wait)
-    }
-
-    fn choose_wait(
-        &mut self,
-        settings: &Resolved,
-        asked: Option<Duration>,
-        time_left: Duration,
-    ) -> Result<Duration, StopReason> {
-        let mut wait = self.waits.before(self.attempts, &settings.schedule());
-        let shared = &*self.policy.borrow().shared;
-        if shared.gate.is_on() {
-            let request = request(shared, &self.options, Time::NEVER, self.attempts);
-            wait = shared.gate.retry_wait(
-                &self.ticket,
-                &PlannedRetry {
-                    wait,
-                    top: Duration::from_nanos(settings.schedule().top(self.attempts)),
-                    cap: settings.cap,
-                    attempts_left: settings.max_attempts - self.attempts,
-                    time_left,
-                    allowance: request.allowance,
-                    draw: self.waits.peek_fraction(),
-                },
-            );
-        }
-        if let Some(asked) = asked {
-            if asked > settings.max_retry_after || asked >= time_left {
-                return Err(StopReason::RetryAfterTooLong);
-            }
-            wait = wait.max(self.waits.spread_above(asked, (time_left - asked) / 2));
-        }
-        if wait >= time_left {
-            return Err(StopReason::Deadline);
-        }
-        Ok(wait)
+        Next::Done
     }
 
     fn stop(&mut self, reason: StopReason) -> Step<P> {
@@ -311,16 +265,40 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
 
 impl<P: Borrow<Policy>> Call<P> {
     #[inline]
-    fn holds(&self) -> bool {
-        self.permit.is_held() || self.ticket.is_active()
+    pub(crate) fn handle(&self) -> &P {
+        &self.policy
     }
 
+    /// Attempts sent so far.
+    #[inline]
+    pub fn attempts(&self) -> u32 {
+        self.attempts
+    }
+
+    #[inline]
+    fn holds(&self) -> bool {
+        self.is_unsent || self.ticket.is_active() || self.deferral.is_some()
+    }
+
+    /// Gives back all that was granted to an attempt that will not be sent.
     #[cold]
-    fn release(&mut self) {
+    pub(crate) fn release(&mut self) {
+        self.refund();
         let shared = &*self.policy.borrow().shared;
-        shared.budget.release(&mut self.permit);
+        if self.deferral.take().is_some_and(|it| it.has_place) {
+            shared.budget.end_deferral();
+        }
         if self.ticket.is_active() {
             shared.gate.abandon(&mut self.ticket);
+        }
+    }
+
+    fn refund(&mut self) {
+        let shared = &*self.policy.borrow().shared;
+        if std::mem::take(&mut self.is_unsent) {
+            shared.budget.release(&mut self.permit);
+            shared.budget.refund(std::mem::take(&mut self.paid));
+            shared.gate.refund(&mut self.ticket);
         }
     }
 }

@@ -1,0 +1,189 @@
+//! What follows a failure: whether the call is retried, and when.
+//!
+//! A throttled call whose retry the budget refuses does not fail at once, or a caller that calls
+//! again would send more under an empty budget than under a full one. It is *deferred*: it waits as
+//! it would have, sits that round out, and asks again. So it takes no longer than its retries would
+//! have, and a batch drains at the pace at which the server's successes refill the budget.
+
+use std::borrow::Borrow;
+use std::time::Duration;
+
+use super::{Call, Next, Step, request};
+use crate::budget::Purchase;
+use crate::gate::PlannedRetry;
+use crate::settings::resolved::Resolved;
+use crate::time::Time;
+use crate::verdict::Outcome;
+use crate::{Policy, StopReason, Verdict};
+
+#[derive(Debug)]
+pub(super) struct Deferral {
+    /// The failure that is to be retried.
+    verdict: Verdict,
+    /// When the present wait ends.
+    until: Time,
+    /// No round is sat out that would end after this.
+    limit: Time,
+    /// Rounds sat out so far, each in place of an attempt.
+    rounds: u32,
+    /// Whether it still waits for the budget, and so has one of the budget's places.
+    pub(super) has_place: bool,
+}
+
+impl<P: Borrow<Policy> + Clone> Call<P> {
+    /// Whether the wait that was just begun is for the budget, so that no retry may follow it.
+    pub fn is_deferred(&self) -> bool {
+        self.deferral.as_ref().is_some_and(|it| it.has_place)
+    }
+
+    /// Whether a [`Step::Hold`] is a wait in the gate's line.
+    pub fn is_in_line(&self) -> bool {
+        self.ticket.is_active()
+    }
+
+    /// The policy's settings, with this call's attempt limit.
+    pub(super) fn settings(&self) -> Resolved {
+        let mut settings = self.policy.borrow().resolved();
+        settings.max_attempts = self.options.max_attempts.unwrap_or(settings.max_attempts);
+        settings
+    }
+
+    /// What counts toward the attempt limit.
+    pub(super) fn rounds(&self) -> u32 {
+        (self.attempts).saturating_add(self.deferral.as_ref().map_or(0, |it| it.rounds))
+    }
+
+    #[inline(never)]
+    pub(super) fn failed(&mut self, verdict: Verdict, now: Time) -> Next {
+        let settings = self.settings();
+        let budget = &self.policy.borrow().shared.budget;
+        let is_permanent = verdict.outcome == Outcome::Permanent;
+        let is_open = !is_permanent && budget.failed(&settings.budget);
+        match self.join_failure(verdict, now) {
+            None => Next::Pending,
+            Some(_) if is_permanent => Next::Stop(StopReason::NotRetryable),
+            Some(verdict) => (self.plan_retry(&settings, verdict, is_open, now))
+                .map_or_else(Next::Stop, |at| Next::Retry { at }),
+        }
+    }
+
+    /// The step of a call that was deferred, unless its retry may now be sent.
+    #[cold]
+    pub(super) fn resume(&mut self, now: Time) -> Option<Step<P>> {
+        let deferral = self.deferral.as_mut()?;
+        let (verdict, until) = (deferral.verdict, deferral.until);
+        if now < until {
+            return Some(Step::Hold { until });
+        }
+        if !deferral.has_place {
+            return None;
+        }
+        deferral.rounds += 1;
+        let settings = self.settings();
+        let is_open = self.policy.borrow().shared.budget.is_open(&settings.budget);
+        Some(match self.plan_retry(&settings, verdict, is_open, now) {
+            Ok(until) => Step::Hold { until },
+            Err(_) => self.stop(StopReason::BudgetExhausted),
+        })
+    }
+
+    /// The budget and the gate's reserve are asked last, so that they pay for no retry that a limit
+    /// would stop.
+    fn plan_retry(
+        &mut self,
+        settings: &Resolved,
+        verdict: Verdict,
+        is_open: bool,
+        now: Time,
+    ) -> Result<Time, StopReason> {
+        let time_left = self.deadline.unwrap_or(Time::NEVER).since(now);
+        if time_left.is_zero() {
+            return Err(StopReason::Deadline);
+        }
+        if !verdict.repeatable {
+            return Err(StopReason::NotRepeatable);
+        }
+        if self.rounds() >= settings.attempt_limit() {
+            return Err(StopReason::AttemptsExhausted);
+        }
+        let until = now + self.choose_wait(settings, verdict.retry_after, time_left)?;
+        let is_paid = is_open && self.pay(settings, verdict.outcome, now);
+        let was_deferred = self.is_deferred();
+        let budget = &self.policy.borrow().shared.budget;
+        if !is_paid && !was_deferred {
+            budget.count_refusal();
+            if verdict.outcome != Outcome::Throttled || until == now || !budget.try_defer() {
+                return Err(StopReason::BudgetExhausted);
+            }
+            let rounds = self.deferral.as_ref().map_or(0, |it| it.rounds);
+            self.deferral = Some(Box::new(Deferral {
+                verdict,
+                until,
+                limit: now + settings.max_retry_after,
+                rounds,
+                has_place: true,
+            }));
+        } else if let Some(deferral) = self.deferral.as_mut().filter(|_| was_deferred) {
+            if is_paid {
+                deferral.has_place = false;
+                budget.end_deferral();
+            } else if until > deferral.limit || until == now {
+                return Err(StopReason::BudgetExhausted);
+            }
+            deferral.until = until;
+        }
+        Ok(until)
+    }
+
+    fn pay(&mut self, settings: &Resolved, after: Outcome, now: Time) -> bool {
+        // A call has one retry pending at most, however many of its attempts have failed.
+        self.refund();
+        let shared = &*self.policy.borrow().shared;
+        let retry = Purchase::Retry(after);
+        let Some(paid) = (shared.budget).buy(&settings.budget, retry, &mut self.permit, || now)
+        else {
+            return false;
+        };
+        (self.paid, self.is_unsent) = (paid, true);
+        if !shared.gate.grants_retry(&mut self.ticket, now) {
+            self.refund();
+        }
+        self.is_unsent
+    }
+
+    fn choose_wait(
+        &mut self,
+        settings: &Resolved,
+        asked: Option<Duration>,
+        time_left: Duration,
+    ) -> Result<Duration, StopReason> {
+        let (shared, round) = (&*self.policy.borrow().shared, self.rounds());
+        self.waits.seed_with(|| shared.identity.next_seed());
+        let mut wait = self.waits.before(round, &settings.schedule());
+        if shared.gate.is_on() {
+            let request = request(shared, &self.options, Time::NEVER, self.attempts);
+            wait = shared.gate.retry_wait(
+                &self.ticket,
+                &PlannedRetry {
+                    wait,
+                    top: Duration::from_nanos(settings.schedule().top(round)),
+                    cap: settings.cap,
+                    attempts_left: settings.max_attempts - round,
+                    time_left,
+                    allowance: request.allowance,
+                    draw: self.waits.peek_fraction(),
+                },
+            );
+        }
+        if let Some(asked) = asked {
+            if asked > settings.max_retry_after || asked >= time_left {
+                return Err(StopReason::RetryAfterTooLong);
+            }
+            wait = wait.max(self.waits.spread_above(asked, (time_left - asked) / 2));
+        }
+        if wait >= time_left {
+            return Err(StopReason::Deadline);
+        }
+        Ok(wait)
+    }
+}
