@@ -7,7 +7,7 @@ pub use crate::call::{Call, CallOptions, Next, Step};
 pub use crate::gate::GateRule;
 pub use crate::hedge::HedgeAfter;
 pub use crate::settings::resolved::Resolved;
-pub use crate::spelling::{duration, share};
+pub use crate::spelling::{duration, foreign, share};
 pub use crate::time::Time;
 use crate::{Policy, Settings, SettingsError};
 

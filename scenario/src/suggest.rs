@@ -1,5 +1,7 @@
 //! What the user probably meant.
 
+use stormbreak::unstable::foreign::ForeignKey;
+
 /// The known word nearest to `typed`, if it is near enough to be a slip.
 pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     const LONGEST_SLIP: usize = 100;
@@ -29,5 +31,31 @@ pub fn did_you_mean<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -
     match nearest(typed, known) {
         Some(word) => format!("did you mean `{word}`? The choices are {choices}"),
         None => format!("the choices are {choices}"),
+    }
+}
+
+/// The end of an error message about an unknown key, which may be another library's or a slip.
+pub(crate) fn instead_of_key(key: &str, value: &str, known: &[&str]) -> String {
+    // A slip in the commonest of their words would otherwise be taken for `max_retry_after`.
+    let meant = || nearest(key, known.iter().copied().chain(["max_retries"]));
+    let slip = || ForeignKey::find(meant().filter(|word| !known.contains(word))?, known);
+    if let Some(foreign) = ForeignKey::find(key, known).or_else(slip) {
+        return foreign.advice(value);
+    }
+    // Other libraries nest their keys otherwise. Beside `policy`, a `delay` is no backoff.
+    let (place, keys_there): (_, &[_]) = match known {
+        ["kind"] => (
+            "beside `backoff`",
+            &["max_attempts", "base", "factor", "cap"],
+        ),
+        _ if known.contains(&"policy") => (
+            "under `policy`",
+            &["max_attempts", "attempt_timeout", "deadline"],
+        ),
+        _ => ("", &[]),
+    };
+    match ForeignKey::find(key, keys_there) {
+        Some(foreign) => format!("it belongs {place}; {}", foreign.advice(value)),
+        None => did_you_mean(key, known.iter().copied()),
     }
 }

@@ -1,5 +1,7 @@
-//! How values are spelled in files.
+//! How keys and values are spelled in files.
 
 pub mod duration;
+#[cfg(feature = "unstable")]
+pub mod foreign;
 pub(crate) mod scalar;
 pub mod share;

@@ -7,10 +7,11 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::reword::reword;
-use super::{set, yaml};
+use super::reword::{reword, unknown_key};
+use super::{names, set, yaml};
 use crate::error::InputError;
-use crate::key_path::KeyPath;
+use crate::key_path::{KeyPath, Segment};
+use crate::suggest::instead_of_key;
 use crate::{bounds, encoding};
 
 /// Reads a file in any encoding that [`encoding`] knows.
@@ -67,14 +68,26 @@ impl<'a> Document<'a> {
     pub(super) fn read<T: DeserializeOwned>(&self) -> Result<T, InputError> {
         serde_path_to_error::deserialize(&self.root).map_err(|error| {
             let message = error.inner().to_string();
-            let (message, unknown_key) = reword(&message);
-            let path = KeyPath::from(error.path());
+            let mut path = KeyPath::from(error.path());
+            let Some((key, known)) = unknown_key(&message) else {
+                return self.error(&path, &reword(&message));
+            };
             // Inside a tagged enum, serde's path stops short of the unknown key.
-            match unknown_key.filter(|key| !path.to_string().ends_with(key)) {
-                Some(key) => self.error(&path.key(key), &message),
-                None => self.error(&path, &message),
+            if !path.to_string().ends_with(key) {
+                path = path.key(key);
             }
+            let hint = instead_of_key(key, &self.text_at(&path), &known);
+            self.error(&path, &format!("unknown key `{key}`; {hint}"))
         })
+    }
+
+    /// The number or string at `path`, or else nothing.
+    fn text_at(&self, path: &KeyPath) -> String {
+        let value = (path.0.iter()).fold(&self.root, |value, segment| match segment {
+            Segment::Key(key) => &value[key],
+            Segment::Index(index) => &value[index],
+        });
+        names::text(value).unwrap_or_default()
     }
 
     /// Blames the last `--set` that touched `path`, or else the file's line.

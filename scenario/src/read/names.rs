@@ -130,7 +130,7 @@ pub(super) fn is_position(key: &str, items: &[Value]) -> bool {
 }
 
 /// YAML reads `name: 2024` as a number.
-fn text(value: &Value) -> Option<String> {
+pub(super) fn text(value: &Value) -> Option<String> {
     match value {
         Value::String(text) => Some(text.clone()),
         Value::Number(number) => Some(number.to_string()),

@@ -23,17 +23,20 @@ const PLAIN_WORDS: [(&str, &str); 11] = [
     ("expected a boolean", "expected true or false"),
 ];
 
-/// Rewrites one of serde's messages for the user, and gives the unknown key if it is about one.
-pub(super) fn reword(message: &str) -> (String, Option<&str>) {
-    for (opening, noun) in [("unknown field `", "key"), ("unknown variant `", "value")] {
-        if let Some((typed, expected)) = message
-            .strip_prefix(opening)
-            .and_then(|rest| rest.rsplit_once("`, expected "))
-        {
-            let hint = did_you_mean(typed, expected.split('`').skip(1).step_by(2));
-            let key = (noun == "key").then_some(typed);
-            return (format!("unknown {noun} `{typed}`; {hint}"), key);
-        }
+/// The unknown key that one of serde's messages is about, and the keys that are known there.
+pub(super) fn unknown_key(message: &str) -> Option<(&str, Vec<&str>)> {
+    unknown("unknown field `", message)
+}
+
+fn unknown<'m>(opening: &str, message: &'m str) -> Option<(&'m str, Vec<&'m str>)> {
+    let (typed, expected) = message.strip_prefix(opening)?.rsplit_once("`, expected ")?;
+    Some((typed, expected.split('`').skip(1).step_by(2).collect()))
+}
+
+/// Rewrites any other of serde's messages for the user.
+pub(super) fn reword(message: &str) -> String {
+    if let Some((typed, known)) = unknown("unknown variant `", message) {
+        return format!("unknown value `{typed}`; {}", did_you_mean(typed, known));
     }
     let replace = |text: String, (from, to): &(&str, &str)| text.replacen(from, to, 1);
     let mut plain = PLAIN_WORDS.iter().fold(message.to_owned(), replace);
@@ -43,5 +46,5 @@ pub(super) fn reword(message: &str) -> (String, Option<&str>) {
     if quoted.is_some_and(|text| text.parse::<f64>().is_ok() || text.parse::<bool>().is_ok()) {
         plain += "; remove the quotes";
     }
-    (plain, None)
+    plain
 }

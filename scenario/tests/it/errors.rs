@@ -32,7 +32,7 @@ fn a_typo_gets_a_suggestion() {
         ("order: lifo", "order: fresh_first", 15, "did you mean `fresh-first`?"),
         ("times: 2", "time: 2", 26, "did you mean `times`?"),
         ("mode: immediate", "mode: imediate", 29, "did you mean `immediate`?"),
-        ("attempt_timeout", "timeout", 36, "did you mean `attempt_timeout`?"),
+        ("attempt_timeout", "attempt_time", 36, "did you mean `attempt_timeout`?"),
         ("No_Retry", "full-jiter", 39, "did you mean `full-jitter`?"),
         ("percent: 10", "precent: 10", 44, "did you mean `percent`?"),
     ]);

@@ -4,6 +4,7 @@ mod arrivals;
 mod backend;
 mod builtin;
 mod errors;
+mod foreign;
 mod format;
 mod lanes;
 mod services;
