@@ -31,6 +31,8 @@ pub struct Error<E = Cause> {
     /// Made by a layer that left the retrying to one above it.
     pub(crate) delegated: bool,
     pub(crate) last: Option<E>,
+    /// What the deepest source of `last` says. Only a boxed error can be asked.
+    pub(crate) what_failed: Option<Box<str>>,
 }
 
 impl<E> Error<E> {
@@ -86,7 +88,7 @@ impl<E> Error<E> {
         })
     }
 
-    /// Boxes the last error.
+    /// Boxes the last error, after which this one also says what that was.
     ///
     /// `anyhow::Error` and `Box<dyn Error>` do not implement [`std::error::Error`], so neither
     /// does an `Error` that holds one. The boxed form does, which lets `?` take it.
@@ -103,7 +105,10 @@ impl<E> Error<E> {
     where
         E: Into<Box<dyn StdError + Send + Sync>>,
     {
-        self.map(|error| Cause(error.into()))
+        let mut boxed = self.map(|error| Cause(error.into()));
+        let root = (boxed.last.as_ref()).and_then(|cause| chain(&*cause.0).last());
+        boxed.what_failed = root.map(|root| root.to_string().into());
+        boxed
     }
 
     pub(crate) fn map<F>(mut self, change: impl FnOnce(E) -> F) -> Error<F> {
@@ -118,6 +123,7 @@ impl<E> Error<E> {
             timed_out: self.timed_out,
             delegated: self.delegated,
             last,
+            what_failed: None,
         }
     }
 }
@@ -148,6 +154,7 @@ impl Error {
             timed_out: false,
             delegated: true,
             last: Some(Cause(error.into())),
+            what_failed: None,
         }
     }
 }
@@ -166,7 +173,8 @@ impl<E> fmt::Display for Error<E> {
         let Self {
             attempts, reason, ..
         } = self;
-        write!(f, "{ended} after {attempts} attempt{plural}: {reason}")
+        write!(f, "{ended} after {attempts} attempt{plural}: {reason}")?;
+        (self.what_failed.iter()).try_for_each(|what| write!(f, "; last failure: {what}"))
     }
 }
 

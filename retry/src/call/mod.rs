@@ -1,5 +1,7 @@
 //! The one place that decides on retries. It does no I/O and reads no clock of its own.
 
+#[cfg(feature = "tonic-014")]
+mod detached;
 mod hedging;
 mod retry;
 

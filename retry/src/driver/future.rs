@@ -6,8 +6,10 @@ use std::task::{Context, Poll};
 
 use pin_project_lite::pin_project;
 
-use super::retrying::{Adapter, Retrying};
+use super::adapter::Adapter;
+use super::retrying::Retrying;
 use crate::call::CallOptions;
+use crate::observe::Status;
 use crate::{Error, Overrides, Policy, Verdict};
 
 impl Policy {
@@ -117,8 +119,9 @@ impl<P, T, E, C: FnMut(&Result<T, E>) -> Verdict> Adapter<P, T, E> for C {
     type Error = E;
 
     #[inline]
-    fn judge(&mut self, _: &P, result: &mut Option<Result<T, E>>) -> (Verdict, Option<u16>) {
-        (result.as_ref().map_or(Verdict::timed_out(), self), None)
+    fn judge(&mut self, _: &P, result: &mut Option<Result<T, E>>) -> (Verdict, Status) {
+        let verdict = result.as_ref().map_or(Verdict::timed_out(), self);
+        (verdict, Status::default())
     }
 
     fn can_hedge(&mut self) -> bool {

@@ -13,15 +13,15 @@ use crate::{Event, EventKind, Policy, StopReason, Verdict};
 pub(crate) struct Observed<P: Borrow<Policy>> {
     call: Call<P>,
     /// Known only if an observer wants latencies.
-    began: Time,
+    pub(super) began: Time,
     /// From its first event until its last.
-    is_open: bool,
+    pub(super) is_open: bool,
 }
 
 /// An attempt that has been reported as sent.
 pub(crate) struct Running<P: Borrow<Policy>> {
     pub(crate) attempt: Attempt<P>,
-    sent: Time,
+    pub(super) sent: Time,
     /// Boxed, since it is seldom there and every call's future would carry it.
     #[cfg(feature = "tracing")]
     span: Option<Box<tracing::Span>>,

@@ -173,6 +173,7 @@ impl<P: Borrow<Policy> + Clone, E> Progress<P, E> {
             timed_out: self.timed_out,
             delegated: false,
             last: self.last.take(),
+            what_failed: None,
         }
     }
 

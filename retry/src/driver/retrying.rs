@@ -7,55 +7,16 @@ use std::task::{Context, Poll, ready};
 use pin_project_lite::pin_project;
 use tokio::time::Sleep;
 
+use super::adapter::{Adapter, Sending};
 use super::clock::{sleep_until, tokio_now};
+#[cfg(feature = "tonic-014")]
+use super::late::LateVerdict;
 use super::observed::Running;
 use super::progress::{Failure, Progress, Sequel};
 use super::race::{Race, Turn};
 use crate::call::{CallOptions, Step};
-use crate::observe::Status;
 use crate::time::Time;
-use crate::{Error, Policy, StopReason, Verdict};
-
-/// What a protocol knows and the loop does not, for attempts that give `Result<T, E>`.
-pub(crate) trait Adapter<P, T, E> {
-    /// What the call keeps of an `E`.
-    type Error;
-
-    /// Ready once an attempt can be sent. The wait is part of the attempt, and an error ends it.
-    #[inline]
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), E>> {
-        Poll::Ready(Ok(()))
-    }
-
-    /// Gives back whatever was reserved for an attempt, since the call is going to wait.
-    fn release(&mut self) {}
-
-    /// Gives the verdict and the HTTP status, if any. An attempt that was cut off has no `result`,
-    /// unless this puts an error in its place. `handle` is what the call was made with.
-    fn judge(&mut self, handle: &P, result: &mut Option<Result<T, E>>) -> (Verdict, Option<u16>);
-
-    /// Converts an error that has been judged, and has the last word on repeating its attempt.
-    fn keep(&self, error: E, verdict: &mut Verdict) -> Self::Error;
-
-    /// Prepares for a retry that was granted, and says whether it can be sent after all.
-    fn rewind(&mut self, _: &mut Failure<T, Self::Error>) -> bool {
-        true
-    }
-
-    /// Whether the request can be sent again while an attempt is in flight.
-    fn can_hedge(&mut self) -> bool {
-        false
-    }
-
-    /// Takes the value of a deferred call, if it has room for one.
-    fn shelve(&mut self, _: &mut Failure<T, Self::Error>) {}
-
-    /// Gives back what [`shelve`](Self::shelve) took.
-    #[inline]
-    fn unshelve(&mut self) -> Option<T> {
-        None
-    }
-}
+use crate::{Error, Policy, StopReason};
 
 pin_project! {
     /// A call whose attempts are futures of the type `F`. Dropping it cancels the call.
@@ -105,13 +66,13 @@ impl<P: Borrow<Policy> + Clone, F, E> Retrying<P, F, E> {
         self.project().progress
     }
 
-    /// `send` starts the attempt with the given number. It is not a method of the adapter, so that
+    /// `send` starts an attempt. It is not a method of the adapter, so that
     /// its future need not have a name.
     #[inline]
     pub(crate) fn poll<A, T, X>(
         self: Pin<&mut Self>,
         adapter: &mut A,
-        mut send: impl FnMut(&mut A, u32) -> F,
+        mut send: impl FnMut(&mut A, Sending) -> F,
         cx: &mut Context<'_>,
     ) -> Poll<Result<T, Error<E>>>
     where
@@ -151,11 +112,11 @@ impl<P: Borrow<Policy> + Clone, F, E> Retrying<P, F, E> {
                     continue;
                 }
                 State::Sending(lead) => {
-                    let (future, number) = (&mut this.future, lead.attempt.number());
+                    let (future, sending) = (&mut this.future, Sending::of(lead, false));
                     let polled = this.progress.call.within(lead, || {
                         if future.is_none() {
                             ready!(adapter.poll_ready(cx))?;
-                            future.set(Some(send(adapter, number)));
+                            future.set(Some(send(adapter, sending)));
                         }
                         poll_some(future.as_mut(), cx)
                     });
@@ -227,7 +188,7 @@ impl<P: Borrow<Policy> + Clone, F: Future, E> Parts<'_, P, F, E> {
     fn poll_race<A, T, X>(
         &mut self,
         adapter: &mut A,
-        send: &mut impl FnMut(&mut A, u32) -> F,
+        send: &mut impl FnMut(&mut A, Sending) -> F,
         cx: &mut Context<'_>,
     ) -> Poll<Sequel<T, E>>
     where
@@ -251,7 +212,7 @@ impl<P: Borrow<Policy> + Clone, F: Future, E> Parts<'_, P, F, E> {
             }
             let readiness = adapter.poll_ready(cx);
             let is_sent = matches!(readiness, Poll::Ready(Ok(())))
-                && race.hedge(call, |hedge| send(adapter, hedge.attempt.number()));
+                && race.hedge(call, |hedge| send(adapter, Sending::of(hedge, true)));
             if !is_sent {
                 call.forgo_hedges();
                 adapter.release();
@@ -289,13 +250,17 @@ where
     P: Borrow<Policy> + Clone,
     A: Adapter<P, T, X>,
 {
-    let (mut verdict, http) = adapter.judge(progress.call.handle(), &mut result);
-    let status = Status { http, grpc: None };
+    let (mut verdict, status) = adapter.judge(progress.call.handle(), &mut result);
     if verdict.is_success() {
         cancel_rest(progress);
     }
     let result = match result {
         Some(Ok(value)) if verdict.is_success() => {
+            #[cfg(feature = "tonic-014")]
+            if let Some(late) = adapter.late_verdict(&value) {
+                *late = Some(LateVerdict::of(&mut progress.call, running, status));
+                return Sequel::End(Ok(value));
+            }
             progress.succeed(running, status, &mut tokio_now);
             return Sequel::End(Ok(value));
         }

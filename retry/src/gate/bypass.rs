@@ -37,11 +37,14 @@ impl Bypass {
     pub(super) fn enter(&self, now: Time) -> Option<Stripe> {
         static THREADS: AtomicU8 = AtomicU8::new(0);
         thread_local!(static OWN: Stripe = Stripe(THREADS.fetch_add(1, Relaxed)));
-        (now.as_nanos() < self.open_until.0.load(Relaxed)).then(|| {
-            let stripe = OWN.with(|own| *own);
-            self.counter(stripe).fetch_add(1, Relaxed);
-            stripe
-        })
+        (now.as_nanos() < self.open_until.0.load(Relaxed))
+            .then(|| self.reenter(OWN.with(|own| *own)))
+    }
+
+    #[inline]
+    pub(super) fn reenter(&self, stripe: Stripe) -> Stripe {
+        self.counter(stripe).fetch_add(1, Relaxed);
+        stripe
     }
 
     #[inline]

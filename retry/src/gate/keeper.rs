@@ -300,6 +300,26 @@ impl Keeper {
         lane.keep_alarm(&mut self.to_wake);
     }
 
+    /// Passes the slot of an attempt on, which has been answered but not yet judged.
+    #[cfg(feature = "tonic-014")]
+    pub(super) fn land(&mut self, flight: &Watched, now: Time) {
+        self.cancel(&Watched {
+            waited: false,
+            ..*flight
+        });
+        let lane = &mut self.routes[flight.lane];
+        lane.last_used = now;
+        if !lane.line.is_empty() {
+            lane.release(now, None, &mut self.to_wake);
+            lane.keep_alarm(&mut self.to_wake);
+        }
+    }
+
+    #[cfg(feature = "tonic-014")]
+    pub(super) fn relaunch(&mut self, flight: &Watched) {
+        self.routes[flight.lane].in_flight += 1;
+    }
+
     /// Takes a call out of its line, or takes back the slot that it was given.
     pub(super) fn leave(&mut self, lane: LaneId, place: Place) {
         let lane = &mut self.routes[lane];

@@ -30,6 +30,8 @@ mod breaker;
 mod builder;
 mod bypass;
 mod keeper;
+#[cfg(feature = "tonic-014")]
+mod landed;
 mod lane;
 mod line;
 mod nesting;
@@ -50,6 +52,8 @@ pub(crate) use adaptive::PlannedRetry;
 pub use builder::Gate;
 use bypass::Bypass;
 use keeper::Keeper;
+#[cfg(feature = "tonic-014")]
+pub(crate) use landed::Landed;
 pub(crate) use nesting::Inside;
 #[cfg(any(feature = "__http", feature = "unstable"))]
 pub(crate) use routes::{GROUP_BITS, GROUPS};

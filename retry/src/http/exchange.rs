@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use http::{Method, StatusCode};
+use http::{Extensions, Method, StatusCode};
 
 use super::replay::Recording;
 use crate::call::CallOptions;
@@ -21,13 +21,20 @@ pub(crate) fn options(
     overrides: Option<&Overrides>,
 ) -> CallOptions {
     let mut options = overrides.map_or_else(CallOptions::default, |chosen| chosen.options);
-    if policy.shared.gate.is_on() || deadline.is_some() || overrides.is_some() {
+    let wants_route = policy.shared.gate.is_on() || policy.shared.hedge.is_on();
+    if wants_route || deadline.is_some() || overrides.is_some() {
         options
             .endpoint
             .get_or_insert_with(|| endpoint::key(method.as_str(), path));
         options.deadline = options.deadline.into_iter().chain(deadline).min();
+        options = overrides.map_or(options, |chosen| chosen.shorten(options, policy));
     }
     options
+}
+
+/// What the caller has said of repeating a request, if anything.
+pub(crate) fn idempotent(extensions: &Extensions) -> Option<bool> {
+    extensions.get::<Overrides>()?.idempotent
 }
 
 /// The error of an attempt that was cut off.
@@ -45,7 +52,10 @@ pub(crate) fn rewind<T, E>(
 ) -> bool {
     let rewound = stream.is_none_or(Recording::rewind);
     if rewound && let Some(Ok(status)) = failure.status.http.map(StatusCode::from_u16) {
-        let discarded = io::Error::other(format!("the last response was {status}"));
+        let discarded = io::Error::other(match failure.status.grpc {
+            Some(code) => format!("the last response had the gRPC status {code}"),
+            None => format!("the last response was {status}"),
+        });
         failure.result = Some(Err(error(discarded)));
     }
     rewound

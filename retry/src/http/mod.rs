@@ -43,6 +43,7 @@ pub(crate) mod read_ahead;
 pub(crate) mod replay;
 mod retry_after;
 mod seconds;
+pub(crate) mod shelf;
 
 use std::borrow::Cow;
 use std::fmt;

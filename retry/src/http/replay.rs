@@ -29,6 +29,16 @@ enum Source {
     Failed,
 }
 
+impl Source {
+    fn has_ended(&self) -> bool {
+        match self {
+            Self::Idle(stream) => stream.is_end_stream(),
+            Self::Ended => true,
+            Self::Lent | Self::Failed => false,
+        }
+    }
+}
+
 /// The call's hold on a request body. Empty bodies, the common case, keep no state.
 #[derive(Clone)]
 pub(crate) struct Recording(Option<Arc<Mutex<Tape>>>);
@@ -85,6 +95,14 @@ impl Recording {
     /// Whether everything sent so far was recorded.
     pub(crate) fn is_whole(&self) -> bool {
         self.0.as_ref().is_none_or(|tape| lock(tape).room.is_some())
+    }
+
+    /// Whether all of the body was recorded, so that attempts can replay it side by side.
+    pub(crate) fn is_complete(&self) -> bool {
+        self.0
+            .as_deref()
+            .map(lock)
+            .is_none_or(|tape| tape.room.is_some() && tape.source.has_ended())
     }
 
     /// Takes the stream away from the last attempt, unless the record is no longer whole.
@@ -237,13 +255,7 @@ impl Body for ReplayBody {
 
     fn is_end_stream(&self) -> bool {
         self.tape.as_deref().map(lock).is_none_or(|tape| {
-            tape.take == self.take
-                && self.next_recorded(&tape).is_none()
-                && match &tape.source {
-                    Source::Idle(stream) => stream.is_end_stream(),
-                    Source::Ended => true,
-                    Source::Lent | Source::Failed => false,
-                }
+            tape.take == self.take && self.next_recorded(&tape).is_none() && tape.source.has_ended()
         })
     }
 

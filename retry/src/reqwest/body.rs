@@ -37,7 +37,7 @@ pub(super) async fn read_ahead(
     Ok(close(response))
 }
 
-fn open(response: Response) -> http::Response<Body> {
+pub(super) fn open(response: Response) -> http::Response<Body> {
     // A response's URL survives the round trip through `http` only as this extension.
     let mut with_url = http::Response::builder().url(response.url().clone());
     let url = with_url.extensions_mut().map(std::mem::take);
@@ -46,7 +46,7 @@ fn open(response: Response) -> http::Response<Body> {
     response
 }
 
-fn close<B>(response: http::Response<B>) -> Response
+pub(super) fn close<B>(response: http::Response<B>) -> Response
 where
     B: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + Sync + 'static,
 {

@@ -8,17 +8,21 @@ use http::Extensions;
 use reqwest::{Body, Request, Response, Url};
 use reqwest_middleware::{Error, Middleware, Next, Result};
 
-use super::body::{Handling, read_ahead};
+use super::body::{self, Handling, read_ahead};
 use super::scope::Scope;
 use super::{BodyFactory, errors};
+use crate::Verdict;
+use crate::driver::adapter::{Adapter, Sending};
 use crate::driver::progress::Failure;
-use crate::driver::retrying::{Adapter, Retrying};
+use crate::driver::retrying::Retrying;
+use crate::http::buffered::BufferedBody;
 use crate::http::classify::{self, Head};
 use crate::http::judge::{Facts, Redirects, Running};
 use crate::http::replay::Recording;
+use crate::http::shelf::Shelf;
 use crate::http::{Outcome, Reply, Retry, exchange};
+use crate::observe::Status;
 use crate::sync::lock;
-use crate::{Overrides, Verdict};
 
 // Written as `async_trait` would expand it, which saves the future a second copy of the request.
 impl Middleware for Retry {
@@ -38,17 +42,26 @@ impl Middleware for Retry {
             retry: self,
             stream: Stream::take(&mut request, extensions, self),
             request,
+            for_hedges: policy.shared.hedge.is_on().then(|| extensions.clone()),
             extensions,
             next,
             redirected: false,
+            is_won: false,
             running: Running::default(),
         });
         Box::pin(async move {
             let mut call = pin!(Retrying::new(&*policy, options));
-            let sender = &sender;
-            let send = |_: &mut _, number| send(sender, number);
-            let ended = poll_fn(|cx| call.as_mut().poll(&mut { sender }, send, cx)).await;
-            let mut response = ended.map_err(errors::finish)?;
+            let mut adapter = Caller {
+                sender: &sender,
+                shelf: Shelf::EMPTY,
+            };
+            let ended = poll_fn(|cx| {
+                let send = |_: &mut _, attempt| send(&sender, attempt);
+                let polled = call.as_mut().poll(&mut adapter, send, cx);
+                adapter.shelf.read(cx);
+                polled
+            });
+            let mut response = ended.await.map_err(errors::finish)?;
             Outcome::attach(&call.progress, response.extensions_mut());
             Ok(response)
         })
@@ -63,6 +76,10 @@ struct Sender<'a> {
     request: Request,
     stream: Option<Stream>,
     extensions: &'a mut Extensions,
+    /// The extensions as they came, since the lead has them on loan when a hedge is sent.
+    for_hedges: Option<Extensions>,
+    /// Whether an attempt has succeeded, so that the extensions are to stay as it left them.
+    is_won: bool,
     next: Next<'a>,
     /// Whether the last attempt followed a redirect.
     redirected: bool,
@@ -81,13 +98,15 @@ impl Drop for Loan<'_, '_> {
     fn drop(&mut self) {
         if !self.extensions.is_empty() || self.scope.redirected {
             let mut sender = lock(self.sender);
-            std::mem::swap(sender.extensions, &mut self.extensions);
+            if !sender.is_won {
+                std::mem::swap(sender.extensions, &mut self.extensions);
+            }
             sender.redirected = self.scope.redirected;
         }
     }
 }
 
-async fn send(sender: &Mutex<Sender<'_>>, attempt: u32) -> Result<Response> {
+async fn send(sender: &Mutex<Sender<'_>>, attempt: Sending) -> Result<Response> {
     let mut loan = Loan {
         extensions: Extensions::new(),
         scope: Scope::default(),
@@ -100,11 +119,14 @@ async fn send(sender: &Mutex<Sender<'_>>, attempt: u32) -> Result<Response> {
     let (mut sending, ahead) = {
         let mut sender = lock(sender);
         sender.redirected = false;
-        sender.running.start(attempt);
-        std::mem::swap(sender.extensions, extensions);
+        sender.running.start(attempt.number);
+        match &sender.for_hedges {
+            Some(original) if attempt.is_hedge => extensions.clone_from(original),
+            _ => std::mem::swap(sender.extensions, extensions),
+        }
         let (retry, next) = (sender.retry, sender.next.clone());
         let mut request = sender.take_request();
-        retry.number(request.headers_mut(), attempt);
+        retry.number(request.headers_mut(), attempt.number);
         match &sender.stream {
             Some(Stream::Recorded(tape)) => *request.body_mut() = Some(Body::wrap(tape.body())),
             Some(Stream::Made(factory)) => *request.body_mut() = Some((factory.0)()),
@@ -177,11 +199,17 @@ fn is_elsewhere(asked: &Url, answered: &Url) -> bool {
         || (asked.path(), asked.query()) != (answered.path(), answered.query())
 }
 
-impl<P> Adapter<P, Response, Error> for &Mutex<Sender<'_>> {
+/// The retry loop's side of a call.
+struct Caller<'a, 's> {
+    sender: &'a Mutex<Sender<'s>>,
+    shelf: Shelf<Body>,
+}
+
+impl<P> Adapter<P, Response, Error> for Caller<'_, '_> {
     type Error = Error;
 
     #[inline]
-    fn judge(&mut self, _: &P, result: &mut Option<Result<Response>>) -> (Verdict, Option<u16>) {
+    fn judge(&mut self, _: &P, result: &mut Option<Result<Response>>) -> (Verdict, Status) {
         let result = &*result.get_or_insert_with(|| Err(Error::middleware(exchange::cut_off())));
         let (answer, usual, unsent) = match result {
             Ok(response) => {
@@ -197,7 +225,7 @@ impl<P> Adapter<P, Response, Error> for &Mutex<Sender<'_>> {
                 (Err(errors::inner(error)), classify::of_fault(fault), unsent)
             }
         };
-        let sender = &mut *lock(self);
+        let sender = &mut *lock(self.sender);
         let (request, running) = (&sender.request, &mut sender.running);
         let reply = Reply {
             method: request.method(),
@@ -205,13 +233,11 @@ impl<P> Adapter<P, Response, Error> for &Mutex<Sender<'_>> {
             result: answer,
         };
         let verdict = sender.retry.judge(&reply, usual, || {
-            let overrides = sender.extensions.get::<Overrides>();
             let recording = sender.stream.as_ref().and_then(Stream::recording);
             let moved = |response: &Response| is_elsewhere(request.url(), response.url());
             Facts {
                 headers: request.headers(),
-                idempotent: overrides
-                    .and_then(|overrides| overrides.idempotent)
+                idempotent: exchange::idempotent(sender.extensions)
                     .unwrap_or_else(|| classify::is_idempotent(reply.method, request.headers())),
                 resendable: recording.is_none_or(Recording::is_whole),
                 unsent,
@@ -223,7 +249,28 @@ impl<P> Adapter<P, Response, Error> for &Mutex<Sender<'_>> {
                 running,
             }
         });
-        (verdict, reply.status().map(u16::from))
+        let http = reply.status().map(u16::from);
+        sender.is_won = verdict.is_success();
+        (verdict, Status { http, grpc: None })
+    }
+
+    fn can_hedge(&mut self) -> bool {
+        let sender = lock(self.sender);
+        let (method, headers) = (sender.request.method(), sender.request.headers());
+        let recording = sender.stream.as_ref().and_then(Stream::recording);
+        sender.for_hedges.as_ref().is_some_and(|extensions| {
+            exchange::idempotent(extensions)
+                .unwrap_or_else(|| classify::is_idempotent(method, headers))
+        }) && recording.is_none_or(Recording::is_complete)
+    }
+
+    fn shelve(&mut self, failure: &mut Failure<Response, Error>) {
+        let buffered = |response| body::open(response).map(BufferedBody::new);
+        self.shelf.put(failure.take_value().map(buffered));
+    }
+
+    fn unshelve(&mut self) -> Option<Response> {
+        self.shelf.take().map(body::close)
     }
 
     fn keep(&self, error: Error, _: &mut Verdict) -> Error {
@@ -232,7 +279,7 @@ impl<P> Adapter<P, Response, Error> for &Mutex<Sender<'_>> {
 
     fn rewind(&mut self, failure: &mut Failure<Response, Error>) -> bool {
         // Rewinding wakes the last attempt's reader, so it must not happen under the lock.
-        let recording = lock(self)
+        let recording = lock(self.sender)
             .stream
             .as_ref()
             .and_then(Stream::recording)

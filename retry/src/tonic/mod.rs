@@ -27,7 +27,8 @@
 //! if it never reached the server.
 //!
 //! `grpc-retry-pushback-ms` is a least wait, and a negative one forbids a retry. A request's own
-//! timeout is the deadline of the whole call, and each attempt tells the server what is left of it.
+//! timeout is the deadline of the whole call. Each attempt's `grpc-timeout` says when it will be cut
+//! off, and a server applies that to a whole stream: lift both limits for one with [`Overrides`].
 //!
 //! A request is recorded as it is sent, up to [`Retry::replay_limit`], so a streaming call is not
 //! delayed. Once a server has begun to answer, the call is not retried, unless
@@ -36,9 +37,11 @@
 //!
 //! A `Channel` does not show its address to a layer, so give each channel a policy of its own.
 //!
+//! [`Overrides`]: crate::Overrides
 //! [`Overrides::idempotent`]: crate::Overrides::idempotent
 
 mod protocol;
+mod trailers;
 mod transport;
 
 use std::sync::Arc;
@@ -51,6 +54,7 @@ use tower_layer::Layer;
 use tower_service::Service;
 
 use self::protocol::Grpc;
+use self::trailers::JudgedBody;
 use crate::error::BoxError;
 use crate::http::{Outcome, Retry};
 use crate::tower::http::Sender;
@@ -97,12 +101,14 @@ where
     }
 
     fn call(&mut self, request: Request<tonic::body::Body>) -> Self::Future {
-        let sender = Sender::<_, Grpc>::new(&mut self.0, request);
+        let mut sender = Sender::<_, Grpc, R>::new(&mut self.0, request);
         HttpFuture(Box::pin(async move {
             let response = sender.run().await.map_err(status_of_error)?;
+            let verdict = sender.late_verdict.take();
+            let judged = |body| tonic::body::Body::new(JudgedBody { body, verdict });
             match status_of_refusal(&response) {
                 Some(status) => Err(status),
-                None => Ok(response.map(tonic::body::Body::new)),
+                None => Ok(response.map(judged)),
             }
         }))
     }
@@ -121,11 +127,7 @@ fn status_of_error(error: Error) -> Status {
     let Some(code) = ours else {
         return Status::from_error(error.into());
     };
-    let message = match error.last_error() {
-        Some(cause) => format!("{error}: {cause}"),
-        None => error.to_string(),
-    };
-    with_source(Status::new(code, message), error)
+    with_source(Status::new(code, error.to_string()), error)
 }
 
 /// tonic drops a failed response's extensions, so the stop reason has to travel in the status.
@@ -143,6 +145,7 @@ fn status_of_refusal<B>(response: &Response<B>) -> Option<Status> {
         timed_out: status.code() == Code::DeadlineExceeded,
         delegated: false,
         last: None,
+        what_failed: None,
     };
     (status.code() != Code::Ok).then(|| with_source(status, error))
 }

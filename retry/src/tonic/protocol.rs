@@ -8,6 +8,8 @@ use http_body::SizeHint;
 use tonic::Code;
 
 use crate::Verdict;
+use crate::driver::adapter::Sending;
+use crate::driver::clock::tokio_now;
 use crate::error::BoxError;
 use crate::http::Reply;
 use crate::http::classify::{self, Head};
@@ -31,6 +33,7 @@ pub(super) struct Grpc;
 
 impl Protocol for Grpc {
     const NEVER_REDIRECTS: bool = true;
+    const ENDS_WITH_STATUS: bool = true;
     type Body = tonic::body::Body;
 
     fn body(body: ReplayBody) -> Self::Body {
@@ -49,46 +52,26 @@ impl Protocol for Grpc {
         })
     }
 
-    fn shorten_deadline(headers: &mut HeaderMap, elapsed: Duration) {
-        let Some(whole) = Self::deadline(headers) else {
-            return;
-        };
-        let left = whole.saturating_sub(elapsed).as_nanos();
-        let spelled = UNITS.iter().find_map(|&(unit, nanos)| {
-            // The protocol allows eight digits.
-            let count = left.div_ceil(nanos.into());
-            (count < 100_000_000).then(|| format!("{count}{unit}"))
-        });
-        if let Some(value) = spelled.and_then(|text| HeaderValue::try_from(text).ok()) {
-            headers.insert(TIMEOUT, value);
+    fn announce(headers: &mut HeaderMap, attempt: Sending) {
+        // A map too full for one more header goes without it.
+        if attempt.number > 1 {
+            let _ = headers.try_insert("grpc-previous-rpc-attempts", (attempt.number - 1).into());
+        }
+        if let Some(left) = attempt.cutoff.and_then(|at| spell(at.since(tokio_now()))) {
+            let _ = headers.try_insert(TIMEOUT, left);
         }
     }
 
+    fn status(fields: &HeaderMap) -> Option<u8> {
+        status(fields)
+    }
+
     fn of_response(head: Head<'_>, trailers: Option<&HeaderMap>) -> Verdict {
-        let fields = trailers.unwrap_or(head.headers);
-        let Some(code) = code(fields) else {
-            return match head.status {
-                StatusCode::OK => Verdict::success(),
-                status if is_unavailable(status) => classify::of_status(status),
-                _ => Verdict::permanent(),
-            };
-        };
-        // `Some(None)` is the server's way to forbid a retry.
-        let pushback = fields
-            .get("grpc-retry-pushback-ms")
-            .map(|value| value.to_str().ok()?.parse().ok().map(Duration::from_millis));
-        match (code, pushback) {
-            (Code::Ok, _) => Verdict::success(),
-            (Code::Unavailable, None) => Verdict::transient(),
-            (Code::Unavailable | Code::ResourceExhausted, Some(Some(wait))) => {
-                Verdict::throttled().retry_after(wait)
-            }
-            (Code::Unavailable | Code::ResourceExhausted, _) => {
-                Verdict::throttled().not_repeatable()
-            }
-            (Code::DeadlineExceeded, _) => Verdict::timed_out(),
+        verdict(trailers.unwrap_or(head.headers)).unwrap_or_else(|| match head.status {
+            StatusCode::OK => Verdict::success(),
+            status if is_unavailable(status) => classify::of_status(status),
             _ => Verdict::permanent(),
-        }
+        })
     }
 
     fn of_error(error: &BoxError) -> Fault {
@@ -100,6 +83,36 @@ impl Protocol for Grpc {
         let answered = reply.status().is_some() && !usual.is_timeout();
         answered || classify::is_idempotent(&request.method, &request.headers)
     }
+}
+
+fn spell(timeout: Duration) -> Option<HeaderValue> {
+    UNITS.iter().find_map(|&(unit, nanos)| {
+        // The protocol allows eight digits.
+        let count = timeout.as_nanos().div_ceil(nanos.into());
+        (count < 100_000_000).then(|| format!("{count}{unit}").try_into().ok())?
+    })
+}
+
+/// What the status in these headers or trailers means, if they have one.
+pub(super) fn verdict(fields: &HeaderMap) -> Option<Verdict> {
+    // `Some(None)` is the server's way to forbid a retry.
+    let pushback = fields
+        .get("grpc-retry-pushback-ms")
+        .map(|value| value.to_str().ok()?.parse().ok().map(Duration::from_millis));
+    Some(match (code(fields)?, pushback) {
+        (Code::Ok, _) => Verdict::success(),
+        (Code::Unavailable, None) => Verdict::transient(),
+        (Code::Unavailable | Code::ResourceExhausted, Some(Some(wait))) => {
+            Verdict::throttled().retry_after(wait)
+        }
+        (Code::Unavailable | Code::ResourceExhausted, _) => Verdict::throttled().not_repeatable(),
+        (Code::DeadlineExceeded, _) => Verdict::timed_out(),
+        _ => Verdict::permanent(),
+    })
+}
+
+pub(super) fn status(fields: &HeaderMap) -> Option<u8> {
+    code(fields).map(|code| code as u8)
 }
 
 pub(super) fn code(fields: &HeaderMap) -> Option<Code> {

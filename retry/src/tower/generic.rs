@@ -1,7 +1,6 @@
 //! A layer for any service whose requests can be cloned.
 
 use std::borrow::Borrow;
-use std::cell::Cell;
 use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -12,9 +11,12 @@ use tower_layer::Layer;
 use tower_service::Service;
 
 use super::ready::Handle;
+use super::stacking;
 use crate::call::CallOptions;
-use crate::driver::retrying::{Adapter, Retrying};
+use crate::driver::adapter::Adapter;
+use crate::driver::retrying::Retrying;
 use crate::error::BoxError;
+use crate::observe::Status;
 use crate::{Error, Overrides, Policy, Verdict};
 
 type Classifier<T, E> = dyn Fn(&Result<T, E>) -> Verdict + Send + Sync;
@@ -23,7 +25,8 @@ type OverridesFor<R> = dyn Fn(&R) -> Overrides + Send + Sync;
 /// Retries a service that takes `R` and gives `Result<T, E>`. The types are inferred.
 ///
 /// It knows nothing of the protocol: every error is retried unless you narrow that. If two are
-/// stacked, their attempts do not multiply.
+/// stacked, their attempts do not multiply. One that the service below calls on the side, under
+/// another policy, keeps its own retries.
 ///
 /// ```
 /// use std::io;
@@ -86,6 +89,7 @@ impl<S, R, T, E> Layer<S> for RetryLayer<R, T, E> {
         RetryService {
             inner,
             layer: Arc::new(self.clone()),
+            is_readied_from_above: false,
         }
     }
 }
@@ -94,6 +98,7 @@ impl<S, R, T, E> Layer<S> for RetryLayer<R, T, E> {
 pub struct RetryService<S, R, T, E> {
     inner: S,
     layer: Arc<RetryLayer<R, T, E>>,
+    is_readied_from_above: bool,
 }
 
 impl<S, R, T, E> Service<R> for RetryService<S, R, T, E>
@@ -108,13 +113,14 @@ where
 
     #[inline]
     fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
-        self.inner.poll_ready(cx).map_err(Error::unready)
+        self.is_readied_from_above = stacking::is_readied_from_above::<R>();
+        stacking::readying::<R, _>(|| self.inner.poll_ready(cx)).map_err(Error::unready)
     }
 
     #[inline]
     fn call(&mut self, request: R) -> Self::Future {
         let mut service = Handle::take_ready(&mut self.inner);
-        let role = if CALLING.get() {
+        let role = if stacking::is_retried_above(&self.layer.policy, self.is_readied_from_above) {
             // Sent at once, so that a third layer sees the mark too.
             let future = service.call(request.clone());
             Role::Nested { future }
@@ -124,22 +130,6 @@ where
         };
         let sender = Sender { service, request };
         RetryFuture { role, sender }
-    }
-}
-
-thread_local! {
-    /// Set while a layer hands an attempt to the service below. A request of any type has no
-    /// room for a mark, so this is how a second layer down the same stack knows to stand aside.
-    static CALLING: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Puts [`CALLING`] back as it was, even after a panic.
-struct Calling(bool);
-
-impl Drop for Calling {
-    #[inline]
-    fn drop(&mut self) {
-        CALLING.set(self.0);
     }
 }
 
@@ -204,9 +194,9 @@ where
         {
             progress.apply(&choose(&this.sender.request));
         }
+        let policy = stacking::address(&progress.call.handle().0.policy);
         let send = |sender: &mut Sender<S, R>, _| {
-            let _calling = Calling(CALLING.replace(true));
-            sender.service.call(sender.request.clone())
+            stacking::calling(policy, || sender.service.call(sender.request.clone()))
         };
         call.poll(this.sender, send, cx).map_err(Error::boxed)
     }
@@ -226,7 +216,7 @@ where
 
     #[inline]
     fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), E>> {
-        self.service.poll_ready(cx)
+        stacking::readying::<R, _>(|| self.service.poll_ready(cx))
     }
 
     fn release(&mut self) {
@@ -242,13 +232,13 @@ where
         &mut self,
         layer: &Shared<R, T, E>,
         result: &mut Option<Result<T, E>>,
-    ) -> (Verdict, Option<u16>) {
+    ) -> (Verdict, Status) {
         let verdict = match (result, &layer.0.classify) {
             (Some(result), Some(classify)) => classify(result),
             (Some(result), None) => Verdict::of(result, |_| true),
             (None, _) => Verdict::timed_out(),
         };
-        (verdict, None)
+        (verdict, Status::default())
     }
 
     fn keep(&self, error: E, verdict: &mut Verdict) -> BoxError {
@@ -273,6 +263,7 @@ impl<S: Clone, R, T, E> Clone for RetryService<S, R, T, E> {
         Self {
             inner: self.inner.clone(),
             layer: Arc::clone(&self.layer),
+            is_readied_from_above: false,
         }
     }
 }

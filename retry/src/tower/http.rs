@@ -16,16 +16,21 @@ use tower_layer::Layer;
 use tower_service::Service;
 
 use super::ready::Handle;
+use crate::driver::adapter::{Adapter, Sending};
+#[cfg(feature = "tonic-014")]
+use crate::driver::late::LateVerdict;
 use crate::driver::progress::Failure;
-use crate::driver::retrying::{Adapter, Retrying};
+use crate::driver::retrying::Retrying;
 use crate::error::BoxError;
 use crate::http::buffered::BufferedBody;
 use crate::http::classify::{self, Head};
 use crate::http::fault::Fault;
 use crate::http::judge::{Facts, Redirects, Running};
 use crate::http::replay::{Recording, ReplayBody};
+use crate::http::shelf::Shelf;
 use crate::http::{Outcome, Reply, Retry, exchange};
-use crate::{Error, Overrides, Verdict};
+use crate::observe::Status;
+use crate::{Error, Verdict};
 
 pub(crate) const DEFAULT_REPLAY_LIMIT: usize = 1 << 20;
 
@@ -67,7 +72,8 @@ where
     }
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
-        HttpFuture(Box::pin(Sender::<_, Http>::new(self, request).run()))
+        let mut sender = Sender::<_, Http, R>::new(self, request);
+        HttpFuture(Box::pin(async move { sender.run().await }))
     }
 }
 
@@ -93,6 +99,9 @@ impl<T, E> fmt::Debug for HttpFuture<T, E> {
 pub(crate) trait Protocol: Send + 'static {
     /// Whether a refused connection is sure not to have come after a redirect.
     const NEVER_REDIRECTS: bool;
+    /// Whether a response that has no [`status`](Self::status) yet gives one at its end.
+    #[cfg(feature = "tonic-014")]
+    const ENDS_WITH_STATUS: bool = false;
     type Body: Send;
 
     fn body(body: ReplayBody) -> Self::Body;
@@ -104,8 +113,13 @@ pub(crate) trait Protocol: Send + 'static {
         None
     }
 
-    /// Tells the server that `elapsed` of that deadline is gone.
-    fn shorten_deadline(_: &mut HeaderMap, _elapsed: Duration) {}
+    /// Tells the server which attempt this is, and when it will be cut off.
+    fn announce(_: &mut HeaderMap, _: Sending) {}
+
+    /// The protocol's own status in these headers or trailers.
+    fn status(_: &HeaderMap) -> Option<u8> {
+        None
+    }
 
     fn of_response(head: Head<'_>, trailers: Option<&HeaderMap>) -> Verdict;
 
@@ -144,19 +158,20 @@ impl Protocol for Http {
 #[derive(Clone)]
 struct Retried;
 
-pub(crate) struct Sender<S, P> {
+pub(crate) struct Sender<S, P, R> {
     retry: Arc<Retry>,
     service: Handle<S>,
     head: Parts,
     body: Recording,
     nested: bool,
     running: Running,
-    /// When the call began, if the request carries a deadline.
-    began: Option<tokio::time::Instant>,
+    shelf: Shelf<R>,
+    #[cfg(feature = "tonic-014")]
+    pub(crate) late_verdict: Option<Box<LateVerdict>>,
     protocol: PhantomData<P>,
 }
 
-impl<S, P, R> Sender<S, P>
+impl<S, P, R> Sender<S, P, R>
 where
     P: Protocol,
     S: Service<Request<P::Body>, Response = Response<R>> + Clone + Send,
@@ -179,7 +194,9 @@ where
             retry: Arc::clone(&from.retry),
             service: Handle::take_ready(&mut from.inner),
             body: Recording::new(body, limit),
-            began: P::deadline(&head.headers).map(|_| tokio::time::Instant::now()),
+            shelf: Shelf::EMPTY,
+            #[cfg(feature = "tonic-014")]
+            late_verdict: None,
             head,
             nested,
             running: Running::default(),
@@ -187,9 +204,12 @@ where
         }
     }
 
-    pub(crate) async fn run(mut self) -> Result<Response<BufferedBody<R>>, Error> {
+    pub(crate) async fn run(&mut self) -> Result<Response<BufferedBody<R>>, Error> {
         if self.nested {
-            return self.send(1).await.map_err(Error::delegated);
+            return self
+                .pass_on(self.head.clone())
+                .await
+                .map_err(Error::delegated);
         }
         let retry = Arc::clone(&self.retry);
         let authority = self.head.uri.authority().map_or("", Authority::as_str);
@@ -198,21 +218,25 @@ where
         let (deadline, overrides) = (P::deadline(&self.head.headers), self.head.extensions.get());
         let options = exchange::options(&policy, route, deadline, overrides);
         let mut call = pin!(Retrying::new(&*policy, options));
-        let ended = poll_fn(|cx| call.as_mut().poll(&mut self, Self::send, cx)).await;
-        let mut response = ended.map_err(Error::boxed)?;
+        let ended = poll_fn(|cx| {
+            let polled = call.as_mut().poll(self, Self::send, cx);
+            self.shelf.read(cx);
+            polled
+        });
+        let mut response = ended.await.map_err(Error::boxed)?;
         Outcome::attach(&call.progress, response.extensions_mut());
         Ok(response)
     }
 
-    fn send(&mut self, attempt: u32) -> impl Future<Output = Answer<R>> + use<S, P, R> {
-        self.running.start(attempt);
+    fn send(&mut self, attempt: Sending) -> impl Future<Output = Answer<R>> + use<S, P, R> {
+        self.running.start(attempt.number);
         let mut head = self.head.clone();
-        if !self.nested {
-            self.retry.number(&mut head.headers, attempt);
-        }
-        if let Some(began) = self.began {
-            P::shorten_deadline(&mut head.headers, began.elapsed());
-        }
+        self.retry.number(&mut head.headers, attempt.number);
+        P::announce(&mut head.headers, attempt);
+        self.pass_on(head)
+    }
+
+    fn pass_on(&mut self, head: Parts) -> impl Future<Output = Answer<R>> + use<S, P, R> {
         let request = Request::from_parts(head, P::body(self.body.body()));
         let (sending, ahead) = (self.service.call(request), self.retry.read_ahead);
         async move {
@@ -227,7 +251,11 @@ where
 
 type Answer<R> = Result<Response<BufferedBody<R>>, BoxError>;
 
-impl<H, S, P, R> Adapter<H, Response<BufferedBody<R>>, BoxError> for Sender<S, P>
+fn status_of<P: Protocol, R: Body>(response: &Response<BufferedBody<R>>) -> Option<u8> {
+    P::status(response.body().trailers().unwrap_or(response.headers()))
+}
+
+impl<H, S, P, R> Adapter<H, Response<BufferedBody<R>>, BoxError> for Sender<S, P, R>
 where
     P: Protocol,
     S: Service<Request<P::Body>, Error: Into<BoxError>> + Clone,
@@ -243,7 +271,7 @@ where
         self.service.release();
     }
 
-    fn judge(&mut self, _: &H, result: &mut Option<Answer<R>>) -> (Verdict, Option<u16>) {
+    fn judge(&mut self, _: &H, result: &mut Option<Answer<R>>) -> (Verdict, Status) {
         let result = &*result.get_or_insert_with(|| Err(exchange::cut_off().into()));
         let (answer, usual, unsent) = match result {
             Ok(response) => {
@@ -269,8 +297,7 @@ where
         let running = &mut self.running;
         let verdict = self.retry.judge(&reply, usual, || Facts {
             headers: &self.head.headers,
-            idempotent: (self.head.extensions.get::<Overrides>())
-                .and_then(|overrides| overrides.idempotent)
+            idempotent: exchange::idempotent(&self.head.extensions)
                 .unwrap_or_else(|| P::is_repeatable(&self.head, &reply, usual)),
             resendable: !self.service.is_broken() && self.body.is_whole(),
             unsent,
@@ -281,7 +308,42 @@ where
             },
             running,
         });
-        (verdict, reply.status().map(u16::from))
+        let status = Status {
+            http: reply.status().map(u16::from),
+            grpc: result.as_ref().ok().and_then(status_of::<P, R>),
+        };
+        (verdict, status)
+    }
+
+    fn can_hedge(&mut self) -> bool {
+        let Parts {
+            method,
+            headers,
+            extensions,
+            ..
+        } = &self.head;
+        exchange::idempotent(extensions).unwrap_or_else(|| classify::is_idempotent(method, headers))
+            && !self.service.is_broken()
+            && self.body.is_complete()
+    }
+
+    #[cfg(feature = "tonic-014")]
+    fn late_verdict(
+        &mut self,
+        response: &Response<BufferedBody<R>>,
+    ) -> Option<&mut Option<Box<LateVerdict>>> {
+        (P::ENDS_WITH_STATUS
+            && response.status().is_success()
+            && status_of::<P, R>(response).is_none())
+        .then_some(&mut self.late_verdict)
+    }
+
+    fn shelve(&mut self, failure: &mut Failure<Response<BufferedBody<R>>, BoxError>) {
+        self.shelf.put(failure.take_value());
+    }
+
+    fn unshelve(&mut self) -> Option<Response<BufferedBody<R>>> {
+        self.shelf.take()
     }
 
     fn keep(&self, error: BoxError, _: &mut Verdict) -> BoxError {

@@ -34,6 +34,7 @@ mod generic;
 pub(crate) mod http;
 mod idle;
 mod ready;
+mod stacking;
 
 pub use self::generic::{RetryFuture, RetryLayer, RetryService};
 pub use self::http::{HttpFuture, HttpService};

@@ -1,0 +1,39 @@
+//! An attempt that has given its slot back, but whose verdict is still to come.
+
+use std::time::Duration;
+
+use super::SharedGate;
+use super::ticket::{Flight, Watched};
+use crate::time::{Time, nanos};
+
+pub(crate) struct Landed {
+    flight: Flight,
+    /// How long it had its slot, which is what the gate will take for its latency.
+    took: Duration,
+}
+
+impl SharedGate {
+    pub(crate) fn land(&self, mut flight: Flight, now: Time) -> Landed {
+        let mut took = Duration::ZERO;
+        match &mut flight {
+            Flight::Unwatched(stripe) => self.bypass.leave(*stripe),
+            Flight::Watched(flight) => {
+                self.with(|keeper| keeper.land(flight, now));
+                (took, flight.excused) = (now.since(flight.sent), false);
+            }
+        }
+        Landed { flight, took }
+    }
+
+    /// The flight again, for the gate to hear at once how it ended.
+    pub(crate) fn relaunch(&self, Landed { flight, took }: Landed, now: Time) -> Flight {
+        match flight {
+            Flight::Unwatched(stripe) => Flight::Unwatched(self.bypass.reenter(stripe)),
+            Flight::Watched(flight) => {
+                self.with(|keeper| keeper.relaunch(&flight));
+                let sent = Time::from_nanos(now.as_nanos().saturating_sub(nanos(took)));
+                Flight::Watched(Watched { sent, ..flight })
+            }
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! How a [`RetryLayer`](super::RetryLayer) knows that another is retrying its request.
+//!
+//! A request of any type has no room for a mark, so the upper layer marks the thread while it calls
+//! down. That alone would also catch a call that the service in between makes on the side. A layer
+//! of the same stack differs in that the upper one also made it ready, for the same kind of request.
+
+use std::any::type_name;
+use std::cell::Cell;
+use std::sync::Arc;
+use std::thread::LocalKey;
+
+use crate::Policy;
+
+thread_local! {
+    /// Names the request type of the layer that is asking for readiness.
+    static READYING: Cell<Option<fn() -> &'static str>> = const { Cell::new(None) };
+    /// The address of the policy whose layer is handing an attempt down.
+    static CALLING: Cell<usize> = const { Cell::new(0) };
+}
+
+#[inline]
+pub(super) fn readying<R, T>(poll: impl FnOnce() -> T) -> T {
+    marked(&READYING, Some(type_name::<R>), poll)
+}
+
+#[inline]
+pub(super) fn calling<T>(policy: usize, call: impl FnOnce() -> T) -> T {
+    marked(&CALLING, policy, call)
+}
+
+/// Whether a layer for requests of the type `R` is asking.
+#[inline]
+pub(super) fn is_readied_from_above<R>() -> bool {
+    (READYING.get()).is_some_and(|above| above() == type_name::<R>())
+}
+
+/// Whether a layer that is called now should leave the retrying to one above it.
+#[inline]
+pub(super) fn is_retried_above(policy: &Policy, was_readied_from_above: bool) -> bool {
+    let above = CALLING.get();
+    above != 0 && (was_readied_from_above || above == address(policy))
+}
+
+#[inline]
+pub(super) fn address(policy: &Policy) -> usize {
+    Arc::as_ptr(&policy.shared).addr()
+}
+
+#[inline]
+fn marked<M: Copy, T>(key: &'static LocalKey<Cell<M>>, mark: M, run: impl FnOnce() -> T) -> T {
+    let _restore = Restore(key, key.replace(mark));
+    run()
+}
+
+/// Puts a mark back as it was, even after a panic.
+struct Restore<M: Copy + 'static>(&'static LocalKey<Cell<M>>, M);
+
+impl<M: Copy> Drop for Restore<M> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.set(self.1);
+    }
+}
