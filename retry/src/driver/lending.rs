@@ -1,4 +1,7 @@
-//! Retries an async closure that lends `&mut` state to each attempt.
+//! Retries an async closure, and lends `&mut` state to each attempt.
+//!
+//! The state is an argument and the closure is cloned for each attempt. `AsyncFnMut` would be
+//! plainer, but the compiler cannot prove its futures `Send`, so they could not be spawned.
 
 use std::fmt;
 use std::future::poll_fn;
@@ -11,7 +14,7 @@ use crate::sync::lock;
 use crate::{Error, Overrides, Policy, Verdict};
 
 impl Policy {
-    /// Like [`retry`](Self::retry), for an async closure that borrows `&mut` state, such as a
+    /// Like [`retry`](Self::retry), for work that needs `&mut` access to `state`, such as a
     /// connection. Only one attempt can have that at a time, so it is never hedged.
     ///
     /// An attempt that is cut off is dropped where it stands, so the state must bear that.
@@ -24,58 +27,49 @@ impl Policy {
     /// # let mut connection = Connection;
     /// let policy = stormbreak::Policy::default();
     /// let rows = policy
-    ///     .retry_mut(async || connection.query("select 1").await)
+    ///     .retry_mut(&mut connection, async |connection| connection.query("select 1").await)
     ///     .await
     ///     .map_err(stormbreak::Error::into_inner)?;
     /// # Ok(()) }
     /// ```
     #[allow(clippy::type_complexity)]
-    pub fn retry_mut<T, E, F>(
-        &self,
+    pub fn retry_mut<'a, S: ?Sized, T, E, F>(
+        &'a self,
+        state: &'a mut S,
         operation: F,
-    ) -> RetryMut<'_, F, fn(&Result<T, E>) -> Verdict, impl Future<Output = Result<T, Error<E>>>>
+    ) -> RetryMut<
+        'a,
+        S,
+        F,
+        impl Future<Output = Result<T, Error<E>>>,
+        impl FnMut(&Result<T, E>) -> Verdict,
+    >
     where
-        F: AsyncFnMut() -> Result<T, E>,
+        F: AsyncFnOnce(&mut S) -> Result<T, E> + Clone,
     {
-        let classify: fn(&Result<T, E>) -> Verdict = |result| Verdict::of(result, |_| true);
-        prepare(self, Overrides::new(), operation, classify)
+        let work = Work {
+            policy: self,
+            overrides: Overrides::new(),
+            state,
+            operation,
+        };
+        work.judged_by(|result| Verdict::of(result, |_| true))
     }
 }
 
 /// An async call that borrows `&mut` state, ready to be awaited. See [`Policy::retry_mut`].
 #[must_use = "nothing runs until you `.await` it"]
-pub struct RetryMut<'a, F, C, Fut> {
-    policy: &'a Policy,
-    overrides: Overrides,
-    operation: F,
+pub struct RetryMut<'a, S: ?Sized, F, Fut, C> {
+    work: Work<'a, S, F>,
     classify: C,
-    /// Gives [`run`]'s future a name, which a box would do only by fixing whether it is `Send`.
-    run: fn(&'a Policy, Overrides, F, C) -> Fut,
-}
-
-fn prepare<T, E, F, C>(
-    policy: &Policy,
-    overrides: Overrides,
-    operation: F,
-    classify: C,
-) -> RetryMut<'_, F, C, impl Future<Output = Result<T, Error<E>>>>
-where
-    F: AsyncFnMut() -> Result<T, E>,
-    C: FnMut(&Result<T, E>) -> Verdict,
-{
-    RetryMut {
-        policy,
-        overrides,
-        operation,
-        classify,
-        run,
-    }
+    /// Gives the future a name, which a box would do only by fixing whether it is `Send`.
+    run: fn(Work<'a, S, F>, C) -> Fut,
 }
 
 #[allow(clippy::type_complexity)]
-impl<'a, T, E, F, C, Fut> RetryMut<'a, F, C, Fut>
+impl<'a, S: ?Sized, T, E, F, Fut, C> RetryMut<'a, S, F, Fut, C>
 where
-    F: AsyncFnMut() -> Result<T, E>,
+    F: AsyncFnOnce(&mut S) -> Result<T, E> + Clone,
 {
     /// Retries only the errors for which `retryable` is true. Without this, every error is retried.
     pub fn when(
@@ -83,9 +77,10 @@ where
         mut retryable: impl FnMut(&E) -> bool,
     ) -> RetryMut<
         'a,
+        S,
         F,
-        impl FnMut(&Result<T, E>) -> Verdict,
         impl Future<Output = Result<T, Error<E>>>,
+        impl FnMut(&Result<T, E>) -> Verdict,
     > {
         self.classify(move |result| Verdict::of(result, &mut retryable))
     }
@@ -94,73 +89,93 @@ where
     pub fn classify<D>(
         self,
         classify: D,
-    ) -> RetryMut<'a, F, D, impl Future<Output = Result<T, Error<E>>>>
+    ) -> RetryMut<'a, S, F, impl Future<Output = Result<T, Error<E>>>, D>
     where
         D: FnMut(&Result<T, E>) -> Verdict,
     {
-        prepare(self.policy, self.overrides, self.operation, classify)
+        self.work.judged_by(classify)
     }
 
     /// Sets this call apart from the policy's limits. It still draws on the policy's budget.
     pub fn with(mut self, overrides: Overrides) -> Self {
-        self.overrides = overrides;
+        self.work.overrides = overrides;
         self
     }
 }
 
-impl<F, C, Fut: Future> IntoFuture for RetryMut<'_, F, C, Fut> {
+impl<S: ?Sized, F, Fut: Future, C> IntoFuture for RetryMut<'_, S, F, Fut, C> {
     type Output = Fut::Output;
     type IntoFuture = Fut;
 
     fn into_future(self) -> Fut {
-        (self.run)(self.policy, self.overrides, self.operation, self.classify)
+        (self.run)(self.work, self.classify)
     }
 }
 
-async fn run<T, E, F, C>(
-    policy: &Policy,
-    overrides: Overrides,
-    operation: F,
-    mut classify: C,
-) -> Result<T, Error<E>>
-where
-    F: AsyncFnMut() -> Result<T, E>,
-    C: FnMut(&Result<T, E>) -> Verdict,
-{
-    let home = Mutex::new(Some(operation));
-    let mut call = Retrying::new(policy, CallOptions::default());
-    call.progress.apply(&overrides);
-    call.progress.can_hedge = false;
-    let mut call = pin!(call);
-    let send = |_: &mut C, _| attempt(&home);
-    poll_fn(|cx| call.as_mut().poll(&mut classify, send, cx)).await
+impl<S: ?Sized, F, Fut, C> fmt::Debug for RetryMut<'_, S, F, Fut, C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RetryMut")
+            .field("policy", self.work.policy)
+            .finish_non_exhaustive()
+    }
 }
 
-async fn attempt<R>(home: &Mutex<Option<impl AsyncFnMut() -> R>>) -> R {
-    let operation = lock(home).take();
-    let mut loan = Loan { operation, home };
-    match &mut loan.operation {
-        Some(operation) => operation().await,
+struct Work<'a, S: ?Sized, F> {
+    policy: &'a Policy,
+    overrides: Overrides,
+    state: &'a mut S,
+    operation: F,
+}
+
+impl<'a, S: ?Sized, T, E, F> Work<'a, S, F>
+where
+    F: AsyncFnOnce(&mut S) -> Result<T, E> + Clone,
+{
+    fn judged_by<C: FnMut(&Result<T, E>) -> Verdict>(
+        self,
+        classify: C,
+    ) -> RetryMut<'a, S, F, impl Future<Output = Result<T, Error<E>>>, C> {
+        RetryMut {
+            work: self,
+            classify,
+            run: Self::run,
+        }
+    }
+
+    async fn run(self, mut classify: impl FnMut(&Result<T, E>) -> Verdict) -> Result<T, Error<E>> {
+        let (home, operation) = (&Mutex::new(Some(self.state)), self.operation);
+        let mut call = Retrying::new(self.policy, CallOptions::default());
+        call.progress.apply(&self.overrides);
+        call.progress.can_hedge = false;
+        let mut call = pin!(call);
+        poll_fn(move |cx| {
+            let send = |_: &mut _, _| attempt(home, operation.clone());
+            call.as_mut().poll(&mut classify, send, cx)
+        })
+        .await
+    }
+}
+
+async fn attempt<S: ?Sized, R>(
+    home: &Mutex<Option<&mut S>>,
+    operation: impl AsyncFnOnce(&mut S) -> R,
+) -> R {
+    let state = lock(home).take();
+    let mut loan = Loan { state, home };
+    match &mut loan.state {
+        Some(state) => operation(state).await,
         None => unreachable!("the attempt before has been dropped"),
     }
 }
 
-/// The closure, which goes home when its attempt ends or is dropped.
-struct Loan<'a, F> {
-    operation: Option<F>,
-    home: &'a Mutex<Option<F>>,
+/// The state, which goes home when its attempt ends or is dropped.
+struct Loan<'a, S> {
+    state: Option<S>,
+    home: &'a Mutex<Option<S>>,
 }
 
-impl<F> Drop for Loan<'_, F> {
+impl<S> Drop for Loan<'_, S> {
     fn drop(&mut self) {
-        *lock(self.home) = self.operation.take();
-    }
-}
-
-impl<F, C, Fut> fmt::Debug for RetryMut<'_, F, C, Fut> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RetryMut")
-            .field("policy", self.policy)
-            .finish_non_exhaustive()
+        *lock(self.home) = self.state.take();
     }
 }

@@ -11,7 +11,7 @@ use stormbreak::StopReason::{
 };
 use stormbreak::http::{Outcome, Retry};
 use stormbreak::tonic::{GrpcLayer, GrpcService};
-use stormbreak::{Budget, Overrides, StopReason};
+use stormbreak::{Budget, EventKind, Gate, GateState, Hedge, Overrides, Share, StopReason};
 use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
 use tonic::metadata::MetadataMap;
 use tonic::transport::Channel;
@@ -20,7 +20,7 @@ use tonic::{Code, Request, Response, Status, Streaming};
 use tower::{Layer, service_fn};
 
 use crate::http::server::ClosedPort;
-use crate::{Journal, ms, quick, secs, until};
+use crate::{Journal, PATIENCE, ms, quick, secs, until};
 
 /// Messages are plain bytes, so no protobuf compiler is needed.
 pub(crate) struct Raw;
@@ -297,6 +297,109 @@ async fn a_failure_after_the_headers_is_retried_only_with_buffering() {
         let result = say(backend.client(retry), hello(Overrides::new())).await;
         assert_eq!(result.is_ok(), succeeds, "{result:?}");
     }
+}
+
+/// The milliseconds in each request's `grpc-timeout`, and its count of earlier attempts.
+fn announced(backend: &Backend) -> Vec<(u64, Option<String>)> {
+    let of = |(metadata, _): &(MetadataMap, Bytes)| {
+        let text = |name| Some(metadata.get(name)?.to_str().unwrap().to_owned());
+        let timeout = text("grpc-timeout").unwrap();
+        let micros: u64 = timeout.strip_suffix('u').unwrap().parse().unwrap();
+        (micros / 1000, text("grpc-previous-rpc-attempts"))
+    };
+    backend.seen.lock().unwrap().iter().map(of).collect()
+}
+
+#[tokio::test]
+async fn each_attempt_tells_the_server_its_cutoff_and_its_number() {
+    for settings in [
+        quick(3).attempt_timeout(secs(30)),
+        quick(3).deadline(secs(30)),
+    ] {
+        for own_timeout in [None, Some(secs(90))] {
+            let backend = Backend::start([unavailable(), unavailable(), Act::Echo]);
+            let mut request = hello(Overrides::new());
+            own_timeout.inspect(|&timeout| request.set_timeout(timeout));
+            let policy = settings.build().unwrap();
+            // A request's own timeout takes the place of the policy's deadline.
+            let is_replaced = stormbreak::unstable::resolved(&policy).deadline.is_some();
+            let most = own_timeout.filter(|_| is_replaced).unwrap_or(secs(30));
+            say(backend.client(policy), request).await.unwrap();
+            let (timeouts, earlier): (Vec<_>, Vec<_>) = announced(&backend).into_iter().unzip();
+            assert!(
+                timeouts
+                    .iter()
+                    .all(|&it| ms(it) <= most && ms(it) > most / 2),
+                "{timeouts:?}"
+            );
+            assert_eq!(earlier, [None, Some("1".into()), Some("2".into())]);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_failure_in_the_trailers_earns_nothing_and_opens_the_breaker() {
+    let backend = Backend::start([unavailable(), Act::FailLate]);
+    let breaker = Gate::breaker()
+        .min_calls(5)
+        .failure_rate(Share::percent(100.0));
+    let settings = quick(3).budget(Budget::token_bucket()).gate(breaker);
+    let policy = settings.build().unwrap();
+    let journal = Journal::of(&policy);
+    for _ in 0..4 {
+        let ended = say(backend.client(policy.clone()), hello(Overrides::new())).await;
+        assert_eq!(ended.unwrap_err().message(), "late");
+    }
+    assert_eq!(backend.requests(), 5);
+    let now = policy.snapshot();
+    assert_eq!((now.budget.tokens, now.gate.in_flight), (Some(495.0), 0));
+    assert_eq!(now.gate.state, GateState::Refusing);
+    let is_unavailable = |event: &&EventKind| {
+        matches!(
+            event,
+            EventKind::AttemptEnded {
+                grpc_status: Some(14),
+                ..
+            }
+        )
+    };
+    assert_eq!(journal.events().iter().filter(is_unavailable).count(), 5);
+}
+
+#[tokio::test]
+async fn a_success_in_the_trailers_counts_once_and_an_open_stream_holds_no_slot() {
+    let backend = Backend::start([unavailable(), Act::Echo]);
+    let settings = quick(3).budget(Budget::token_bucket()).gate(Gate::limit(1));
+    let policy = settings.build().unwrap();
+    let mut client = tonic::client::Grpc::new(backend.client(policy.clone()));
+    client.ready().await.unwrap();
+    let unread = client.server_streaming(hello(Overrides::new()), METHOD, Raw);
+    let unread = unread.await.unwrap();
+    let state = || {
+        (
+            policy.snapshot().budget.tokens,
+            policy.snapshot().gate.in_flight,
+        )
+    };
+    assert_eq!(state(), (Some(495.0), 0));
+    let read = say(backend.client(policy.clone()), hello(Overrides::new()));
+    read.await.unwrap();
+    assert_eq!(state(), (Some(496.0), 0));
+    drop(unread);
+    assert_eq!(state(), (Some(500.0), 0));
+}
+
+#[tokio::test]
+async fn only_a_method_that_is_called_idempotent_is_hedged() {
+    let retry = || Retry::new(quick(3).hedge(Hedge::after(ms(5))).build().unwrap());
+    let backend = Backend::start([Act::Hang]);
+    let hurried = Overrides::new().deadline(ms(100));
+    assert_eq!(failure(backend.client(retry()), hurried).await.1, 1);
+
+    let backend = Backend::start([Act::Hang, Act::Echo]);
+    let request = hello(Overrides::new().idempotent(true));
+    let answer = tokio::time::timeout(PATIENCE, say(backend.client(retry()), request));
+    assert_eq!(answer.await.unwrap().unwrap().get_ref(), "hello");
 }
 
 #[tokio::test]

@@ -11,10 +11,13 @@ mod connections;
 mod contention;
 mod gate;
 mod grpc;
+mod hedging;
 mod held_calls;
 mod http;
 mod observability;
+mod refunds;
 mod settings;
+mod throttling;
 mod tower;
 mod wakers;
 

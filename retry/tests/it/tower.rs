@@ -150,6 +150,49 @@ async fn stacked_generic_layers_do_not_multiply() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_layer_that_is_called_on_the_side_keeps_its_retries_and_its_timeout() {
+    let sent = Arc::new(AtomicU32::new(0));
+    let counter = Arc::clone(&sent);
+    let silent = service_fn(move |()| {
+        counter.fetch_add(1, SeqCst);
+        std::future::pending::<io::Result<()>>()
+    });
+    let side = RetryLayer::new(quick(4).attempt_timeout(ms(10)).build().unwrap()).layer(silent);
+    let handler = service_fn(move |()| {
+        let mut side = side.clone();
+        let ready = side.poll_ready(&mut Context::from_waker(std::task::Waker::noop()));
+        assert!(ready.is_ready());
+        let lookup = side.call(());
+        async move { io::Result::Ok(lookup.await.unwrap_err().is_timeout()) }
+    });
+    let outer = RetryLayer::new(quick(2).deadline(ms(1000)).build().unwrap());
+    assert!(outer.layer(handler).oneshot(()).await.unwrap());
+    assert_eq!(sent.load(SeqCst), 4);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_service_that_has_no_room_is_not_hedged_and_keeps_no_reservation() {
+    let policy = quick(3)
+        .hedge(stormbreak::Hedge::after(ms(10)))
+        .build()
+        .unwrap();
+    for (limit, attempts) in [(1, 1), (2, 2), (9, 3)] {
+        let sent = Arc::new(AtomicU32::new(0));
+        let counter = Arc::clone(&sent);
+        let slow = service_fn(move |()| {
+            counter.fetch_add(1, SeqCst);
+            async { io::Result::Ok(tokio::time::sleep(ms(100)).await) }
+        });
+        let limited = tower::limit::ConcurrencyLimit::new(slow, limit);
+        let service = RetryLayer::new(policy.clone()).layer(limited);
+        for _ in 0..2 {
+            service.clone().oneshot(()).await.unwrap();
+            assert_eq!(sent.swap(0, SeqCst), attempts);
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_http_layer_wraps_an_axum_route() {
     let sent = Arc::new(AtomicU32::new(0));
     let flaky = move |body: String| match sent.fetch_add(1, SeqCst) {

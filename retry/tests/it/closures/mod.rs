@@ -1,6 +1,7 @@
 //! One suite on a paused clock, run through the async closure and the generic tower layer.
 
 mod blocking;
+mod ergonomics;
 
 use std::future::{pending, ready};
 use std::panic::{AssertUnwindSafe, catch_unwind};

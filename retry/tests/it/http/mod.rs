@@ -20,8 +20,10 @@ macro_rules! through_each_adapter {
 mod bodies;
 pub(crate) mod client;
 mod failures;
+mod hedging;
 mod idle;
 mod limits;
+mod overrides;
 mod peek;
 mod refusals;
 mod reqwest_only;
