@@ -48,6 +48,13 @@ pub(crate) trait Adapter<P, T, E> {
     /// Gives back whatever was reserved for an attempt, since the call is going to wait.
     fn release(&mut self) {}
 
+    /// Whether to send the same attempt again at once, since its request never left the client.
+    /// The adapter bounds how often.
+    #[inline]
+    fn resend(&mut self, _: &E) -> bool {
+        false
+    }
+
     /// Gives the verdict and the status, if any. An attempt that was cut off has no `result`,
     /// unless this puts an error in its place. `handle` is what the call was made with.
     fn judge(&mut self, handle: &P, result: &mut Option<Result<T, E>>) -> (Verdict, Status);

@@ -122,6 +122,10 @@ impl<P: Borrow<Policy> + Clone, F, E> Retrying<P, F, E> {
                     });
                     let cutoff = lead.attempt.cutoff;
                     let result = match polled {
+                        Poll::Ready(Err(error)) if future.is_some() && adapter.resend(&error) => {
+                            future.set(None);
+                            continue;
+                        }
                         Poll::Ready(result) => Poll::Ready(Some(result)),
                         Poll::Pending => this.poll_cutoff(cutoff, cx).map(|()| None),
                     };

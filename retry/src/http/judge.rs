@@ -43,7 +43,7 @@ pub(crate) struct Running {
 impl Running {
     #[inline]
     pub(crate) fn start(&mut self, attempt: u32) {
-        self.started = attempt;
+        self.started = self.started.max(attempt);
     }
 
     /// Whether there is one besides the attempt that is being judged.

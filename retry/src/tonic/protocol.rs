@@ -78,6 +78,10 @@ impl Protocol for Grpc {
         super::transport::fault(&**error)
     }
 
+    fn was_dequeued(error: &BoxError) -> bool {
+        super::transport::was_dequeued(&**error)
+    }
+
     /// A server that answered has said what became of the call, unless it ran out of time.
     fn is_repeatable(request: &Parts, reply: &Reply<'_>, usual: Verdict) -> bool {
         let answered = reply.status().is_some() && !usual.is_timeout();

@@ -14,12 +14,16 @@ pub(super) fn fault(error: &(dyn Error + 'static)) -> Fault {
         _ if find::<TimeoutExpired>(error).is_some() => Fault::TimedOut,
         Fault::Permanent => Fault::Permanent,
         _ if find::<ConnectError>(error).is_some() => Fault::Unsent,
-        // hyper cancels a request only before it begins on the body, which holds the messages.
-        Fault::Broken if hyper.is_some_and(hyper::Error::is_canceled) => Fault::Unsent,
+        Fault::Broken if was_dequeued(error) => Fault::Unsent,
         // An unanswered ping is the end of the connection, and not of the call's time.
         Fault::TimedOut if hyper.is_some_and(hyper::Error::is_timeout) => Fault::Broken,
         fault => fault,
     }
+}
+
+/// hyper cancels a request only before it begins on the body, which holds the messages.
+pub(super) fn was_dequeued(error: &(dyn Error + 'static)) -> bool {
+    find::<hyper::Error>(error).is_some_and(hyper::Error::is_canceled)
 }
 
 /// The status for a stream that was reset, from the table of errors in gRPC's `PROTOCOL-HTTP2.md`.

@@ -127,6 +127,11 @@ pub(crate) trait Protocol: Send + 'static {
         Fault::of(&**error)
     }
 
+    /// Whether the request was dropped from the queue of a closing connection, its body unread.
+    fn was_dequeued(_: &BoxError) -> bool {
+        false
+    }
+
     /// Whether a request that has no override may be repeated after this reply.
     fn is_repeatable(request: &Parts, reply: &Reply<'_>, usual: Verdict) -> bool;
 }
@@ -164,6 +169,8 @@ pub(crate) struct Sender<S, P, R> {
     head: Parts,
     body: Recording,
     nested: bool,
+    /// How many more times an attempt may be sent again uncounted.
+    resends: u8,
     running: Running,
     shelf: Shelf<R>,
     #[cfg(feature = "tonic-014")]
@@ -199,6 +206,7 @@ where
             late_verdict: None,
             head,
             nested,
+            resends: 2,
             running: Running::default(),
             protocol: PhantomData,
         }
@@ -269,6 +277,12 @@ where
 
     fn release(&mut self) {
         self.service.release();
+    }
+
+    fn resend(&mut self, error: &BoxError) -> bool {
+        let resend = self.resends > 0 && P::was_dequeued(error);
+        self.resends -= u8::from(resend);
+        resend
     }
 
     fn judge(&mut self, _: &H, result: &mut Option<Answer<R>>) -> (Verdict, Status) {

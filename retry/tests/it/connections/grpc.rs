@@ -18,7 +18,7 @@ use super::frames::{Act, Server};
 use super::retry;
 use crate::grpc::{Raw, channel, hello, say, summary};
 use crate::http::server::ClosedPort;
-use crate::{Journal, ms, quick};
+use crate::{ms, quick};
 
 async fn failure(url: &str, overrides: Overrides) -> Status {
     let client = GrpcLayer::new(retry()).layer(channel(url));
@@ -62,7 +62,6 @@ async fn no_call_fails_or_runs_twice_while_connections_are_retired() {
         }
     });
     let policy = quick(1000).cap(ms(2)).build().unwrap();
-    let journal = Journal::of(&policy);
     let client = &GrpcLayer::new(policy).layer(channel(&url));
     let message = |number: u32| Bytes::from(number.to_be_bytes().to_vec());
     join_all((0..CALLERS).map(|caller| async move {
@@ -77,7 +76,6 @@ async fn no_call_fails_or_runs_twice_while_connections_are_retired() {
     let mut ran = ran.lock().unwrap();
     ran.sort();
     assert!(ran.iter().cloned().eq((0..CALLERS * CALLS).map(message)));
-    assert!(!journal.waits().is_empty(), "no call met a retirement");
 }
 
 #[tokio::test]

@@ -30,8 +30,7 @@ async fn no_call_fails_or_runs_twice_while_connections_are_retired() {
     let policy = Policy::default();
     let journal = Journal::of(&policy);
     let client = client(policy);
-    // By chance, about one retry in fifty meets another retirement.
-    let unsafe_call = || Overrides::new().idempotent(false).max_attempts(6);
+    let unsafe_call = || Overrides::new().idempotent(false);
     let callers = (0..8).map(|caller| {
         let client = client.clone();
         tokio::spawn(async move {
@@ -47,7 +46,7 @@ async fn no_call_fails_or_runs_twice_while_connections_are_retired() {
     let connections = ask(&client, "connections", unsafe_call()).await.unwrap();
     let retries = journal.waits().len();
     println!("4000 calls ran once each, with {retries} retries on {connections} connections");
-    assert!(retries > 0, "no call met a retirement");
+    assert!(connections > 1, "no connection was retired");
 }
 
 #[tokio::test]

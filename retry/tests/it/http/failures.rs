@@ -74,10 +74,8 @@ async fn the_original_error_is_the_source(via: Via) {
     assert!(!answer.timed_out);
     let cause = answer.cause::<io::Error>().unwrap();
     assert_eq!(cause.kind(), io::ErrorKind::ConnectionRefused);
-    assert_eq!(
-        answer.result.unwrap_err().to_string(),
-        "gave up after 2 attempts: no attempts are left"
-    );
+    let said = format!("gave up after 2 attempts: no attempts are left; last failure: {cause}");
+    assert_eq!(answer.result.unwrap_err().to_string(), said);
 }
 
 async fn a_discarded_response_is_the_cause_if_its_retry_is_never_sent(via: Via) {

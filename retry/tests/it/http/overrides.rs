@@ -3,7 +3,7 @@ use stormbreak::Overrides;
 use stormbreak::StopReason::{AttemptsExhausted, Deadline};
 
 use super::client::Via;
-use super::server::{ClosedPort, Reply, Server, status};
+use super::server::{Reply, Server, status};
 use crate::{PATIENCE, ms, quick};
 
 #[tokio::test]
@@ -32,18 +32,5 @@ async fn the_shorter_of_the_deadline_and_within_ends_a_request() {
                 tokio::time::timeout(PATIENCE, get.with(Overrides::new().within(within)).send());
             assert_eq!(answer.await.unwrap().summary().2, Some(Deadline));
         }
-    }
-}
-
-#[tokio::test]
-async fn an_error_names_the_refused_connection() {
-    for via in [Via::Reqwest, Via::Tower] {
-        let closed = ClosedPort::new();
-        let answer = via.client(quick(3)).get(&closed.url()).await;
-        let text = answer.result.unwrap_err().to_string();
-        assert!(
-            text.contains("3 attempts") && text.contains("refused"),
-            "{text}"
-        );
     }
 }
