@@ -43,10 +43,11 @@
 //! | You have | Use | Feature |
 //! | --- | --- | --- |
 //! | an async closure | `Policy::retry` | `tokio`, the default |
+//! | work that needs `&mut` state | `Policy::retry_mut` | `tokio` |
 //! | a blocking closure | [`Policy::retry_blocking`] | none |
 //! | reqwest | `reqwest::client` | `reqwest-013` |
 //! | a reqwest-middleware stack | `http::Retry` | `reqwest-middleware-05` |
-//! | hyper or axum | `http::Retry`, as a layer | `tower-05` |
+//! | hyper's client | `http::Retry`, as a layer | `tower-05` |
 //! | any other tower service | `tower::RetryLayer` | `tower-05` |
 //! | a tonic client | `tonic::GrpcLayer` | `tonic-014` |
 //! | reqwest-retry, and want only the backoff | `Policy::backoff` | `retry-policies-05` |
@@ -82,8 +83,11 @@
 //! **Treat one call differently** with [`Overrides`]. **Change settings while running** with
 //! [`Policy::update`]. **See what is happening** with [`Policy::observe`] and [`Policy::snapshot`].
 //!
+//! **Cut a slow tail** with a [`Hedge`]. **Get your own error back** with [`Error::into_inner`].
+//!
 //! **Test without waiting.** Async calls run on tokio's clock, so under
-//! `#[tokio::test(start_paused = true)]` their waits take no real time.
+//! `#[tokio::test(start_paused = true)]` their waits take no real time. [`Policy::seeded`] makes
+//! them repeat.
 //!
 //! # Before you ship
 //!

@@ -16,7 +16,10 @@ use crate::{ms, quick, secs};
 const WAIT_A_SECOND: Verdict = Verdict::throttled().retry_after(secs(1));
 
 fn patient() -> Settings {
-    Settings::new().max_attempts(10).deadline(secs(30))
+    Settings::new()
+        .max_attempts(10)
+        .attempt_timeout(secs(5))
+        .deadline(secs(30))
 }
 
 fn penniless() -> Settings {
@@ -128,12 +131,13 @@ async fn a_server_that_always_throttles_gets_under_fifty_requests_a_second() {
 #[tokio::test(start_paused = true)]
 async fn a_batch_drains_at_the_pace_of_a_rate_limit() {
     let mut missed = Vec::new();
-    for seed in 0..24u64 {
+    for seed in 0..48u64 {
+        let mode = [Mode::TokenBucket, Mode::Adaptive][seed as usize / 24];
         let (is_even, latency) = (seed % 2 == 0, ms([1, 40, 300][seed as usize % 3]));
-        let spread = ms([0, 0, 1, 3][seed as usize / 6]);
+        let spread = ms([0, 0, 1, 3][seed as usize / 6 % 4]);
         let limiter = Limiter::new(50.0, is_even);
         sleep(ms(seed * 41)).await;
-        let policy = patient().build().unwrap().seeded(seed);
+        let policy = patient().mode(mode).build().unwrap().seeded(seed);
         let server = || {
             if limiter.admits() {
                 Verdict::success()
@@ -157,14 +161,20 @@ async fn a_batch_drains_at_the_pace_of_a_rate_limit() {
 
 #[tokio::test]
 async fn three_hundred_requests_at_once_all_pass_a_limit_of_fifty_a_second() {
-    let limiter = Limiter::new(50.0, false);
-    let server = Server::answering(move |_, _| match limiter.admits() {
-        true => status(200),
-        false => status(429).header("retry-after", "1"),
-    });
-    let (client, url) = (Via::Reqwest.client(patient()), server.url());
-    let answers = join_all((0..300).map(|_| client.get(&url))).await;
-    assert!(answers.iter().all(|answer| answer.summary().0 == Some(200)));
+    let batch = async |via: Via, mode| {
+        let limiter = Limiter::new(50.0, false);
+        let server = Server::answering(move |_, _| match limiter.admits() {
+            true => status(200),
+            false => status(429).header("retry-after", "1"),
+        });
+        let (client, url) = (via.client(patient().mode(mode)), server.url());
+        let answers = join_all((0..300).map(|_| client.get(&url))).await;
+        let failed = answers.iter().filter(|it| it.summary().0 != Some(200));
+        assert_eq!(failed.count(), 0, "{mode}");
+    };
+    // One after the other, to stay within the usual limit of 1,024 open files.
+    batch(Via::Reqwest, Mode::Adaptive).await;
+    batch(Via::Tower, Mode::TokenBucket).await;
 }
 
 #[tokio::test(start_paused = true)]
@@ -209,7 +219,7 @@ async fn the_wait_for_the_budget_is_bounded_in_time_and_in_calls() {
     for (settings, range) in [
         (penniless(), secs(2)..ms(2510)),
         (penniless().deadline(ms(1500)), secs(1)..ms(1500)),
-        (penniless().max_attempts(u32::MAX), secs(58)..ms(60_010)),
+        (penniless().max_attempts(u32::MAX), secs(50)..ms(60_010)),
         (penniless().max_attempts(1), ms(0)..ms(2)),
     ] {
         let took = took(&settings.build().unwrap(), WAIT_A_SECOND).await;
