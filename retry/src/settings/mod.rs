@@ -1,5 +1,7 @@
 //! What a user writes to describe a policy.
 
+#[cfg(feature = "serde")]
+mod file;
 pub(crate) mod resolved;
 
 use std::time::Duration;
@@ -28,7 +30,7 @@ use crate::{BackoffKind, Budget, Gate, Hedge, Mode};
 #[derive(Clone, Debug, Default, PartialEq)]
 #[cfg_attr(
     feature = "serde",
-    derive(serde::Serialize, serde::Deserialize),
+    derive(serde::Serialize),
     serde(default, deny_unknown_fields)
 )]
 #[cfg_attr(

@@ -71,7 +71,14 @@ fn a_mistake_is_named_with_its_remedy() {
         (r#"{"max_attempts": 0}"#, "includes the first"),
         (r#"{"factor": 0.5}"#, "factor must be from 1"),
         (r#"{"mode": "jitter"}"#, "full-jitter"),
-        (r#"{"max_retries": 3}"#, "max_attempts"),
+        (
+            r#"{"max_retries": 3}"#,
+            "`max_attempts: 4`, which counts the first",
+        ),
+        (r#"{"attempts": 3}"#, "libraries differ"),
+        (r#"{"initialBackoff": ".01s"}"#, "`base: 10ms` at line 1"),
+        (r#"{"retries": {"total": 3}}"#, "write `max_attempts`,"),
+        (r#"{"colour": 3}"#, "expected one of `mode`"),
     ] {
         let error = load(json).unwrap_err();
         assert!(error.contains(hint), "{json}: {error}");

@@ -3,9 +3,10 @@
 use crate::suggest::did_you_mean;
 
 /// Serde's words and Rust's types, and what the writer of a YAML file calls them.
-const PLAIN_WORDS: [(&str, &str); 11] = [
+const PLAIN_WORDS: [(&str, &str); 12] = [
     ("invalid type: ", "found "),
     ("invalid value: ", "found "),
+    ("unknown field", "unknown key"),
     ("missing field", "missing key"),
     ("found unit value", "found nothing"),
     ("found null", "found nothing"),

@@ -3,11 +3,13 @@
 //! Such a key is refused and never translated: the same word counts differently from one library
 //! to the next, and a wrong guess would go unnoticed until an outage.
 
+mod advising;
 mod words;
 
 use std::fmt::Display;
 use std::time::Duration;
 
+pub(crate) use self::advising::Advising;
 use self::words::{Meaning, WORDS};
 use super::duration;
 
