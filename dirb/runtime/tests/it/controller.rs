@@ -18,9 +18,14 @@ fn retries_allowed(policy: &Policy) -> usize {
         };
         call.finish(attempt, Verdict::transient(), &mut now)
     });
-    verdicts
-        .filter(|next| matches!(next, Next::Retry { .. }))
-        .count()
+    let verdicts: Vec<_> = verdicts.collect();
+    // A retry is sent, since one that is not is refunded.
+    let granted = calls.iter_mut().zip(verdicts);
+    let steps = granted.filter_map(|(call, next)| match next {
+        Next::Retry { at } => Some(call.next(&mut || at, std::task::Waker::noop)),
+        _ => None,
+    });
+    steps.filter(|step| matches!(step, Step::Send(_))).count()
 }
 
 #[test]
