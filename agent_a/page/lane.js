@@ -31,6 +31,7 @@ const ABOUT = new Map([
   ["adaptive", "Holds calls back while the backend struggles."],
   ["circuit-breaker", "Fails calls at once for a while after too many have failed."],
   ["bulkhead", "Makes calls wait once a fixed number are in flight."],
+  ["hedged", "Sends a second attempt beside a slow one, while its quota lasts."],
   ["dirb", "Has its budget retuned by a learned model."],
 ]);
 

@@ -36,11 +36,24 @@ pub(crate) struct Trace {
 #[derive(Debug, Default)]
 pub(crate) struct Progress {
     pub(crate) attempts: u32,
+    /// That of the attempt that succeeded, or else of the last to end.
     pub(crate) last: Option<Ending>,
     /// Whether any attempt was lost to a shortage of sockets.
     pub(crate) starved: bool,
-    ended: Option<Instant>,
+    /// Whether the call is being dropped, through no fault of its attempts.
+    pub(crate) is_cancelled: bool,
+    in_flight: u32,
+    /// Since when none has been in flight.
+    idle_since: Option<Instant>,
     first_socket: Socket,
+}
+
+impl Progress {
+    /// Whether attempts that are still in flight have lost.
+    fn is_decided(&self) -> bool {
+        self.is_cancelled
+            || (self.last.as_ref()).is_some_and(|last| last.outcome == AttemptOutcome::Success)
+    }
 }
 
 impl Trace {
@@ -75,7 +88,7 @@ impl Trace {
     fn begin_attempt(&self) -> Attempt<'_> {
         let started = Instant::now();
         let mut progress = self.progress();
-        if let Some(ended) = progress.ended {
+        if let Some(ended) = progress.idle_since.take() {
             let line = line::Wait {
                 lane: Cow::Borrowed(self.lane.name()),
                 call: Cow::Borrowed(&self.id),
@@ -85,6 +98,7 @@ impl Trace {
             self.lane.log_on(self.hop, ended, line);
         }
         progress.attempts = progress.attempts.saturating_add(1);
+        progress.in_flight += 1;
         self.lane.tally.attempt_started(progress.attempts);
         Attempt {
             trace: self,
@@ -97,7 +111,8 @@ impl Trace {
     }
 }
 
-/// One attempt. It is written down when dropped, since that is all that a timeout does to it.
+/// One attempt. It is written down when dropped, since that is all that a timeout, or the success of
+/// another, does to it.
 struct Attempt<'a> {
     trace: &'a Trace,
     number: u32,
@@ -150,6 +165,14 @@ impl Ending {
         }
     }
 
+    fn cancelled() -> Self {
+        Self {
+            outcome: AttemptOutcome::Cancelled,
+            status: None,
+            error: None,
+        }
+    }
+
     fn cut_off(agent: &str, waited_for_socket: bool) -> Self {
         if waited_for_socket {
             let error = format!("{agent} was short of file descriptors");
@@ -176,10 +199,12 @@ impl Drop for Attempt<'_> {
         let Trace { lane, hop, .. } = self.trace;
         let ended = Instant::now();
         let latency = ended - self.started;
-        let ending = self.ending.take();
-        let ending = ending.unwrap_or_else(|| {
-            Ending::cut_off(self.trace.lane.caller.agent, self.waited_for_socket)
-        });
+        let has_lost = self.trace.progress().is_decided();
+        let ending = match self.ending.take() {
+            _ if has_lost => Ending::cancelled(),
+            Some(ending) => ending,
+            None => Ending::cut_off(lane.caller.agent, self.waited_for_socket),
+        };
 
         let line = line::Attempt {
             lane: Cow::Borrowed(lane.name()),
@@ -203,9 +228,12 @@ impl Drop for Attempt<'_> {
         }
 
         let mut progress = self.trace.progress();
-        progress.ended = Some(ended);
+        progress.in_flight = progress.in_flight.saturating_sub(1);
+        progress.idle_since = (progress.in_flight == 0).then_some(ended);
         progress.starved |= ending.outcome == AttemptOutcome::Local;
-        progress.last = Some(ending);
+        if !has_lost {
+            progress.last = Some(ending);
+        }
     }
 }
 

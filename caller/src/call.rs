@@ -1,6 +1,7 @@
 //! One call, from its scheduled start to its last line in the log.
 
 use std::borrow::Cow;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -55,7 +56,7 @@ pub struct CallReport {
     pub id: String,
     /// Whether it succeeded, failed, or could not be seen through.
     pub outcome: CallOutcome,
-    /// The last attempt's HTTP status, if it got one.
+    /// The HTTP status of the attempt that succeeded, or else of the last to end, if it got one.
     pub status: Option<u16>,
     /// How many attempts it made.
     pub attempts: u32,
@@ -108,7 +109,13 @@ impl Lane {
     pub async fn call_for_request(self: &Arc<Self>, spec: CallSpec) -> Result<bool, Overloaded> {
         let _place = self.caller.reserve(1)?;
         let mut call = Running::begin(self, spec);
-        let stop = call.run().await;
+        let loser = self.may_lose(spec.hop).then(|| call.trace.clone());
+        let stop = {
+            let run = pin!(call.run());
+            // Declared last, so that it is dropped before the attempts in flight are.
+            let _notice = loser.map(CancelNotice);
+            run.await
+        };
         Ok(call.end(End::Stopped(stop)).outcome == CallOutcome::Success)
     }
 
@@ -154,6 +161,15 @@ impl Lane {
             .build();
         let result = request(&client).with_extension(overrides).send().await;
         stormbreak::reqwest::outcome(&result).stop_reason()
+    }
+}
+
+/// When dropped, it tells a call that any attempts still in flight are cancelled.
+struct CancelNotice(Arc<Trace>);
+
+impl Drop for CancelNotice {
+    fn drop(&mut self) {
+        self.0.progress().is_cancelled = true;
     }
 }
 
@@ -206,6 +222,9 @@ impl<'a> Running<'a> {
         let (outcome, reason, stop) = match (end, last.as_ref().map(|last| last.outcome)) {
             (End::Stopped(_), Some(AttemptOutcome::Success)) => {
                 (CallOutcome::Success, None, "success")
+            }
+            (End::Cancelled, _) if progress.is_cancelled => {
+                (CallOutcome::Cancelled, None, line::CANCELLED)
             }
             (End::Cancelled, _) => (CallOutcome::Failure, None, line::CANCELLED),
             _ if progress.starved => (CallOutcome::Local, None, "out_of_sockets"),

@@ -26,6 +26,7 @@ pub struct Lane {
     pub(crate) header: HeaderValue,
     pub(crate) plan: scenario::Lane,
     pub(crate) draws_hops: bool,
+    drops_losers: Vec<bool>,
     pub(crate) caller: Arc<Caller>,
     pub(crate) meters: Meters,
     pub(crate) tally: Tally,
@@ -58,6 +59,7 @@ impl Lane {
             header: wire::encode_name(&lane.name),
             plan: lane.clone(),
             draws_hops: lane.topology.draws_hops(),
+            drops_losers: lane.drops_losers(),
             caller: caller.clone(),
             meters: Meters::new(&caller.metrics, &lane.name),
             tally: Tally::default(),
@@ -102,6 +104,12 @@ impl Lane {
     /// The name of the client or service that makes `hop`.
     pub(crate) fn client_of(&self, hop: u32) -> &str {
         &self.plan.topology.hops[hop as usize].from
+    }
+
+    /// Whether a call on `hop` that is dropped may have been made for a request that lost to a
+    /// hedge. A service is not told why its caller has gone, so it blames no such call.
+    pub(crate) fn may_lose(&self, hop: u32) -> bool {
+        (self.plan.topology.hops[hop as usize].caller).is_some_and(|it| self.drops_losers[it])
     }
 
     pub(crate) fn target_of(&self, hop: u32) -> &Target {

@@ -9,8 +9,8 @@ use stormbreak_service::Metrics;
 pub(crate) struct Meters {
     pub(crate) in_flight: Gauge,
     retries: Counter,
-    calls: [(CallOutcome, Counter); 3],
-    attempts: [(AttemptOutcome, Counter); 6],
+    calls: [(CallOutcome, Counter); 4],
+    attempts: [(AttemptOutcome, Counter); 7],
     stops: Vec<(StopReason, Counter)>,
 }
 
@@ -40,13 +40,14 @@ impl Meters {
             ),
             retries: metrics.counter(
                 "stormbreak_caller_retries_total",
-                "Retries that ended.",
+                "Retries and hedges that ended.",
                 &labels,
             ),
             calls: [
                 (CallOutcome::Success, call("success")),
                 (CallOutcome::Failure, call("failure")),
                 (CallOutcome::Local, call("local")),
+                (CallOutcome::Cancelled, call("cancelled")),
             ],
             attempts: [
                 (AttemptOutcome::Success, attempt("success")),
@@ -55,6 +56,7 @@ impl Meters {
                 (AttemptOutcome::TimedOut, attempt("timed_out")),
                 (AttemptOutcome::Connection, attempt("connection")),
                 (AttemptOutcome::Local, attempt("local")),
+                (AttemptOutcome::Cancelled, attempt("cancelled")),
             ],
             stops: StopReason::ALL.iter().map(stop).collect(),
         }

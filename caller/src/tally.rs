@@ -32,7 +32,7 @@ impl Tally {
         match outcome {
             CallOutcome::Success => bump(&self.succeeded),
             CallOutcome::Failure => bump(&self.failed),
-            CallOutcome::Local => {}
+            CallOutcome::Local | CallOutcome::Cancelled => {}
         }
     }
 }

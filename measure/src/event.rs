@@ -58,10 +58,10 @@ pub enum Event {
         hop: u32,
         /// How long.
         duration: u64,
-        /// The attempt that had just failed: 1 for the wait before the first retry.
+        /// The attempts made so far: 1 for the wait before the first retry.
         attempt: u32,
     },
-    /// A call ended. Every count and latency in a summary comes from this event alone.
+    /// A call ended. A summary's counts of calls and their latencies come from this event alone.
     CallEnded {
         /// When it was scheduled to start.
         start: u64,
@@ -71,10 +71,22 @@ pub enum Event {
         hop: u32,
         /// Attempts sent, which is 0 if a gate never let the first one go.
         attempts: u32,
-        /// Whether the last attempt succeeded.
+        /// Whether an attempt succeeded.
         succeeded: bool,
         /// Why a failed call stopped, unless it was cancelled with the request that made it.
         stop: Option<StopReason>,
+    },
+    /// A service's call was dropped, since the request that made it had lost to another attempt.
+    /// It has neither succeeded nor failed, and has no [`CallEnded`](Self::CallEnded).
+    CallCancelled {
+        /// When it started.
+        start: u64,
+        /// When it was dropped.
+        end: u64,
+        /// The hop that it was made on.
+        hop: u32,
+        /// Attempts sent.
+        attempts: u32,
     },
 }
 
@@ -87,7 +99,8 @@ impl Event {
         | Self::Drew { hop, .. }
         | Self::AttemptEnded { hop, .. }
         | Self::Waited { hop, .. }
-        | Self::CallEnded { hop, .. }) = *self;
+        | Self::CallEnded { hop, .. }
+        | Self::CallCancelled { hop, .. }) = *self;
         hop
     }
 }
@@ -103,6 +116,9 @@ pub enum Outcome {
     Timeout,
     /// The caller could not send it, for want of a file descriptor, say.
     Unsent,
+    /// Another attempt succeeded first, of its own call or of one above. It was load, but is no
+    /// failure.
+    Cancelled,
 }
 
 /// Takes a lane's events.

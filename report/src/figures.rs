@@ -9,7 +9,9 @@ use crate::text::{arrow, grouped, milliseconds, percent, seconds, times};
 /// A header, and how to fill the cell under it.
 type Column = (&'static str, fn(&ModeSummary) -> Option<String>);
 
-const MAIN: [Column; 10] = [
+const FAR_TAIL: &str = "p99.9";
+
+const MAIN: [Column; 11] = [
     ("calls", |mode| mode.calls.map(grouped)),
     ("attempts", |mode| mode.attempts.map(grouped)),
     ("success", |mode| {
@@ -30,6 +32,7 @@ const MAIN: [Column; 10] = [
     ("retries/100ms", |mode| mode.peak_retries_100ms.map(grouped)),
     ("p50", |mode| mode.latency_ms.p50.map(milliseconds)),
     ("p99", |mode| mode.latency_ms.p99.map(milliseconds)),
+    (FAR_TAIL, |mode| mode.latency_ms.p999.map(milliseconds)),
     ("recovery", |mode| {
         match (mode.recovered?, mode.recovered_share?) {
             (true, _) => mode.recovery_s.map(seconds),
@@ -56,9 +59,12 @@ const FURTHER: [Column; 6] = [
     }),
 ];
 
-/// The figures that most comparisons turn on.
+/// The figures that most comparisons turn on, and the far tail where hedging is there to cut it.
 pub(crate) fn main(summary: &Summary) -> Table {
-    by_mode(summary, &MAIN)
+    let mut columns = MAIN.to_vec();
+    columns
+        .retain(|&(header, _)| header != FAR_TAIL || summary.modes.iter().any(ModeSummary::hedges));
+    by_mode(summary, &columns)
 }
 
 /// The rest.

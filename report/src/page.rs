@@ -14,7 +14,7 @@ use crate::{figures, words};
 
 const STYLE: &str = include_str!("page.css");
 const KEY: &str = "Load is the amplification: attempts for each call. Peak/s is the most requests that reached the \
-    backend in any second, and retries/100ms the most retries in any 100 ms. p50 and p99 are the \
+    backend in any second, and retries/100ms the most retries or hedges in any 100 ms. p50 and p99 are the \
     latency of calls that succeeded. Recovery counts from the end of the last fault or spike. \
     A dash is a figure that this run cannot show, and ± is the standard deviation over runs.";
 const GRAPH_KEY: &str = "These figures are of the clients' own hops, and the backend is whichever \

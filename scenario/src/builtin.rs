@@ -10,7 +10,7 @@ macro_rules! embed {
 }
 
 /// From the simplest to the hardest, which is the order in which they are listed.
-const FILES: [(&str, &str); 26] = embed![
+const FILES: [(&str, &str); 27] = embed![
     "flaky",
     "herd",
     "stampede",
@@ -18,6 +18,7 @@ const FILES: [(&str, &str); 26] = embed![
     "outage",
     "healthy",
     "slow-tail",
+    "long-tail",
     "partial",
     "hot-partial",
     "metastable",

@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 
 use stormbreak::Settings;
-use stormbreak::unstable::resolve;
+use stormbreak::unstable::{HedgeAfter, resolve};
 
 use crate::bounds;
 use crate::error::{Flaw, InputError};
 use crate::key_path::KeyPath;
-use crate::model::{BackendSpec, Limits, ModeEntry, Scenario};
+use crate::model::{Abandoned, BackendSpec, Limits, ModeEntry, Scenario};
 use crate::modes::{Driver, NamedMode, lane_name, mode_key, unknown_mode};
 use crate::topology::{Hop, Topology};
 
@@ -41,6 +41,14 @@ pub struct HopPolicy {
     pub pinned: bool,
 }
 
+impl HopPolicy {
+    /// Whether a call may have several attempts in flight.
+    pub fn hedges(&self) -> bool {
+        resolve(&self.settings)
+            .is_ok_and(|it| it.hedge != HedgeAfter::Never && it.attempt_limit() > 1)
+    }
+}
+
 impl Lane {
     /// The settings that `hop` runs on, and what makes its decisions.
     pub fn policy_of(&self, hop: usize) -> (&Settings, Driver) {
@@ -53,6 +61,21 @@ impl Lane {
             Driver::Peer(peer) => Some(NamedMode::Peer(peer)),
             Driver::Library | Driver::Dirb => None,
         })
+    }
+
+    /// For each service, whether it drops the calls of requests that lose to a hedge, on the hop
+    /// to it or further up.
+    pub fn drops_losers(&self) -> Vec<bool> {
+        let topology = &self.topology;
+        let mut drops = vec![false; topology.services.len()];
+        let inner = topology.callers_first().into_iter();
+        let inner = inner.flat_map(|service| topology.services[service].hops.clone());
+        for index in (0..topology.loads.len()).chain(inner) {
+            let hop = &topology.hops[index];
+            drops[hop.to] |= topology.services[hop.to].spec.abandoned == Abandoned::Drop
+                && (self.hops[index].hedges() || hop.caller.is_some_and(|it| drops[it]));
+        }
+        drops
     }
 
     /// The capacity and queue rules of [`Topology::backend`].
@@ -200,6 +223,11 @@ impl Scenario {
             if (before.mode, before.budget) != (after.mode, after.budget) {
                 (policy.driver, policy.pinned) = (Driver::Library, true);
             }
+        }
+        if let (Driver::Peer(peer), true) = (policy.driver, policy.hedges()) {
+            let message = format!("`{}` cannot hedge", NamedMode::Peer(peer));
+            let at = at.clone();
+            return Err(Flaw { at, message });
         }
         Ok(policy)
     }

@@ -14,6 +14,27 @@ struct ClientTally {
     attempts: u32,
     retries: u32,
     succeeded: u32,
+    /// Attempts that another of their call beat. They are kept out of the counts above, where a
+    /// reader that does not know of them would take them for failures.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    cancelled: u32,
+    /// Those of them that were not their call's first.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    cancelled_retries: u32,
+}
+
+impl ClientTally {
+    fn all_attempts(&self) -> u32 {
+        self.attempts.saturating_add(self.cancelled)
+    }
+
+    fn all_retries(&self) -> u32 {
+        self.retries.saturating_add(self.cancelled_retries)
+    }
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }
 
 /// The attempts that ended, and the retries that were refused, in one stretch of time.
@@ -35,6 +56,10 @@ impl Tally {
         }
         let succeeded = outcome == Outcome::Success;
         let row = &mut self.clients[client];
+        if outcome == Outcome::Cancelled {
+            grow(&mut row.cancelled, 1);
+            return grow(&mut row.cancelled_retries, retry.into());
+        }
         grow(&mut row.attempts, 1);
         grow(&mut row.retries, retry.into());
         grow(&mut row.succeeded, succeeded.into());
@@ -57,6 +82,8 @@ impl Tally {
             grow(&mut sum.attempts, row.attempts);
             grow(&mut sum.retries, row.retries);
             grow(&mut sum.succeeded, row.succeeded);
+            grow(&mut sum.cancelled, row.cancelled);
+            grow(&mut sum.cancelled_retries, row.cancelled_retries);
         }
         grow(&mut self.retries_succeeded, other.retries_succeeded);
         grow(&mut self.retries_refused, other.retries_refused);
@@ -77,12 +104,17 @@ impl Tally {
 
     /// Attempts that ended, retries included.
     pub fn attempts(&self) -> f64 {
+        self.total(ClientTally::all_attempts)
+    }
+
+    /// Those that were not cancelled, and so say how the service is doing.
+    fn judged(&self) -> f64 {
         self.total(|row| row.attempts)
     }
 
-    /// Retries that ended.
+    /// Retries and hedges that ended.
     pub fn retries(&self) -> f64 {
-        self.total(|row| row.retries)
+        self.total(ClientTally::all_retries)
     }
 
     /// Attempts that succeeded, which is also the number of calls that did.
@@ -90,9 +122,9 @@ impl Tally {
         self.total(|row| row.succeeded)
     }
 
-    /// Successful attempts / attempts.
+    /// Successful attempts / attempts that were not cancelled.
     pub fn success_rate(&self) -> f64 {
-        share(self.succeeded(), self.attempts())
+        share(self.succeeded(), self.judged())
     }
 
     /// The success rate of the worst-served client that sent anything.
@@ -125,8 +157,8 @@ impl Tally {
             return 0.0;
         }
         let gap = |row: &ClientTally| {
-            let own_firsts = row.attempts.saturating_sub(row.retries);
-            (share(row.retries.into(), retries) - share(own_firsts.into(), firsts)).abs()
+            let own_firsts = row.all_attempts().saturating_sub(row.all_retries());
+            (share(row.all_retries().into(), retries) - share(own_firsts.into(), firsts)).abs()
         };
         self.clients.iter().map(gap).sum::<f64>() / 2.0
     }
@@ -142,15 +174,15 @@ impl Tally {
         share(refused, refused + self.retries())
     }
 
-    /// Attempts answered with an error / attempts.
+    /// Attempts answered with an error / attempts that were not cancelled.
     pub fn failed_share(&self) -> f64 {
-        let failed = self.attempts() - self.succeeded() - f64::from(self.timed_out);
-        share(failed, self.attempts())
+        let failed = self.judged() - self.succeeded() - f64::from(self.timed_out);
+        share(failed, self.judged())
     }
 
-    /// Attempts that timed out / attempts.
+    /// Attempts that timed out / attempts that were not cancelled.
     pub fn timed_out_share(&self) -> f64 {
-        share(self.timed_out.into(), self.attempts())
+        share(self.timed_out.into(), self.judged())
     }
 }
 

@@ -26,6 +26,13 @@ fn modes() -> Vec<String> {
         .collect()
 }
 
+/// `hedged` would still be learning its delay when so short a run ends.
+const EAGER: &str = "eager";
+
+fn eager() -> Value {
+    json!([{"name": EAGER, "policy": {"mode": "istio-budget", "hedge": {"after": "5ms"}}}])
+}
+
 prop_compose! {
     fn scenario()(
         workers in prop::option::of(1..4_u32),
@@ -54,6 +61,7 @@ prop_compose! {
                 {"bursts": {"count": 2, "size": size, "every": "80ms"}, "mode": pinned},
             ],
             "shared_policy": shared_policy,
+            "modes": eager(),
             "policy": {
                 "max_attempts": max_attempts, "base": base, "cap": "200ms",
                 "attempt_timeout": attempt_timeout, "deadline": format!("{DEADLINE_US}us"),
@@ -110,6 +118,7 @@ prop_compose! {
         let file = json!({
             "duration": "200ms",
             "services": services,
+            "modes": eager(),
             "faults": [
                 {"service": failing, "from": "50ms", "to": "120ms", "failure_rate": 1},
                 {"service": late, "from": "100ms", "to": "250ms", "delay": "40ms"},
@@ -148,7 +157,8 @@ fn check(scenario: &Scenario, seed: u64, logged: &Logged) -> Result<(), TestCase
     let ids: BTreeSet<_> = calls.iter().map(|call| call["call"].to_string()).collect();
     prop_assert_eq!(calls.len(), ids.len(), "no call ends twice");
 
-    let sent = by_call(&logged.lines("attempt"));
+    let ends = logged.lines("attempt");
+    let sent = by_call(&ends);
     let received = by_call(&logged.lines("request"));
     prop_assert!(sent.keys().all(|id| ids.contains(id)), "every call ends");
     prop_assert!(received.keys().all(|id| sent.contains_key(id)));
@@ -164,7 +174,19 @@ fn check(scenario: &Scenario, seed: u64, logged: &Logged) -> Result<(), TestCase
         let arrived = received.get(&id).cloned().unwrap_or_default();
         prop_assert!(arrived.is_sorted_by(|a, b| a < b));
         prop_assert!(arrived.iter().all(|number| numbers.contains(number)));
-        prop_assert!(call["outcome"] != "success" || arrived.last() == Some(&attempts));
+        let ended = |outcome: &str| -> Vec<u64> {
+            let own = ends.iter().filter(|it| it["call"] == call["call"]);
+            (own.filter(|it| it["outcome"] == outcome))
+                .map(|it| it["attempt"].as_u64().unwrap())
+                .collect()
+        };
+        let (won, succeeded) = (ended("success"), call["outcome"] == "success");
+        prop_assert_eq!(won.len(), usize::from(succeeded), "{}", call);
+        prop_assert!(won.iter().all(|number| arrived.contains(number)));
+        prop_assert!(
+            call["outcome"] != "failure" || ended("cancelled").is_empty(),
+            "{call}"
+        );
     }
     Ok(())
 }
@@ -183,7 +205,7 @@ proptest! {
         scenario in scenario(),
         seed in any::<u64>(),
     ) {
-        for logged in rig::run(&scenario, &modes(), seed) {
+        for logged in rig::run(&scenario, &[modes(), vec![EAGER.to_owned()]].concat(), seed) {
             check(&scenario, seed, &logged)?;
         }
     }
@@ -193,7 +215,7 @@ proptest! {
         scenario in graph(),
         seed in any::<u64>(),
     ) {
-        let modes = ["immediate", "istio-budget", "adaptive", "circuit-breaker", "bulkhead"];
+        let modes = ["immediate", "istio-budget", "adaptive", "circuit-breaker", "bulkhead", EAGER];
         for logged in rig::run(&scenario, &modes, seed) {
             check(&scenario, seed, &logged)?;
         }

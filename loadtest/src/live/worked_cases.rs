@@ -78,6 +78,47 @@ policy: {attempt_timeout: 250ms}",
 }
 
 #[test]
+fn a_hedge_wins_and_the_loser_and_its_hops_are_cancelled() {
+    // The first request to reach `stuck` hangs. The other is refused, which `front` can do without.
+    let graph = scenario(
+        "duration: 1ms
+clients: [{name: web, to: front, bursts: {size: 1}}]
+services:
+  - {name: front, abandoned: drop, calls: [{to: stuck, optional: true, mode: none}]}
+  - {name: stuck, workers: 1, queue: 0, service_time: {kind: constant, value: 1h}}
+policy: {max_attempts: 2, attempt_timeout: 5m, deadline: 5m}
+modes: [{name: fixed, policy: {mode: token-bucket, hedge: {after: 50ms}}}]",
+    );
+    let logged = run(&graph, &["fixed"], 1).remove(0);
+    let outcomes = |service, event| -> Vec<_> {
+        let lines = logged.to(service, event).into_iter();
+        lines.map(|line| line["outcome"].clone()).collect()
+    };
+    assert_eq!(outcomes("front", "attempt"), ["success", "cancelled"]);
+    assert_eq!(outcomes("front", "call"), ["success"]);
+    assert_eq!(outcomes("stuck", "attempt"), ["queue_full", "cancelled"]);
+    assert_eq!(outcomes("stuck", "call"), ["failure", "cancelled"]);
+    assert!(logged.lines("wait").is_empty());
+}
+
+#[test]
+fn a_deferred_call_logs_no_wait_unless_a_retry_ends_it() {
+    let limited = scenario(
+        "duration: 1ms
+backend: {rate_limit: {per_second: 0.001}}
+clients: [{bursts: {size: 3}}]
+policy: {max_attempts: 2, base: 20ms, attempt_timeout: 5m, deadline: 5m}
+modes: [{name: poor, policy: {mode: exponential, budget: {kind: token-bucket, capacity: 5}}}]",
+    );
+    let logged = run(&limited, &["poor"], 1).remove(0);
+    let mut simulation = Simulation::new(&limited.lane("poor").unwrap(), 1, Vec::new()).unwrap();
+    simulation.run_to_end().unwrap();
+    let is_wait = |it: &&Event| matches!(it, Event::Waited { .. });
+    let simulated = simulation.sink().iter().filter(is_wait).count();
+    assert_eq!((logged.lines("wait").len(), simulated), (1, 1));
+}
+
+#[test]
 fn a_looping_worker_calls_again_only_when_its_call_has_ended() {
     let pool = scenario(&format!(
         "duration: 1h

@@ -78,9 +78,9 @@ kinds! {
     Disturbance => Disturbance where Disturbance::has_later_fields,
     DisturbanceEnd => DisturbanceEnd where DisturbanceEnd::names_a_service,
     Request => Request<'_> where Request::is_rate_limited,
-    Attempt => Attempt<'_>,
+    Attempt => Attempt<'_> where Attempt::is_cancelled,
     Wait => Wait<'_>,
-    Call => Call<'_>,
+    Call => Call<'_> where Call::is_cancelled,
     Listening => Listening,
     Note => Note,
 }
@@ -317,6 +317,12 @@ pub struct Attempt<'a> {
     pub status: Option<u16>,
 }
 
+impl Attempt<'_> {
+    fn is_cancelled(&self) -> bool {
+        self.outcome == AttemptOutcome::Cancelled
+    }
+}
+
 /// How an attempt ended at the caller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -333,6 +339,8 @@ pub enum AttemptOutcome {
     Connection,
     /// The calling agent itself was short of sockets. This says nothing about the backend.
     Local,
+    /// Another attempt of its call succeeded first, or its call was [`CallOutcome::Cancelled`].
+    Cancelled,
 }
 
 impl From<AttemptOutcome> for Outcome {
@@ -344,6 +352,7 @@ impl From<AttemptOutcome> for Outcome {
             }
             AttemptOutcome::TimedOut => Self::Timeout,
             AttemptOutcome::Local => Self::Unsent,
+            AttemptOutcome::Cancelled => Self::Cancelled,
         }
     }
 }
@@ -357,7 +366,7 @@ pub struct Wait<'a> {
     /// The call's id.
     #[serde(borrow)]
     pub call: Cow<'a, str>,
-    /// The number of the attempt that failed before the wait, from 1.
+    /// The number of the last attempt sent before the wait, from 1.
     pub attempt: u32,
     /// How long the wait was.
     pub wait_us: u64,
@@ -388,6 +397,12 @@ pub struct Call<'a> {
     pub key: Option<u32>,
 }
 
+impl Call<'_> {
+    fn is_cancelled(&self) -> bool {
+        self.outcome == CallOutcome::Cancelled
+    }
+}
+
 /// How a call ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -399,6 +414,8 @@ pub enum CallOutcome {
     /// Its agent could not see it through, being short of sockets or about to stop. Figures leave
     /// such a call out.
     Local,
+    /// It was dropped with the request that made it, which may have lost to a hedge.
+    Cancelled,
 }
 
 /// A standalone agent is ready.

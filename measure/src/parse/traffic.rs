@@ -16,11 +16,12 @@ const CALL: u8 = 4;
 const CALL_WITH_KEY: u8 = 5;
 /// A request that was still held at the end, for a caller that had gone.
 const BACKLOG_REQUEST: u8 = 6;
-const OUTCOMES: [Outcome; 4] = [
+const OUTCOMES: [Outcome; 5] = [
     Outcome::Success,
     Outcome::Failure,
     Outcome::Timeout,
     Outcome::Unsent,
+    Outcome::Cancelled,
 ];
 const NO_STOP: u8 = u8::MAX;
 
@@ -106,6 +107,7 @@ impl Record {
     pub(super) fn call(at: Timestamp, call: &Call<'_>) -> Self {
         let outcome = match call.outcome {
             CallOutcome::Success => Outcome::Success,
+            CallOutcome::Cancelled => Outcome::Cancelled,
             _ => Outcome::Failure,
         };
         let is_stop = |reason: &StopReason| call.stop.as_deref() == Some(reason.as_str());
@@ -171,6 +173,12 @@ impl Record {
                 hop,
                 duration: length,
                 attempt,
+            }),
+            _ if outcome == Outcome::Cancelled => sink.record(Event::CallCancelled {
+                start,
+                end,
+                hop,
+                attempts: attempt,
             }),
             _ => sink.record(Event::CallEnded {
                 start,

@@ -3,6 +3,7 @@
 use hdrhistogram::Histogram;
 use stormbreak::StopReason;
 
+use crate::event::Outcome;
 use crate::statistics::ratio;
 use crate::summary::{ClientSummary, ModeSummary, Percentiles};
 
@@ -28,11 +29,21 @@ impl Counts {
     }
 }
 
+/// How attempts ended.
+#[derive(Clone, Copy, Debug, Default)]
+struct Endings {
+    successes: u64,
+    successful_retries: u64,
+    any_cancelled: bool,
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct Calls {
     all: Counts,
     clients: Vec<(String, Counts)>,
-    successful_retries: u64,
+    /// Calls that succeeded and made several attempts.
+    successes_after_retries: u64,
+    endings: Endings,
     most_attempts: u32,
     stops: Vec<(StopReason, u64)>,
     latency: Latencies,
@@ -45,7 +56,8 @@ impl Calls {
         Self {
             all: Counts::default(),
             clients: clients.collect(),
-            successful_retries: 0,
+            successes_after_retries: 0,
+            endings: Endings::default(),
             most_attempts: 0,
             stops: (StopReason::ALL.iter().map(|&reason| (reason, 0))).collect(),
             latency: Latencies::new(),
@@ -72,7 +84,7 @@ impl Calls {
         }
         self.most_attempts = self.most_attempts.max(attempts);
         if succeeded {
-            self.successful_retries += u64::from(attempts > 1);
+            self.successes_after_retries += u64::from(attempts > 1);
             self.latency.add(latency);
             return;
         }
@@ -86,6 +98,24 @@ impl Calls {
         }
     }
 
+    #[inline]
+    pub(super) fn attempt_ended(&mut self, attempt: u32, outcome: Outcome) {
+        let (endings, succeeded) = (&mut self.endings, outcome == Outcome::Success);
+        endings.successes += u64::from(succeeded);
+        endings.successful_retries += u64::from(succeeded && attempt > 1);
+        endings.any_cancelled |= outcome == Outcome::Cancelled;
+    }
+
+    /// A hedged call may be won by its first attempt, which only that attempt's end shows. Calls
+    /// stand in where a log lacks some of those.
+    fn successful_retries(&self) -> u64 {
+        let (endings, by_calls) = (self.endings, self.successes_after_retries);
+        match endings.any_cancelled || endings.successes == self.all.succeeded {
+            true => endings.successful_retries.min(by_calls),
+            false => by_calls,
+        }
+    }
+
     pub(super) fn fill(&self, summary: &mut ModeSummary) {
         let all = &self.all;
         summary.calls = Some(all.calls as f64);
@@ -96,7 +126,7 @@ impl Calls {
         summary.most_attempts = Some(self.most_attempts.into());
         summary.latency_ms = self.latency.percentiles();
         summary.failure_latency_ms = self.failure_latency.percentiles();
-        summary.retry_efficiency = ratio(self.successful_retries, all.retries);
+        summary.retry_efficiency = ratio(self.successful_retries(), all.retries);
         summary.fairness_gap = self.fairness_gap();
         summary.stop_reasons = (self.stops.iter())
             .map(|&(reason, count)| (reason.as_str().to_owned(), count as f64))
@@ -158,6 +188,7 @@ impl Latencies {
             p50: at(0.5),
             p95: at(0.95),
             p99: at(0.99),
+            p999: at(0.999),
         }
     }
 }

@@ -16,6 +16,7 @@ struct Counts {
     wasted: u64,
     calls: u64,
     succeeded: u64,
+    cancelled: u64,
     attempts: u64,
     /// Calls that told what they drew.
     drawn: u64,
@@ -29,6 +30,7 @@ impl Counts {
         self.wasted += other.wasted;
         self.calls += other.calls;
         self.succeeded += other.succeeded;
+        self.cancelled += other.cancelled;
         self.attempts += other.attempts;
     }
 }
@@ -112,6 +114,13 @@ impl Hops {
         }
     }
 
+    pub(super) fn call_cancelled(&mut self, hop: u32, attempts: u32) {
+        self.call_ended(hop, attempts, false);
+        if let Some(counts) = self.counts.get_mut(hop as usize) {
+            counts.cancelled += 1;
+        }
+    }
+
     /// Counting what was drawn keeps the luck of a rare hop out of `worst_amplification`.
     pub(super) fn drew(&mut self, outline: &Outline, hop: u32, key: CallKey) {
         if (hop as usize) < outline.hops.len() {
@@ -168,7 +177,7 @@ impl Hops {
                 to: outline.services[hop.to].name.clone(),
                 calls: has_calls.then_some(counts.calls as f64),
                 attempts: has_calls.then_some(counts.attempts as f64),
-                success_rate: ratio(counts.succeeded, counts.calls),
+                success_rate: ratio(counts.succeeded, counts.calls - counts.cancelled),
                 amplification: ratio(counts.attempts, counts.calls),
                 policy: hop.policy.clone(),
             })

@@ -144,6 +144,7 @@ impl Recorder {
                 at, hop, outcome, ..
             } => self.series.ended_at_service(hop, at, outcome),
             Event::Waited { .. } => {}
+            Event::CallCancelled { hop, attempts, .. } => self.hops.call_cancelled(hop, attempts),
             Event::CallEnded {
                 start,
                 hop,
@@ -160,7 +161,7 @@ impl Recorder {
     #[inline(always)]
     fn record_on_clients_hop(&mut self, event: Event) {
         match event {
-            Event::Served { .. } | Event::Drew { .. } => {}
+            Event::Served { .. } | Event::Drew { .. } | Event::CallCancelled { .. } => {}
             Event::Arrived {
                 at,
                 attempt,
@@ -176,7 +177,15 @@ impl Recorder {
                 self.peaks.add(at / MILLISECOND, attempt > 1);
                 self.series.arrived(at, attempt, queue_depth);
             }
-            Event::AttemptEnded { at, outcome, .. } => self.series.attempt_ended(at, outcome),
+            Event::AttemptEnded {
+                at,
+                attempt,
+                outcome,
+                ..
+            } => {
+                self.calls.attempt_ended(attempt, outcome);
+                self.series.attempt_ended(at, outcome);
+            }
             Event::Waited {
                 duration, attempt, ..
             } => self.series.waited(duration, attempt),

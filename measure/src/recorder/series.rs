@@ -65,7 +65,7 @@ impl Absorb for ServiceSlice {
 pub struct Slice {
     /// First attempts that reached the backend.
     pub first_attempts: u64,
-    /// Retries that reached the backend.
+    /// Retries and hedges that reached the backend.
     pub retries: u64,
     /// Requests that reached the backend without an attempt number.
     pub unnumbered: u64,
@@ -79,6 +79,8 @@ pub struct Slice {
     pub timeouts: u64,
     /// Attempts that the caller could not send.
     pub unsent: u64,
+    /// Attempts that another of their call beat.
+    pub cancelled: u64,
     /// Calls that ended in success.
     pub calls_succeeded: u64,
     /// Calls that ended in failure.
@@ -113,6 +115,7 @@ impl Absorb for Slice {
         self.failures += other.failures;
         self.timeouts += other.timeouts;
         self.unsent += other.unsent;
+        self.cancelled += other.cancelled;
         self.calls_succeeded += other.calls_succeeded;
         self.calls_failed += other.calls_failed;
         self.total_latency += other.total_latency;
@@ -201,6 +204,7 @@ impl Series {
             Outcome::Failure => &mut slice.failures,
             Outcome::Timeout => &mut slice.timeouts,
             Outcome::Unsent => &mut slice.unsent,
+            Outcome::Cancelled => &mut slice.cancelled,
         } += 1;
     }
 

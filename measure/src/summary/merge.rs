@@ -91,6 +91,7 @@ impl Runs<'_> {
             p50: self.mean(&format!("{path}.p50"), |run| of(run).p50),
             p95: self.mean(&format!("{path}.p95"), |run| of(run).p95),
             p99: self.mean(&format!("{path}.p99"), |run| of(run).p99),
+            p999: self.mean(&format!("{path}.p999"), |run| of(run).p999),
         }
     }
 

@@ -65,7 +65,7 @@ pub struct ModeSummary {
     /// The most attempts that reached the backend within one second.
     #[serde(serialize_with = "count")]
     pub peak_rps: Option<f64>,
-    /// The most retries that reached the backend within 100 ms.
+    /// The most retries and hedges that reached the backend within 100 ms.
     #[serde(serialize_with = "count")]
     pub peak_retries_100ms: Option<f64>,
     /// The longest queue that a request found.
@@ -82,7 +82,7 @@ pub struct ModeSummary {
     pub latency_ms: Percentiles,
     /// Latency of failed calls, from each one's scheduled start.
     pub failure_latency_ms: Percentiles,
-    /// The share of retries that succeeded.
+    /// The share of retries and hedges that succeeded.
     pub retry_efficiency: Option<f64>,
     /// How unevenly clients retried: 0 when each one's share of retries is its share of first
     /// attempts, and at most 1.
@@ -118,6 +118,8 @@ pub struct Percentiles {
     pub p95: Option<f64>,
     /// The 99th percentile.
     pub p99: Option<f64>,
+    /// The 99.9th percentile.
+    pub p999: Option<f64>,
 }
 
 /// One client's figures under one mode.
@@ -164,7 +166,7 @@ pub struct HopSummary {
     /// Requests sent, first attempts included.
     #[serde(serialize_with = "count")]
     pub attempts: Option<f64>,
-    /// The share of the calls that succeeded.
+    /// The share of the calls that succeeded, leaving out those that a hedge above cancelled.
     pub success_rate: Option<f64>,
     /// Attempts over calls.
     pub amplification: Option<f64>,
@@ -185,6 +187,16 @@ pub struct Spread {
     pub sd: f64,
     /// Runs in which the figure was null. They count in neither the mean nor the spread.
     pub null_runs: u32,
+}
+
+impl ModeSummary {
+    /// Whether its settings, or some hop's, are known to hedge.
+    pub fn hedges(&self) -> bool {
+        let of_hops = self.hops.iter().flat_map(|hop| &hop.policy);
+        (self.policy.iter().chain(of_hops))
+            .filter_map(|policy| policy.pointer("/hedge/after"))
+            .any(|after| after != "none")
+    }
 }
 
 impl Summary {

@@ -15,6 +15,8 @@ fn a_version_1_summary_opens_whole() {
         // Figures that were added later are unknown.
         (mode["services"], mode["hops"]) = (json!([]), json!([]));
         mode["worst_amplification"] = Value::Null;
+        mode["latency_ms"]["p999"] = Value::Null;
+        mode["failure_latency_ms"]["p999"] = Value::Null;
     }
     assert_eq!(summary.to_json(), expected);
 }

@@ -23,9 +23,9 @@ pub(crate) const MUTED: Color = Color(87, 96, 106);
 pub(super) const GRID: Color = Color(226, 229, 233);
 pub(crate) const PAPER: Color = Color(255, 255, 255);
 
-/// The colour of the `index`th of several lines. They repeat after fourteen.
+/// The colour of the `index`th of several lines. They repeat after seventeen.
 pub fn nth(index: usize) -> Color {
-    const LINES: [Color; 14] = [
+    const LINES: [Color; 17] = [
         GREY,
         RED,
         ORANGE,
@@ -40,6 +40,9 @@ pub fn nth(index: usize) -> Color {
         Color(40, 50, 150),
         Color(136, 34, 85),
         Color(17, 95, 45),
+        Color(0, 190, 200),
+        Color(190, 160, 230),
+        Color(200, 170, 120),
     ];
     LINES[index % LINES.len()]
 }

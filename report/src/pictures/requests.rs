@@ -22,7 +22,7 @@ pub(super) fn one_mode(view: &View, mode: &ModeSummary, series: &Series) -> Figu
     let bins = series.timeline.regrouped(width(view));
     let top = highest(&bins, Slice::arrivals)
         .1
-        .max(highest(&bins, ended).1);
+        .max(highest(&bins, |slice| ended(slice) + slice.cancelled).1);
     let y = Axis::new(REQUESTS).range(0.0..top * 1.05);
     let outcomes = [
         layer("succeeded", color::GREEN, &bins, |slice| slice.successes),
@@ -31,6 +31,7 @@ pub(super) fn one_mode(view: &View, mode: &ModeSummary, series: &Series) -> Figu
         layer("could not be sent", color::GREY, &bins, |slice| {
             slice.unsent
         }),
+        layer("cancelled", color::SKY, &bins, |slice| slice.cancelled),
     ];
     let title = view.either(
         "Requests sent to the backend",
@@ -40,7 +41,7 @@ pub(super) fn one_mode(view: &View, mode: &ModeSummary, series: &Series) -> Figu
     view.figure(&mode.name, bins.width(), &remark(view))
         .subtitle(format!("{} {verdict}", view.about()))
         .panel_height(200)
-        .panel(sent(view.timed(title, y.clone()), &bins))
+        .panel(sent(view, view.timed(title, y.clone()), &bins))
         .panel(
             view.timed("How they ended", y)
                 .stack(seconds(bins.width()), outcomes),
@@ -63,7 +64,7 @@ pub(super) fn all_modes(view: &View) -> Figure {
     };
     let panels = lanes.iter().map(|(mode, bins)| {
         let mut panel = view.timed(&mode.name, Axis::new(REQUESTS).range(0.0..top));
-        panel = sent(panel.note(words::verdict(mode)), bins)
+        panel = sent(view, panel.note(words::verdict(mode)), bins)
             .ribbon(outcome_band(bins, |slice| (slice.successes, ended(slice))));
         if let Some(recovered) = mode.recovered {
             panel = panel.note_color(if recovered { GOOD_NEWS } else { BAD_NEWS });
@@ -113,12 +114,12 @@ fn remark(view: &View) -> String {
     load.into_iter().chain(recovery).collect()
 }
 
-fn sent(panel: Panel, bins: &Bins<Slice>) -> Panel {
+fn sent(view: &View, panel: Panel, bins: &Bins<Slice>) -> Panel {
     let layers = [
         layer("first attempts", color::SKY, bins, |slice| {
             slice.first_attempts
         }),
-        layer("retries", color::ORANGE, bins, |slice| slice.retries),
+        layer(view.retries(), color::ORANGE, bins, |slice| slice.retries),
         layer(
             "requests with no attempt number",
             color::BLUE,

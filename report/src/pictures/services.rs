@@ -81,7 +81,7 @@ fn load(view: &View, lane: &Lane, service: usize, bins: &Bins<ServiceSlice>) -> 
         layer("first attempts", color::SKY, bins, |slice| {
             slice.first_attempts
         }),
-        layer("retries", color::ORANGE, bins, |slice| slice.retries),
+        layer(view.retries(), color::ORANGE, bins, |slice| slice.retries),
     ];
     let outcomes = |it: &ServiceSlice| (it.successes, it.successes + it.failures + it.timeouts);
     let mut panel = (view.timed_at(name, &text::shortened(name), Axis::new(REQUESTS)))

@@ -83,6 +83,14 @@ impl<'a> View<'a> {
         if is_graph { of_graph } else { of_backend }
     }
 
+    /// What the attempts after a call's first are.
+    pub(super) fn retries(&self) -> &'static str {
+        match self.results.summary.modes.iter().any(ModeSummary::hedges) {
+            true => "retries and hedges",
+            false => "retries",
+        }
+    }
+
     pub(super) fn runs(&self) -> u32 {
         self.results.summary.runs
     }

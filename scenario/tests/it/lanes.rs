@@ -110,3 +110,10 @@ fn instances_have_their_own_state_unless_the_policy_is_shared() {
     assert_eq!(states_used("shared_policy=false"), [0, 3, 4, 5, 6]);
     assert_eq!(states_used("shared_policy=true"), [0, 0, 1, 2, 0]);
 }
+
+#[test]
+fn another_crate_cannot_be_told_to_hedge() {
+    let hedge = Settings::new().hedge(stormbreak::Hedge::at_percentile(95.0));
+    let error = scenario(SAMPLE).custom_lane("backoff", &hedge).unwrap_err();
+    assert!(error.to_string().contains("cannot hedge"), "{error}");
+}

@@ -2,11 +2,17 @@
 
 use std::ops::{Index, IndexMut};
 
+use slab::Slab;
 use stormbreak::Policy;
 use stormbreak::unstable::{Attempt, Call};
+use stormbreak_measure::event::{Event, Outcome};
 use stormbreak_scenario::{CallKey, Nanos, Ticket};
 
-/// Names a call in one of its phases. A timer or an answer whose handle is stale is ignored.
+/// Slots from this one on are those of hedges.
+const FIRST_HEDGE: u32 = 1 << 31;
+
+/// Names a call in one of its phases, or a hedge. A timer or an answer whose handle is stale is
+/// ignored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Handle(pub(super) u64);
 
@@ -20,8 +26,19 @@ impl Handle {
     }
 
     #[inline]
-    pub(super) fn slot(self) -> u32 {
+    fn slot(self) -> u32 {
         (self.0 >> 32) as u32
+    }
+
+    /// Its key among the hedges, if it names one.
+    #[inline]
+    fn hedge(self) -> Option<usize> {
+        (self.slot().checked_sub(FIRST_HEDGE)).map(|key| key as usize)
+    }
+
+    #[inline]
+    pub(super) fn is_hedge(self) -> bool {
+        self.hedge().is_some()
     }
 }
 
@@ -30,14 +47,42 @@ impl Handle {
 pub(super) enum Phase {
     /// The end of a backoff.
     Backoff,
-    /// The gate.
+    /// The gate, or the budget.
     Held,
-    /// The service's answer.
-    Sent {
-        attempt: Attempt<Policy>,
-        at: Nanos,
-        place: Place,
-    },
+    /// The answer to its lead: the attempt that it sent with no other in flight.
+    Sent(Sent),
+    /// Only its hedges, if it has any, since its lead has ended.
+    Following,
+}
+
+/// An attempt in flight.
+#[derive(Debug)]
+pub(super) struct Sent {
+    pub(super) attempt: Attempt<Policy>,
+    pub(super) at: Nanos,
+    pub(super) place: Place,
+}
+
+impl Sent {
+    #[inline]
+    pub(super) fn ended(&self, hop: u32, now: Nanos, outcome: Outcome) -> Event {
+        Event::AttemptEnded {
+            at: now,
+            hop,
+            attempt: self.attempt.number(),
+            latency: now - self.at,
+            outcome,
+        }
+    }
+}
+
+#[derive(Debug)]
+struct Hedge {
+    handle: Handle,
+    /// The slot of its call.
+    call: u32,
+    /// `None` until it is due.
+    sent: Option<Sent>,
 }
 
 /// Where an attempt has got to.
@@ -76,6 +121,10 @@ pub(super) struct InFlight {
     pub(super) key: CallKey,
     pub(super) caller: Caller,
     pub(super) phase: Phase,
+    /// The library bounds those in flight, and one more may be planned.
+    pub(super) hedges: Vec<Handle>,
+    /// When its retry was deferred, until that is sent.
+    pub(super) deferred_at: Option<Nanos>,
 }
 
 #[derive(Debug, Default)]
@@ -85,12 +134,21 @@ pub(super) struct Calls {
     free: Vec<u32>,
     /// Apart from `slots`, so that checking a handle touches little memory.
     phase_numbers: Vec<u32>,
+    /// Apart from `slots`, so that a call that does not hedge pays for none.
+    hedges: Slab<Hedge>,
+    hedges_planned: u32,
 }
 
 impl Calls {
     #[inline]
     pub(super) fn len(&self) -> usize {
         self.slots.len() - self.free.len()
+    }
+
+    /// How many handles are current.
+    #[inline]
+    pub(super) fn handles(&self) -> usize {
+        self.len() + self.hedges.len()
     }
 
     /// The slot that [`insert`](Self::insert) will use next.
@@ -124,19 +182,84 @@ impl Calls {
         Handle::new(slot, *number)
     }
 
+    /// The current handle of the call in `slot`, which is also that of its lead.
+    #[inline]
+    pub(super) fn lead(&self, slot: u32) -> Handle {
+        Handle::new(slot, self.phase_numbers[slot as usize])
+    }
+
+    /// Keeps a handle for a hedge of the call in `slot`.
+    pub(super) fn add_hedge(&mut self, slot: u32) -> Handle {
+        self.hedges_planned = self.hedges_planned.wrapping_add(1);
+        let key = self.hedges.vacant_key() as u32;
+        let handle = Handle::new(FIRST_HEDGE + key, self.hedges_planned);
+        self.hedges.insert(Hedge {
+            handle,
+            call: slot,
+            sent: None,
+        });
+        self[slot].hedges.push(handle);
+        handle
+    }
+
     #[inline]
     pub(super) fn is_current(&self, handle: Handle) -> bool {
-        let number = self.phase_numbers.get(handle.slot() as usize);
-        number.is_some_and(|&number| handle == Handle::new(handle.slot(), number))
+        match self.phase_numbers.get(handle.slot() as usize) {
+            Some(&number) => handle == Handle::new(handle.slot(), number),
+            None => (handle.hedge().and_then(|key| self.hedges.get(key)))
+                .is_some_and(|hedge| hedge.handle == handle),
+        }
+    }
+
+    /// The slot of the call that a current handle belongs to.
+    #[inline]
+    pub(super) fn slot_of(&self, handle: Handle) -> u32 {
+        (handle.hedge()).map_or(handle.slot(), |key| self.hedges[key].call)
+    }
+
+    /// The attempt that `handle` names, if its call still waits for it.
+    #[inline]
+    pub(super) fn attempt(&mut self, handle: Handle) -> Option<&mut Sent> {
+        if !self.is_current(handle) {
+            return None;
+        }
+        match handle.hedge() {
+            Some(key) => self.hedges[key].sent.as_mut(),
+            None => match &mut self[handle.slot()].phase {
+                Phase::Sent(sent) => Some(sent),
+                _ => None,
+            },
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn put_attempt(&mut self, handle: Handle, sent: Sent) {
+        match handle.hedge() {
+            Some(key) => self.hedges[key].sent = Some(sent),
+            None => self[handle.slot()].phase = Phase::Sent(sent),
+        }
+    }
+
+    /// Makes a current handle stale, and gives the attempt that it named, if any.
+    #[inline(always)]
+    pub(super) fn take_attempt(&mut self, handle: Handle) -> Option<Sent> {
+        if let Some(key) = handle.hedge() {
+            let Hedge { call, sent, .. } = self.hedges.remove(key);
+            self[call].hedges.retain(|&other| other != handle);
+            return sent;
+        }
+        self.next_phase(handle.slot());
+        match std::mem::replace(&mut self[handle.slot()].phase, Phase::Following) {
+            Phase::Sent(sent) => Some(sent),
+            _ => None,
+        }
     }
 
     /// Notes where an attempt has got to, if its call still waits for it.
     #[inline]
     pub(super) fn move_attempt(&mut self, handle: Handle, to: Place) {
-        if self.is_current(handle)
-            && let Phase::Sent { place, .. } = &mut self[handle.slot()].phase
-        {
-            *place = to;
+        if let Some(sent) = self.attempt(handle) {
+            sent.place = to;
         }
     }
 

@@ -8,7 +8,7 @@ use stormbreak_scenario::random::Stream;
 use stormbreak_scenario::{Arrival, CallKey, Nanos, Refusal, bounds};
 
 use super::Simulation;
-use super::calls::{Caller, Handle, InFlight, Phase, Place, Reply};
+use super::calls::{Caller, Handle, InFlight, Phase, Place, Reply, Sent};
 use super::services::Job;
 use crate::SimError;
 
@@ -50,6 +50,8 @@ impl<S: Sink> Simulation<S> {
             key,
             caller,
             phase: Phase::Backoff,
+            hedges: Vec::new(),
+            deferred_at: None,
         });
         self.ask_to_send(slot);
     }
@@ -60,16 +62,14 @@ impl<S: Sink> Simulation<S> {
         if !self.calls.is_current(handle) {
             return;
         }
-        let call = &self.calls[handle.slot()];
-        match call.phase {
-            Phase::Backoff | Phase::Held => self.ask_to_send(handle.slot()),
-            Phase::Sent {
-                place: Place::Answering(reply),
-                ..
-            } => self.end_attempt(handle.slot(), Some(reply)),
-            Phase::Sent { place, .. } => {
-                self.abandon(call.hop, place);
-                self.end_attempt(handle.slot(), None);
+        let slot = self.calls.slot_of(handle);
+        match self.calls.attempt(handle).map(|sent| sent.place) {
+            None if handle.is_hedge() => self.ask_to_hedge(handle),
+            None => self.ask_to_send(slot),
+            Some(Place::Answering(reply)) => self.end_attempt(handle, Some(reply)),
+            Some(place) => {
+                self.abandon(self.calls[slot].hop, place, Outcome::Timeout);
+                self.end_attempt(handle, None);
             }
         }
     }
@@ -77,9 +77,8 @@ impl<S: Sink> Simulation<S> {
     /// Sends an answer that takes `delay` to arrive, and says whether it will be in time.
     pub(super) fn answer_later(&mut self, handle: Handle, reply: Reply, delay: Nanos) -> bool {
         let due = self.now.saturating_add(delay);
-        let is_in_time = self.calls.is_current(handle)
-            && matches!(&self.calls[handle.slot()].phase, Phase::Sent { attempt, .. }
-                if attempt.cutoff().is_none_or(|cutoff| due < cutoff.as_nanos()));
+        let is_in_time = (self.calls.attempt(handle))
+            .is_some_and(|sent| (sent.attempt.cutoff()).is_none_or(|it| due < it.as_nanos()));
         if is_in_time {
             self.calls.move_attempt(handle, Place::Answering(reply));
             self.timers.set(due, handle);
@@ -94,7 +93,13 @@ impl<S: Sink> Simulation<S> {
         let now = Time::from_nanos(self.now);
         let call = &mut self.calls[slot].call;
         match call.next(&mut || now, || self.wakers.for_slot(slot)) {
-            Step::Send(attempt) => self.send(slot, attempt),
+            Step::Send(attempt) => {
+                if let Some(since) = self.calls[slot].deferred_at.take() {
+                    self.waited(slot, attempt.number() - 1, self.now - since);
+                }
+                let handle = self.calls.next_phase(slot);
+                self.send(slot, handle, attempt);
+            }
             Step::Hold { until } => {
                 // Time must move on, or a hold that ends at once would be asked about for ever.
                 let until = until.as_nanos().max(self.now + 1);
@@ -104,10 +109,9 @@ impl<S: Sink> Simulation<S> {
         }
     }
 
-    #[inline]
-    fn send(&mut self, slot: u32, attempt: Attempt<Policy>) {
-        let (at, handle) = (self.now, self.calls.next_phase(slot));
-        let (number, cutoff) = (attempt.number(), attempt.cutoff());
+    #[inline(always)]
+    pub(super) fn send(&mut self, slot: u32, handle: Handle, attempt: Attempt<Policy>) {
+        let (at, number, cutoff) = (self.now, attempt.number(), attempt.cutoff());
         if number > bounds::ATTEMPTS {
             return self.halt(SimError::TooManyAttempts);
         }
@@ -137,7 +141,8 @@ impl<S: Sink> Simulation<S> {
             Err((_, Refusal::QueueFull)) => Place::Answering(Reply::Failure),
             Err((_, Refusal::RateLimited(_))) => Place::Answering(Reply::RateLimited),
         };
-        self.calls[slot].phase = Phase::Sent { attempt, at, place };
+        self.calls.put_attempt(handle, Sent { attempt, at, place });
+        self.plan_hedge(slot, cutoff);
         if let Place::Answering(reply) = place {
             if self.services.all()[service].is_at_bound() {
                 let name = self.topology.services[service].name.clone();
@@ -154,17 +159,12 @@ impl<S: Sink> Simulation<S> {
     }
 
     /// With no `reply`, the attempt has timed out.
-    pub(super) fn end_attempt(&mut self, slot: u32, reply: Option<Reply>) {
-        let now = self.now;
-        let in_flight = &mut self.calls[slot];
-        let phase = std::mem::replace(&mut in_flight.phase, Phase::Backoff);
-        let Phase::Sent {
-            attempt: sent, at, ..
-        } = phase
-        else {
+    pub(super) fn end_attempt(&mut self, handle: Handle, reply: Option<Reply>) {
+        let (now, slot) = (self.now, self.calls.slot_of(handle));
+        let Some(sent) = self.calls.take_attempt(handle) else {
             return;
         };
-        let (hop, attempt, latency) = (in_flight.hop, sent.number(), now - at);
+        let hop = self.calls[slot].hop;
         let (outcome, verdict) = match reply {
             None => (Outcome::Timeout, Verdict::timed_out()),
             Some(Reply::Success) => (Outcome::Success, Verdict::success()),
@@ -177,35 +177,52 @@ impl<S: Sink> Simulation<S> {
                 (Outcome::Failure, verdict)
             }
         };
-        let next = in_flight
-            .call
-            .finish(sent, verdict, &mut || Time::from_nanos(now));
-        let event = Event::AttemptEnded {
-            at: now,
-            hop,
-            attempt,
-            latency,
-            outcome,
-        };
+        let event = sent.ended(hop, now, outcome);
         self.sink.record(event);
         self.steering.record(event);
+        // As in the library's own loop, the losers give back what they hold before the winner does.
+        let is_hedged = handle.is_hedge() || !self.calls[slot].hedges.is_empty();
+        if is_hedged && outcome == Outcome::Success {
+            self.drop_attempts(slot, Outcome::Cancelled);
+        }
+        let call = &mut self.calls[slot].call;
+        let next = call.finish(sent.attempt, verdict, &mut || Time::from_nanos(now));
+        if is_hedged && next != Next::Pending {
+            // Nothing is in flight, but a hedge may be planned.
+            self.drop_attempts(slot, Outcome::Cancelled);
+        }
         match next {
             Next::Pending => {}
             Next::Done => self.end_call(slot, None),
             Next::Stop(reason) => self.end_call(slot, Some(reason)),
-            Next::Retry { at } => {
-                let duration = at.as_nanos().saturating_sub(now);
-                self.sink.record(Event::Waited {
-                    hop,
-                    duration,
-                    attempt,
-                });
-                match duration {
-                    0 => self.ask_to_send(slot),
-                    _ => self.wait(slot, Phase::Backoff, at.as_nanos()),
-                }
-            }
+            Next::Retry { at } => self.back_off(slot, at.as_nanos()),
         }
+    }
+
+    /// All the rounds that a deferred call sits out are one wait, told if a retry ends it. That is
+    /// what a live caller sees.
+    #[inline]
+    fn back_off(&mut self, slot: u32, until: Nanos) {
+        let (in_flight, duration) = (&mut self.calls[slot], until.saturating_sub(self.now));
+        if in_flight.call.is_deferred() {
+            in_flight.deferred_at = Some(self.now);
+        } else {
+            let attempts = in_flight.call.attempts();
+            self.waited(slot, attempts, duration);
+        }
+        match duration {
+            0 => self.ask_to_send(slot),
+            _ => self.wait(slot, Phase::Backoff, until),
+        }
+    }
+
+    #[inline]
+    fn waited(&mut self, slot: u32, attempt: u32, duration: Nanos) {
+        self.sink.record(Event::Waited {
+            hop: self.calls[slot].hop,
+            duration,
+            attempt,
+        });
     }
 
     #[inline(always)]
@@ -228,21 +245,23 @@ impl<S: Sink> Simulation<S> {
     }
 
     /// Drops the call in `slot` if it is still `caller`'s, as dropping its future would.
-    pub(super) fn cancel_call(&mut self, slot: u32, caller: Caller) {
+    pub(super) fn cancel_call(&mut self, slot: u32, caller: Caller, outcome: Outcome) {
         let Some(call) = self.calls.get(slot).filter(|call| call.caller == caller) else {
             return;
         };
-        if let Phase::Sent { attempt, at, place } = &call.phase {
-            self.sink.record(Event::AttemptEnded {
-                at: self.now,
-                hop: call.hop,
-                attempt: attempt.number(),
-                latency: self.now - at,
-                outcome: Outcome::Timeout,
+        let (start, hop, attempts) = (call.start, call.hop, call.call.attempts());
+        self.drop_attempts(slot, outcome);
+        if outcome == Outcome::Cancelled {
+            self.sink.record(Event::CallCancelled {
+                start,
+                end: self.now,
+                hop,
+                attempts,
             });
-            self.abandon(call.hop, *place);
+            self.calls.remove(slot);
+        } else {
+            self.remove_call(slot, false, None);
         }
-        self.remove_call(slot, false, None);
     }
 
     #[inline(always)]

@@ -1,6 +1,7 @@
 //! The event loop: one lane of one scenario, in virtual time.
 
 mod calls;
+mod hedges;
 mod lifecycle;
 mod requests;
 mod services;

@@ -2,7 +2,7 @@
 //! The scenario crate's `Downstream` makes every decision; this file only carries them out.
 
 use rand::RngExt;
-use stormbreak_measure::event::{Event, Sink};
+use stormbreak_measure::event::{Event, Outcome, Sink};
 use stormbreak_scenario::{Abandoned, Downstream, Served, Ticket};
 
 use super::Simulation;
@@ -79,9 +79,10 @@ impl<S: Sink> Simulation<S> {
         }
     }
 
-    /// Tells the service of an attempt on `hop` that its caller has gone.
+    /// Tells the service of an attempt on `hop` that its caller has gone, and ends the attempts
+    /// that this stops with the same `outcome`.
     #[inline]
-    pub(super) fn abandon(&mut self, hop: u32, place: Place) {
+    pub(super) fn abandon(&mut self, hop: u32, place: Place, outcome: Outcome) {
         let (service, now) = (self.topology.hops[hop as usize].to, self.now);
         if self.topology.services[service].spec.abandoned == Abandoned::Serve {
             return;
@@ -92,7 +93,7 @@ impl<S: Sink> Simulation<S> {
             }
             Place::Hops(id) => {
                 for slot in self.let_go(id).calls {
-                    self.cancel_call(slot, Caller::Request(id));
+                    self.cancel_call(slot, Caller::Request(id), outcome);
                 }
             }
             Place::Answering(_) | Place::Nowhere => {}
@@ -125,7 +126,7 @@ impl<S: Sink> Simulation<S> {
             self.sink.record(Event::Served { hop, abandoned });
         }
         if is_heard && delay == 0 {
-            self.end_attempt(job.caller.slot(), Some(reply));
+            self.end_attempt(job.caller, Some(reply));
         }
     }
 }

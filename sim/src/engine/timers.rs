@@ -1,4 +1,4 @@
-//! The calls' timers: cutoffs, backoffs and the ends of holds.
+//! The calls' timers: cutoffs, hedges, backoffs and the ends of holds.
 
 use std::collections::VecDeque;
 
@@ -87,7 +87,7 @@ impl Timers {
     #[inline]
     pub(super) fn sweep(&mut self, calls: &Calls) {
         const SLACK: usize = 64;
-        if self.count > 4 * calls.len() + SLACK {
+        if self.count > 4 * calls.handles() + SLACK {
             self.drop_stale(calls);
         }
     }

@@ -107,6 +107,7 @@ fn check_conservation(scenario: &Scenario, mode: &str, seed: u64) -> Result<(), 
                 prop_assert!(within(limits.attempt_timeout, latency), "{mode}: {event:?}");
             }
             Event::Waited { .. } | Event::Served { .. } | Event::Drew { .. } => {}
+            Event::CallCancelled { .. } => prop_assert!(false, "a client's call has none above it"),
             Event::CallEnded {
                 start,
                 end,
@@ -153,7 +154,10 @@ proptest! {
         seed in any::<u64>(),
     ) {
         stormbreak_scenario::parse(&serde_json::to_string(&scenario)?, "random", &[])?;
-        for mode in modes() {
+        let mut scenario = scenario;
+        let eager = r#"{"name": "eager", "policy": {"mode": "adaptive", "hedge": {"after": "20ms"}}}"#;
+        scenario.modes.push(serde_json::from_str(eager)?);
+        for mode in modes().into_iter().chain(["eager".to_owned()]) {
             check_conservation(&scenario, &mode, seed)?;
         }
     }

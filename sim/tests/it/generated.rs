@@ -111,6 +111,10 @@ fn check_conservation(scenario: &Scenario, mode: &str) {
                 assert!(attempts <= limits.attempt_limit(), "{name}: {event:?}");
                 assert!(within(limits.deadline, end - start), "{name}: {event:?}");
             }
+            Event::CallCancelled { attempts, .. } => {
+                counts.calls += 1;
+                counts.attempts += attempts;
+            }
             Event::Waited { .. } | Event::Drew { .. } => {}
         }
     }
@@ -152,5 +156,8 @@ fn every_call_on_every_hop_ends_once_and_leaves_nothing_held() {
         let in_turn = Mode::ALL[seed % Mode::ALL.len()];
         check_conservation(&scenario, in_turn.as_str());
         check_conservation(&scenario, "adaptive");
+        if scenario.is_graph() {
+            check_conservation(&scenario, "hedged");
+        }
     });
 }

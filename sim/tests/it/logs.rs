@@ -33,7 +33,9 @@ fn coarse(mut event: Event) -> Event {
     let times = match &mut event {
         Event::Arrived { at, .. } | Event::Waited { duration: at, .. } => vec![at],
         Event::AttemptEnded { at, latency, .. } => vec![at, latency],
-        Event::CallEnded { start, end, .. } => vec![start, end],
+        Event::CallEnded { start, end, .. } | Event::CallCancelled { start, end, .. } => {
+            vec![start, end]
+        }
         Event::Served { .. } | Event::Drew { .. } => vec![],
     };
     times.into_iter().for_each(|time| *time -= *time % 1_000);
@@ -106,6 +108,7 @@ impl Log {
                     let outcome = match outcome {
                         Outcome::Success => AttemptOutcome::Success,
                         Outcome::Timeout => AttemptOutcome::TimedOut,
+                        Outcome::Cancelled => AttemptOutcome::Cancelled,
                         _ => AttemptOutcome::Failure,
                     };
                     let (latency_us, status) = (latency / 1_000, None);
@@ -160,6 +163,24 @@ impl Log {
                         },
                         stop: (!succeeded).then_some(stop.into()),
                         key: drawn.get_mut(&hop).and_then(Vec::pop),
+                    };
+                    self.write(end, ends, call);
+                }
+                Event::CallCancelled {
+                    start,
+                    end,
+                    attempts,
+                    ..
+                } => {
+                    let call = line::Call {
+                        lane,
+                        client,
+                        call,
+                        start: at(start),
+                        attempts,
+                        outcome: CallOutcome::Cancelled,
+                        stop: Some(line::CANCELLED.into()),
+                        key: None,
                     };
                     self.write(end, ends, call);
                 }
@@ -220,6 +241,12 @@ fn a_log_gives_what_the_simulator_gave() {
         short.faults.clear();
         assert_reads_back(&short);
     }
+}
+
+#[test]
+fn so_does_a_log_with_hedges() {
+    let hedge = format!("modes: [{{name: {MODE}, policy: {{hedge: {{after: 20ms}}}}}}]");
+    assert_reads_back(&scenario(&format!("{TANGLE}{hedge}")));
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod conservation;
 mod gate_cases;
 mod generated;
 mod graphs;
+mod hedging;
 mod logs;
 mod reference;
 mod remedies;

@@ -3,7 +3,7 @@
 //! In a first-in, first-out queue an attempt's wait is known when it arrives. That gives the share
 //! of attempts that time out, and so the retries that will arrive one timeout and one backoff later.
 
-use stormbreak::unstable::{BudgetRule, GateRule, resolve};
+use stormbreak::unstable::{BudgetRule, GateRule, HedgeAfter, resolve};
 use stormbreak_scenario::{Abandoned, Driver, Order};
 use stormbreak_sim::SimError;
 
@@ -48,6 +48,10 @@ pub(super) fn obstacle(subject: &Subject) -> Result<Option<&'static str>, SimErr
         let policy = resolve(settings)?;
         obstacles.extend([
             (driver != Driver::Library, "a controller keeps state"),
+            (
+                policy.hedge != HedgeAfter::Never,
+                "a hedged call has several attempts in flight",
+            ),
             (policy.gate != GateRule::None {}, "a gate keeps state"),
             (policy.budget != BudgetRule::None {}, "a budget keeps state"),
             (

@@ -152,6 +152,15 @@ fn a_budget_is_left_to_the_simulator() {
 }
 
 #[test]
+fn hedging_is_left_to_the_simulator() {
+    let unpaid = "modes=[{name: unpaid, policy: {mode: full-jitter, hedge: {after: 150ms}}}]";
+    let mode = assess("metastable", "unpaid", &[unpaid]);
+    assert_eq!(mode.method, Method::Simulator);
+    assert_ne!(mode.finding.verdict, Verdict::Stable);
+    assert!(mode.mean_field.is_none() && has_note(&mode, "several attempts in flight"));
+}
+
+#[test]
 fn a_backend_that_drops_abandoned_work_is_left_to_the_simulator() {
     let mode = assess("metastable", "full-jitter", &["backend.abandoned=drop"]);
     assert_eq!(

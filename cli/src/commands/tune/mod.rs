@@ -130,6 +130,13 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
         let broken = best.standing.broken_limits.join("\n  ");
         bail!("no candidate keeps the limits in every run; the nearest breaks\n  {broken}");
     }
+    let mut modes = best.summaries.iter().flat_map(|summary| &summary.modes);
+    if modes.any(ModeSummary::hedges) {
+        console::note(
+            "The winner hedges, which suits only requests that are safe to run twice at once. For \
+             any others, leave `hedged` out of --modes.\n",
+        );
+    }
     if is_by_hop {
         console::note(advice::text(&scenarios, &tuned, args.runs)?);
         settings::print_modes(&scenarios, &tuned, args.json)?;

@@ -98,3 +98,20 @@ fn telemetry_stays_small_however_many_clients_there_are() {
     );
     assert!(serde_json::to_string(&telemetry).unwrap().len() < 4000);
 }
+
+#[test]
+fn a_cancelled_attempt_is_load_but_no_failure() {
+    let mut window = Window::default();
+    record(&mut window, 1.0, 8, 0, 1, Outcome::Success);
+    record(&mut window, 1.0, 3, 0, 2, Outcome::Cancelled);
+    record(&mut window, 1.0, 2, 0, 2, Outcome::Success);
+    record(&mut window, 1.0, 2, 0, 1, Outcome::Cancelled);
+    let telemetry = window.telemetry(at(10.0), [&istio_policy()]);
+    let tally = telemetry.tally(Duration::from_secs(30), Duration::ZERO);
+    assert_eq!(tally.amplification(), 1.5);
+    assert_eq!(
+        [tally.success_rate(), tally.lowest_success_rate()],
+        [1.0; 2]
+    );
+    assert_eq!([tally.failed_share(), tally.timed_out_share()], [0.0; 2]);
+}

@@ -1,0 +1,153 @@
+//! Hedges and deferred retries: what they do to single calls, and what hedging is good for.
+
+use stormbreak_measure::event::{Event, Outcome};
+use stormbreak_measure::summary::ModeSummary;
+use stormbreak_scenario::MILLISECOND;
+
+use crate::{changed, events, means, scenario};
+
+const FIXED: &str =
+    "modes: [{name: fixed, policy: {mode: full-jitter, max_attempts: 3, hedge: {after: 30ms}}}]";
+const TAKES_100MS: &str = "service_time: {kind: constant, value: 100ms}";
+
+/// The number, end in milliseconds and outcome of each attempt on `hop`.
+fn attempts(events: &[Event], on: u32) -> Vec<(u32, u64, Outcome)> {
+    let ended = |event: &Event| match *event {
+        Event::AttemptEnded {
+            at,
+            hop,
+            attempt,
+            outcome,
+            ..
+        } if hop == on => Some((attempt, at / MILLISECOND, outcome)),
+        _ => None,
+    };
+    events.iter().filter_map(ended).collect()
+}
+
+fn one_call(rest: &str) -> stormbreak_scenario::Scenario {
+    scenario(&format!(
+        "{{duration: 1s, clients: [{{bursts: {{size: 1}}}}], {FIXED}, {rest}}}"
+    ))
+}
+
+#[test]
+fn the_first_success_cancels_the_rest_which_are_load_but_no_failure() {
+    let slow = one_call(&format!("backend: {{{TAKES_100MS}}}"));
+    assert_eq!(
+        attempts(&events(&slow, "fixed", 1), 0),
+        [
+            (1, 100, Outcome::Success),
+            (2, 100, Outcome::Cancelled),
+            (3, 100, Outcome::Cancelled)
+        ]
+    );
+    let mode = means(&slow, "fixed", 1);
+    assert_eq!((mode.success_rate, mode.attempts), (Some(1.0), Some(3.0)));
+    assert_eq!(mode.retry_efficiency, Some(0.0));
+    assert_eq!(mode.services[0].wasted_share, Some(2.0 / 3.0));
+
+    let dropping = one_call(&format!("backend: {{{TAKES_100MS}, abandoned: drop}}"));
+    let mode = means(&dropping, "fixed", 1);
+    assert_eq!(mode.services[0].wasted_share, Some(0.0));
+}
+
+#[test]
+fn an_early_failure_does_not_end_a_call_that_has_a_hedge_in_flight() {
+    let fault = "faults: [{from: 0s, to: 110ms, failure_rate: 1}]";
+    let failing = one_call(&format!("backend: {{{TAKES_100MS}}}, {fault}"));
+    assert_eq!(
+        attempts(&events(&failing, "fixed", 1), 0),
+        [
+            (1, 100, Outcome::Failure),
+            (2, 130, Outcome::Success),
+            (3, 130, Outcome::Cancelled)
+        ]
+    );
+}
+
+#[test]
+fn each_hedge_has_a_timeout_of_its_own() {
+    let hasty = one_call(&format!(
+        "backend: {{{TAKES_100MS}}}, policy: {{attempt_timeout: 50ms}}"
+    ));
+    let timeouts = [(1, 50), (2, 80), (3, 110)].map(|(number, at)| (number, at, Outcome::Timeout));
+    assert_eq!(attempts(&events(&hasty, "fixed", 1), 0), timeouts);
+}
+
+#[test]
+fn the_hops_of_a_loser_are_cancelled_with_it_and_have_not_failed() {
+    let chain = scenario(&format!(
+        "{{duration: 1s, clients: [{{to: a, bursts: {{size: 1}}}}], {FIXED}, services: [
+          {{name: a, abandoned: drop, calls: [{{to: b, mode: none}}]}}, {{name: b, {TAKES_100MS}}}]}}"
+    ));
+    let outcomes = [Outcome::Success, Outcome::Cancelled, Outcome::Cancelled];
+    let below = attempts(&events(&chain, "fixed", 1), 1);
+    assert_eq!(below, outcomes.map(|outcome| (1, 100, outcome)));
+    let hop = &means(&chain, "fixed", 1).hops[1];
+    assert_eq!((hop.calls, hop.success_rate), (Some(3.0), Some(1.0)));
+}
+
+#[test]
+fn a_deferred_call_has_one_wait_and_only_if_a_retry_ends_it() {
+    let limited = |per_second: f64, refill: u32| {
+        let budget = format!("{{kind: token-bucket, capacity: 5, refill_per_second: {refill}}}");
+        let yaml = format!(
+            "{{duration: 1s, clients: [{{bursts: {{size: 3}}}}],
+              backend: {{rate_limit: {{per_second: {per_second}}}}},
+              policy: {{max_attempts: 5, base: 1s, cap: 1s, deadline: 1m}},
+              modes: [{{name: poor, policy: {{mode: exponential, budget: {budget}}}}}]}}"
+        );
+        let wait = |event| match event {
+            Event::Waited { duration, .. } => Some(duration / MILLISECOND),
+            _ => None,
+        };
+        let events = events(&scenario(&yaml), "poor", 1);
+        events.into_iter().filter_map(wait).collect::<Vec<_>>()
+    };
+    // The first retry empties the bucket, which can pay for the other call's a round later.
+    assert_eq!(limited(1.0, 5), [1000, 2000]);
+    // Here nothing refills it, so both calls end while deferred.
+    assert_eq!(limited(0.01, 0), [1000]);
+}
+
+/// Each of the first five seeds by itself, so that no mean can hide a miss.
+fn by_seed<const N: usize>(name: &str, sets: &[&str], modes: [&str; N]) -> Vec<[ModeSummary; N]> {
+    let scenario = changed(name, sets);
+    let run = |mode, seed| stormbreak_sim::run(&scenario.lane(mode).unwrap(), seed).unwrap();
+    (1..=5)
+        .map(|seed| modes.map(|mode| run(mode, seed).summary))
+        .collect()
+}
+
+#[test]
+fn it_cuts_the_far_tail_tenfold_for_at_most_six_percent_more_requests() {
+    for [plain, hedged] in by_seed("long-tail", &[], ["token-bucket", "hedged"]) {
+        let [before, after] = [&plain, &hedged].map(|it| it.latency_ms.p999.unwrap());
+        assert!(after * 10.0 <= before, "{before} ms became {after} ms");
+        let load = hedged.attempts.unwrap() / plain.attempts.unwrap();
+        assert!(load <= 1.06, "{load}");
+        assert_eq!(hedged.success_rate, Some(1.0));
+    }
+}
+
+#[test]
+fn on_the_hop_to_the_shards_it_shortens_the_p99_of_a_fan_out() {
+    let shards_only = "modes.hedged.hops.web.search.policy.mode=token-bucket";
+    let sets = ["modes=[hedged]", shards_only];
+    for modes in by_seed("fan-out", &sets, ["token-bucket", "hedged"]) {
+        let [before, after] = modes.map(|it| it.latency_ms.p99.unwrap());
+        assert!(after < before, "{before} ms became {after} ms");
+    }
+}
+
+#[test]
+fn its_budget_lets_it_recover_from_an_overload() {
+    let unpaid = "modes=[
+        {name: p95, policy: {mode: hedged, budget: {kind: none}}},
+        {name: fixed, policy: {mode: hedged, budget: {kind: none}, hedge: {after: 150ms}}}]";
+    for modes in by_seed("metastable", &[unpaid], ["hedged", "p95", "fixed"]) {
+        let recovered = modes.map(|it| it.recovered.unwrap());
+        assert_eq!(recovered, [true, false, false]);
+    }
+}
