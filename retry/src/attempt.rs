@@ -22,6 +22,20 @@ pub struct Attempt<P: Borrow<Policy>> {
     pub(crate) lender: Option<P>,
 }
 
+impl<P: Borrow<Policy>> Attempt<P> {
+    /// Room for an attempt. It holds nothing.
+    #[inline]
+    pub(crate) fn blank() -> Self {
+        Self {
+            number: 0,
+            cutoff: Time::ZERO,
+            permit: Permit::default(),
+            flight: None,
+            lender: None,
+        }
+    }
+}
+
 // The blocking driver needs neither.
 #[cfg_attr(not(feature = "tokio"), allow(dead_code))]
 impl<P: Borrow<Policy>> Attempt<P> {

@@ -80,17 +80,15 @@ impl Schedule {
 #[derive(Debug)]
 pub(crate) struct Waits {
     seed: Option<u64>,
-    previous: Option<u64>,
+    /// Zero before the first.
+    previous: u64,
 }
 
 impl Waits {
     /// With no seed, one is drawn at the first wait, so a call that succeeds pays for none.
     #[inline]
     pub(crate) fn new(seed: Option<u64>) -> Self {
-        Self {
-            seed,
-            previous: None,
-        }
+        Self { seed, previous: 0 }
     }
 
     /// Takes a seed from `draw` if it has none yet.
@@ -111,11 +109,16 @@ impl Waits {
             }
             BackoffKind::DecorrelatedJitter => {
                 let base = nanos(schedule.base);
-                let highest = self.previous.unwrap_or(base).saturating_mul(3);
+                let previous = if self.previous == 0 {
+                    base
+                } else {
+                    self.previous
+                };
+                let highest = previous.saturating_mul(3);
                 self.between(base, highest).min(nanos(schedule.cap))
             }
         };
-        self.previous = Some(wait);
+        self.previous = wait;
         Duration::from_nanos(wait)
     }
 

@@ -31,7 +31,7 @@ pub struct Error<E = Cause> {
     /// Made by a layer that left the retrying to one above it.
     pub(crate) delegated: bool,
     pub(crate) last: Option<E>,
-    /// What the deepest source of `last` says. Only a boxed error can be asked.
+    /// What the deepest transport error in `last` says. Only a boxed error can be asked.
     pub(crate) what_failed: Option<Box<str>>,
 }
 
@@ -88,7 +88,7 @@ impl<E> Error<E> {
         })
     }
 
-    /// Boxes the last error, after which this one also says what that was.
+    /// Boxes the last error, after which this one also names any I/O error behind it.
     ///
     /// `anyhow::Error` and `Box<dyn Error>` do not implement [`std::error::Error`], so neither
     /// does an `Error` that holds one. The boxed form does, which lets `?` take it.
@@ -106,8 +106,9 @@ impl<E> Error<E> {
         E: Into<Box<dyn StdError + Send + Sync>>,
     {
         let mut boxed = self.map(|error| Cause(error.into()));
-        let root = (boxed.last.as_ref()).and_then(|cause| chain(&*cause.0).last());
-        boxed.what_failed = root.map(|root| root.to_string().into());
+        let links = boxed.last.iter().flat_map(|cause| chain(&*cause.0));
+        let deepest = links.filter(|link| is_of_transport(*link)).last();
+        boxed.what_failed = deepest.map(|link| link.to_string().into());
         boxed
     }
 
@@ -226,6 +227,15 @@ pub(crate) fn chain<'a>(
     // Only a chain that loops is longer.
     const LONGEST: usize = 256;
     iter::successors(Some(error), |&link| wrapped(link).or_else(|| link.source())).take(LONGEST)
+}
+
+/// Any other error may print a URL or a query, which is not ours to put into a message.
+fn is_of_transport(link: &(dyn StdError + 'static)) -> bool {
+    #[cfg(feature = "__http")]
+    if link.is::<hyper::Error>() || link.is::<h2::Error>() {
+        return true;
+    }
+    link.is::<io::Error>()
 }
 
 fn wrapped<'a>(link: &'a (dyn StdError + 'static)) -> Option<&'a (dyn StdError + 'static)> {

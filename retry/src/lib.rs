@@ -148,7 +148,7 @@ pub use backoff::BackoffKind;
 pub use budget::{Budget, BudgetSnapshot};
 pub use driver::blocking::BlockingRetry;
 #[cfg(feature = "tokio")]
-pub use driver::{future::AsyncRetry, lending::RetryMut};
+pub use driver::{future::AsyncRetry, lending::Lent};
 pub use error::{Cause, Error};
 pub use gate::{Gate, GateSnapshot, GateState};
 pub use hedge::Hedge;

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use crate::budget::BudgetState;
 use crate::gate::{SharedGate, Wakes};
-use crate::hedge::Delays;
+use crate::hedge::HedgeState;
 use crate::identity::Identity;
 use crate::observe::Observers;
 use crate::settings::resolved::Resolved;
@@ -38,7 +38,7 @@ pub(crate) struct Shared {
     pub(crate) deadline: AtomicU64,
     pub(crate) budget: BudgetState,
     pub(crate) gate: SharedGate,
-    pub(crate) hedge: Delays,
+    pub(crate) hedge: HedgeState,
     /// Shared with the policy's destinations, as are the observers.
     pub(crate) identity: Arc<Identity>,
     pub(crate) observers: Arc<Observers>,

@@ -2,6 +2,7 @@
 
 mod builder;
 mod ledger;
+mod owed;
 mod rule;
 mod slots;
 mod tokens;
@@ -11,6 +12,7 @@ use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
 pub use builder::Budget;
 use ledger::Ledger;
+use owed::OwedWaits;
 pub use rule::BudgetRule;
 pub(crate) use rule::defaults;
 use slots::Slots;
@@ -29,7 +31,7 @@ const CONCURRENCY: u8 = 4;
 
 /// The most calls that may wait for one budget. Further ones fail at once, so that an outage
 /// cannot fill the caller's memory.
-const MOST_DEFERRED: u32 = 1000;
+const MOST_DEFERRED: u32 = 10_000;
 
 /// A budget's state at one moment.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -91,6 +93,7 @@ pub(crate) struct BudgetState {
     ledger: Ledger,
     refused: AtomicU64,
     deferred: AtomicU32,
+    pub(crate) owed: OwedWaits,
 }
 
 impl BudgetState {
@@ -166,6 +169,22 @@ impl BudgetState {
         !matches!(rule, BudgetRule::GrpcThrottle { .. }) || self.tokens.is_above_half()
     }
 
+    /// False for a token bucket that is down to what the latest successes have earned.
+    pub(crate) fn is_ample(&self, rule: &BudgetRule, now: Time) -> bool {
+        self.refill(rule, || now);
+        !matches!(rule, BudgetRule::TokenBucket { .. }) || self.tokens.is_above_half()
+    }
+
+    fn refill(&self, rule: &BudgetRule, now: impl FnOnce() -> Time) {
+        if let BudgetRule::TokenBucket {
+            refill_per_second, ..
+        } = *rule
+            && refill_per_second > 0.0
+        {
+            self.tokens.refill(refill_per_second, now());
+        }
+    }
+
     /// Pays for a further attempt, if the budget allows one.
     pub(crate) fn buy(
         &self,
@@ -175,26 +194,28 @@ impl BudgetState {
         now: impl FnOnce() -> Time,
     ) -> Option<Payment> {
         let is_hedge = purchase == Purchase::Hedge;
-        let spend = |cost| (self.tokens.try_spend(cost, is_hedge)).then_some(Payment::Tokens(cost));
+        let spend = |cost, for_retries| {
+            let spared = is_hedge.then_some(for_retries);
+            (self.tokens.try_spend(cost, spared)).then_some(Payment::Tokens(cost))
+        };
         match *rule {
-            BudgetRule::GrpcThrottle { .. } if is_hedge => spend(TOKEN),
+            // Retries can use only its upper half.
+            BudgetRule::GrpcThrottle { .. } if is_hedge => spend(TOKEN, 0.75),
             // There, a retry has paid by failing.
             BudgetRule::None {} | BudgetRule::GrpcThrottle { .. } => Some(Payment::Nothing),
             BudgetRule::TokenBucket {
                 retry_cost,
                 timeout_cost,
                 throttle_cost,
-                refill_per_second,
                 ..
             } => {
-                if refill_per_second > 0.0 {
-                    self.tokens.refill(refill_per_second, now());
-                }
-                spend(millionths(match purchase {
+                self.refill(rule, now);
+                let cost = match purchase {
                     Purchase::Retry(Outcome::TimedOut) => timeout_cost,
                     Purchase::Retry(Outcome::Throttled) => throttle_cost.unwrap_or(retry_cost),
                     _ => retry_cost,
-                }))
+                };
+                spend(millionths(cost), 0.5)
             }
             BudgetRule::Ratio { .. } => self.ledger.try_spend(now(), is_hedge).map(Payment::Ledger),
             BudgetRule::Concurrency {

@@ -53,9 +53,11 @@ impl Tokens {
         self.earn(millionths(per_second * now.since(last).as_secs_f64()));
     }
 
-    /// Takes `amount` if it is all there, or with `spare_half` if it is there above the half.
-    pub(crate) fn try_spend(&self, amount: u64, spare_half: bool) -> bool {
-        let least = if spare_half { self.half() + 1 } else { 0 };
+    /// Takes `amount` if it is all there, and leaves more than the share `spared` of the bucket.
+    pub(crate) fn try_spend(&self, amount: u64, spared: Option<f64>) -> bool {
+        let least = spared.map_or(0, |share| {
+            (share * self.capacity.load(Relaxed) as f64) as u64 + 1
+        });
         let spend = |level: u64| level.checked_sub(amount).filter(|&left| left >= least);
         self.level.fetch_update(Relaxed, Relaxed, spend).is_ok()
     }

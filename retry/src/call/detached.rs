@@ -2,10 +2,9 @@
 
 use std::borrow::Borrow;
 
-use super::Call;
+use super::{Call, CallOptions};
 use crate::Policy;
 use crate::attempt::Attempt;
-use crate::budget::Permit;
 use crate::gate::Landed;
 use crate::time::Time;
 
@@ -17,23 +16,18 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         attempt: &mut Attempt<P>,
         clock: &mut impl FnMut() -> Time,
     ) -> (Call<Policy>, Attempt<Policy>, Option<Landed>) {
-        if self.hedging.is_on() {
-            self.time_lead(clock());
+        if self.hedging.is_on {
+            self.race_won(attempt.number, clock());
         }
         let policy = self.policy.borrow();
         policy.shared.budget.release(&mut attempt.permit);
         let landed = (attempt.flight.take()).map(|it| policy.shared.gate.land(it, clock()));
-        let mut call = Call::new(policy.clone(), self.options);
-        (call.attempts, call.paid) = (self.attempts, self.paid);
+        let mut call = Call::new(policy.clone(), CallOptions::default());
+        (call.limits, call.attempts, call.paid) = (self.limits, self.attempts, self.paid);
         call.ticket = std::mem::take(&mut self.ticket);
-        let attempt = Attempt {
-            number: attempt.number,
-            cutoff: Time::NEVER,
-            permit: Permit::default(),
-            flight: None,
-            lender: None,
-        };
-        (call, attempt, landed)
+        let mut detached = Attempt::blank();
+        (detached.number, detached.cutoff) = (attempt.number, attempt.cutoff);
+        (call, detached, landed)
     }
 
     /// Readies a detached attempt to be [settled](Self::settle) at once.

@@ -3,45 +3,31 @@
 #[cfg(feature = "tonic-014")]
 mod detached;
 mod hedging;
+mod options;
 mod retry;
 
 use std::borrow::Borrow;
-use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
-use std::time::Duration;
 
 use self::hedging::Hedging;
+pub use self::options::CallOptions;
+use self::options::Limits;
 use self::retry::Deferral;
 use crate::attempt::Attempt;
 use crate::backoff::Waits;
 use crate::budget::{Payment, Permit};
-use crate::gate::{Admission, Flight, Inside, Request, Ticket};
-use crate::policy::{NO_LIMIT, Shared};
-use crate::time::{Time, nanos};
+use crate::gate::{Admission, Flight, Inside, Ticket};
+use crate::policy::NO_LIMIT;
+use crate::time::Time;
 use crate::verdict::Outcome;
 use crate::{Policy, StopReason, Verdict};
-
-/// What sets one call apart from the others through its policy.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct CallOptions {
-    /// Seeds the jitter. Without one it comes from entropy.
-    pub seed: Option<u64>,
-    /// Tells the gate which of the destination's endpoints the call is for.
-    pub endpoint: Option<u64>,
-    /// Replaces the policy's `max_attempts`.
-    pub max_attempts: Option<u32>,
-    /// Replaces the policy's `attempt_timeout`.
-    pub attempt_timeout: Option<Duration>,
-    /// Replaces the policy's `deadline`.
-    pub deadline: Option<Duration>,
-}
 
 /// What to do about the next attempt.
 #[derive(Debug)]
 #[must_use]
-pub enum Step<P: Borrow<Policy>> {
+pub enum Step<A> {
     /// Send it, then call [`Call::finish`].
-    Send(Attempt<P>),
+    Send(A),
     /// Ask again when the waker fires. Asking early does no harm.
     Hold {
         /// When to ask again if the waker has not fired.
@@ -64,7 +50,7 @@ pub enum Next {
         /// When the wait ends.
         at: Time,
     },
-    /// The call has failed.
+    /// The call has failed. Drop its other attempts.
     Stop(StopReason),
 }
 
@@ -77,7 +63,7 @@ pub enum Next {
 #[derive(Debug)]
 pub struct Call<P: Borrow<Policy>> {
     policy: P,
-    options: CallOptions,
+    limits: Limits,
     attempts: u32,
     deadline: Option<Time>,
     waits: Waits,
@@ -97,7 +83,7 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
     pub fn new(policy: P, options: CallOptions) -> Self {
         Self {
             policy,
-            options,
+            limits: Limits::new(&options),
             attempts: 0,
             deadline: None,
             waits: Waits::new(options.seed),
@@ -105,24 +91,42 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
             is_unsent: false,
             permit: Permit::default(),
             ticket: Ticket::default(),
-            hedging: Hedging::NONE,
+            hedging: Hedging::default(),
             deferral: None,
         }
     }
 
     #[inline]
     pub(crate) fn set_options(&mut self, options: CallOptions) {
-        self.options = options;
+        self.limits = Limits::new(&options);
         self.waits = Waits::new(options.seed);
     }
 
     /// Asks to send an attempt. `waker` is called only if the attempt is held.
+    #[cfg(feature = "unstable")]
     #[inline]
     pub fn next<'w>(
         &mut self,
         clock: &mut impl FnMut() -> Time,
         waker: impl FnOnce() -> &'w Waker,
-    ) -> Step<P> {
+    ) -> Step<Attempt<P>> {
+        let mut attempt = Attempt::blank();
+        match self.start(&mut attempt, clock, waker) {
+            Step::Send(()) => Step::Send(attempt),
+            Step::Hold { until } => Step::Hold { until },
+            Step::Stop(reason) => Step::Stop(reason),
+        }
+    }
+
+    /// Asks for an attempt to be made where `blank` lies. Moving one into a pinned future would
+    /// cost more than the rest of a successful call.
+    #[inline(always)]
+    pub(crate) fn start<'w>(
+        &mut self,
+        blank: &mut Attempt<P>,
+        clock: &mut impl FnMut() -> Time,
+        waker: impl FnOnce() -> &'w Waker,
+    ) -> Step<()> {
         let mut now = at_most_once(clock);
         if self.deferral.is_some()
             && let Some(step) = self.resume(now())
@@ -130,74 +134,79 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
             return step;
         }
         let shared = &*self.policy.borrow().shared;
-        let deadline = *self.deadline.get_or_insert_with(|| {
-            after(
-                self.options
-                    .deadline
-                    .map_or_else(|| shared.deadline.load(Relaxed), nanos),
-                &mut now,
-            )
-        });
+        let deadline =
+            *(self.deadline).get_or_insert_with(|| after(self.limits.deadline(shared), &mut now));
         let is_late = deadline != Time::NEVER && now() >= deadline;
         if is_late && !self.ticket.is_active() {
             return self.stop(StopReason::Deadline);
         }
-        let mut flight = None;
+        if shared.budget.owed.is_any()
+            && self.attempts == 0
+            && !self.holds()
+            && let Some(step) = self.take_wait_over(deadline, now())
+        {
+            return step;
+        }
+        let shared = &*self.policy.borrow().shared;
         if shared.gate.is_on() || self.ticket.is_active() {
             if self.attempts == 0 && !self.ticket.is_active() {
-                flight = shared.gate.bypass(now());
+                blank.flight = shared.gate.bypass(now());
             }
-            if flight.is_none() {
-                let request = request(shared, &self.options, deadline, self.attempts);
-                match shared.gate.admit(&mut self.ticket, &request, now(), waker) {
-                    Admission::Go(watched) if is_late => {
-                        shared.gate.cancel(Flight::Watched(watched));
-                        return self.stop(StopReason::Deadline);
-                    }
-                    Admission::Go(watched) => flight = Some(Flight::Watched(watched)),
-                    Admission::Hold { until } => return Step::Hold { until },
-                    Admission::Refuse(reason) => {
-                        if reason == StopReason::BudgetExhausted {
-                            shared.budget.count_refusal();
-                        }
-                        return self.stop(reason);
-                    }
-                }
+            if blank.flight.is_none()
+                && let Some(step) = self.ask_gate(blank, deadline, now(), waker)
+            {
+                return step;
             }
         }
         self.is_unsent = false;
-        let hedges = shared.hedge.is_on();
-        let attempt = self.launch(flight, deadline, &mut now);
-        if hedges {
+        self.launch(blank, deadline, &mut now);
+        if self.policy.borrow().shared.hedge.is_on() {
             self.lead(now());
         }
-        Step::Send(attempt)
+        Step::Send(())
     }
 
-    /// An attempt that budget and gate have granted.
-    #[inline]
-    fn launch(
+    /// Gives `blank` its flight, or else says what to do instead.
+    #[inline(never)]
+    fn ask_gate<'w>(
         &mut self,
-        flight: Option<Flight>,
+        blank: &mut Attempt<P>,
         deadline: Time,
-        now: &mut impl FnMut() -> Time,
-    ) -> Attempt<P> {
+        now: Time,
+        waker: impl FnOnce() -> &'w Waker,
+    ) -> Option<Step<()>> {
         let shared = &*self.policy.borrow().shared;
-        shared
-            .budget
-            .attempt_started(&mut self.permit, self.attempts == 0, now);
+        let request = self.limits.request(shared, deadline, self.attempts);
+        match shared.gate.admit(&mut self.ticket, &request, now, waker) {
+            Admission::Go(watched) if now >= deadline => {
+                shared.gate.cancel(Flight::Watched(watched));
+                Some(self.stop(StopReason::Deadline))
+            }
+            Admission::Go(watched) => {
+                blank.flight = Some(Flight::Watched(watched));
+                None
+            }
+            Admission::Hold { until } => Some(Step::Hold { until }),
+            Admission::Refuse(reason) => {
+                if reason == StopReason::BudgetExhausted {
+                    shared.budget.count_refusal();
+                }
+                Some(self.stop(reason))
+            }
+        }
+    }
+
+    /// Fills in an attempt that budget and gate have granted.
+    #[inline(always)]
+    fn launch(&mut self, attempt: &mut Attempt<P>, deadline: Time, now: &mut impl FnMut() -> Time) {
+        let shared = &*self.policy.borrow().shared;
+        attempt.permit = std::mem::take(&mut self.permit);
+        (shared.budget).attempt_started(&mut attempt.permit, self.attempts == 0, now);
         self.attempts = self.attempts.saturating_add(1);
-        let timeout = self
-            .options
-            .attempt_timeout
-            .map_or_else(|| shared.attempt_timeout.load(Relaxed), nanos);
-        let cutoff = deadline.min(after(timeout, now));
-        Attempt {
-            number: self.attempts,
-            cutoff,
-            lender: (flight.is_some() || self.permit.is_held()).then(|| self.policy.clone()),
-            permit: std::mem::take(&mut self.permit),
-            flight,
+        attempt.number = self.attempts;
+        attempt.cutoff = deadline.min(after(self.limits.attempt_timeout(shared), now));
+        if attempt.flight.is_some() || attempt.permit.is_held() {
+            attempt.lender = Some(self.policy.clone());
         }
     }
 
@@ -219,9 +228,8 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         self.settle(&mut attempt, verdict, clock)
     }
 
-    /// Finishes an attempt where it lies, and leaves it holding nothing. Moving one out of a pinned
-    /// future would cost more than the rest of a successful call.
-    #[inline]
+    /// Finishes an attempt where it lies, and leaves it blank.
+    #[inline(always)]
     pub(crate) fn settle(
         &mut self,
         attempt: &mut Attempt<P>,
@@ -234,14 +242,9 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
             shared.budget.release(&mut attempt.permit);
             if let Some(flight) = attempt.flight.take() {
                 let deadline = self.deadline.unwrap_or(Time::NEVER);
-                let ending = || {
-                    (
-                        request(shared, &self.options, deadline, self.attempts),
-                        now(),
-                    )
-                };
+                let ending = || (self.limits.request(shared, deadline, self.attempts), now());
                 // A failure that another attempt may yet make good is not the call's last word.
-                let ticket = match self.hedging.others > 0 && !verdict.is_success() {
+                let ticket = match self.races_on(verdict) {
                     true => &mut Ticket::default(),
                     false => &mut self.ticket,
                 };
@@ -250,16 +253,16 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
             attempt.lender = None;
         }
         if verdict.outcome != Outcome::Success {
-            return self.failed(verdict, now());
+            return self.failed(attempt.number, verdict, now());
         }
         shared.budget.succeeded(self.paid);
-        if self.hedging.is_on() {
-            self.time_lead(now());
+        if self.hedging.is_on {
+            self.race_won(attempt.number, now());
         }
         Next::Done
     }
 
-    fn stop(&mut self, reason: StopReason) -> Step<P> {
+    fn stop(&mut self, reason: StopReason) -> Step<()> {
         self.release();
         Step::Stop(reason)
     }
@@ -311,28 +314,6 @@ impl<P: Borrow<Policy>> Drop for Call<P> {
         if self.holds() {
             self.release();
         }
-    }
-}
-
-/// What the gate is told of a call.
-fn request(shared: &Shared, options: &CallOptions, deadline: Time, attempts: u32) -> Request {
-    let seconds = |limit| match limit {
-        NO_LIMIT => f64::INFINITY,
-        _ => limit as f64 * 1e-9,
-    };
-    let (usual_timeout, usual_patience) = (
-        shared.attempt_timeout.load(Relaxed),
-        shared.deadline.load(Relaxed),
-    );
-    let timeout = options.attempt_timeout.map_or(usual_timeout, nanos);
-    let patience = options.deadline.map_or(usual_patience, nanos);
-    Request {
-        endpoint: options.endpoint.unwrap_or_default(),
-        deadline,
-        attempts,
-        patience: seconds(patience),
-        allowance: seconds(timeout.min(patience)),
-        usual_allowance: seconds(usual_timeout.min(usual_patience)),
     }
 }
 

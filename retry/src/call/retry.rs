@@ -8,7 +8,7 @@
 use std::borrow::Borrow;
 use std::time::Duration;
 
-use super::{Call, Next, Step, request};
+use super::{Call, Next, Step};
 use crate::budget::Purchase;
 use crate::gate::PlannedRetry;
 use crate::settings::resolved::Resolved;
@@ -44,7 +44,7 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
     /// The policy's settings, with this call's attempt limit.
     pub(super) fn settings(&self) -> Resolved {
         let mut settings = self.policy.borrow().resolved();
-        settings.max_attempts = self.options.max_attempts.unwrap_or(settings.max_attempts);
+        settings.max_attempts = (self.limits.max_attempts).map_or(settings.max_attempts, u32::from);
         settings
     }
 
@@ -54,12 +54,12 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
     }
 
     #[inline(never)]
-    pub(super) fn failed(&mut self, verdict: Verdict, now: Time) -> Next {
+    pub(super) fn failed(&mut self, number: u32, verdict: Verdict, now: Time) -> Next {
         let settings = self.settings();
         let budget = &self.policy.borrow().shared.budget;
         let is_permanent = verdict.outcome == Outcome::Permanent;
         let is_open = !is_permanent && budget.failed(&settings.budget);
-        match self.join_failure(verdict, now) {
+        match self.join_failure(number, verdict, now) {
             None => Next::Pending,
             Some(_) if is_permanent => Next::Stop(StopReason::NotRetryable),
             Some(verdict) => (self.plan_retry(&settings, verdict, is_open, now))
@@ -69,7 +69,7 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
 
     /// The step of a call that was deferred, unless its retry may now be sent.
     #[cold]
-    pub(super) fn resume(&mut self, now: Time) -> Option<Step<P>> {
+    pub(super) fn resume(&mut self, now: Time) -> Option<Step<()>> {
         let deferral = self.deferral.as_mut()?;
         let (verdict, until) = (deferral.verdict, deferral.until);
         if now < until {
@@ -78,13 +78,49 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         if !deferral.has_place {
             return None;
         }
-        deferral.rounds += 1;
         let settings = self.settings();
-        let is_open = self.policy.borrow().shared.budget.is_open(&settings.budget);
-        Some(match self.plan_retry(&settings, verdict, is_open, now) {
-            Ok(until) => Step::Hold { until },
-            Err(_) => self.stop(StopReason::BudgetExhausted),
-        })
+        let budget = &self.policy.borrow().shared.budget;
+        let (is_open, is_ample) = (
+            budget.is_open(&settings.budget),
+            budget.is_ample(&settings.budget, now),
+        );
+        // Scarce tokens were just earned by successes that used the server's quota up, so a retry
+        // that they pay for waits one more round, if the call has one.
+        if !(is_open && is_ample && self.pay(&settings, verdict.outcome, now)) {
+            self.deferral.as_mut()?.rounds += 1;
+            if let Ok(until) = self.plan_retry(&settings, verdict, is_open, now) {
+                return Some(Step::Hold { until });
+            }
+            if !(is_open && self.pay(&settings, verdict.outcome, now)) {
+                return Some(self.stop(StopReason::BudgetExhausted));
+            }
+            self.deferral.as_mut()?.rounds -= 1;
+        }
+        self.deferral.as_mut()?.has_place = false;
+        self.policy.borrow().shared.budget.end_deferral();
+        None
+    }
+
+    /// For a deferred call that has to end at once: the next call to begin takes its wait.
+    pub(crate) fn pass_wait_on(&self) {
+        if let Some(deferral) = &self.deferral {
+            self.policy.borrow().shared.budget.owed.add(deferral.until);
+        }
+    }
+
+    /// Takes a wait that an earlier call has passed on, for at most half of the time left.
+    #[cold]
+    pub(super) fn take_wait_over(&mut self, deadline: Time, now: Time) -> Option<Step<()>> {
+        let until = self.policy.borrow().shared.budget.owed.take(now)?;
+        let until = until.min(now + deadline.since(now) / 2);
+        self.deferral = Some(Box::new(Deferral {
+            verdict: Verdict::throttled(),
+            until,
+            limit: until,
+            rounds: 0,
+            has_place: false,
+        }));
+        Some(Step::Hold { until })
     }
 
     /// The budget and the gate's reserve are asked last, so that they pay for no retry that a limit
@@ -161,7 +197,7 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         self.waits.seed_with(|| shared.identity.next_seed());
         let mut wait = self.waits.before(round, &settings.schedule());
         if shared.gate.is_on() {
-            let request = request(shared, &self.options, Time::NEVER, self.attempts);
+            let request = self.limits.request(shared, Time::NEVER, self.attempts);
             wait = shared.gate.retry_wait(
                 &self.ticket,
                 &PlannedRetry {

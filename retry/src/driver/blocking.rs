@@ -95,16 +95,15 @@ where
         let unpark = LazyCell::new(|| Waker::from(Arc::new(Unpark(thread::current()))));
         let mut shelved = None;
         loop {
-            let mut running = match progress.next(&mut now, || &*unpark) {
-                Step::Send(attempt) => Running::new(attempt),
+            let mut running = Running::blank();
+            match progress.start(&mut running, &mut now, || &*unpark) {
+                Step::Send(()) => shelved = None,
                 Step::Hold { until } => {
                     thread::park_timeout(until.since(now()));
                     continue;
                 }
                 Step::Stop(reason) => return shelved.ok_or_else(|| progress.error(reason)),
-            };
-            shelved = None;
-            progress.call.sending(&mut running, &mut now);
+            }
             let result = progress.call.within(&running, &mut self.operation);
             let (verdict, status) = ((self.classify)(&result), Status::default());
             let result = match result {

@@ -98,6 +98,11 @@ where
         self.call.progress.apply(&overrides);
         self
     }
+
+    pub(super) fn unhedged(mut self) -> Self {
+        self.call.progress.can_hedge = false;
+        self
+    }
 }
 
 impl<T, E, F, Fut, C> Future for AsyncRetry<'_, F, Fut, E, C>

@@ -9,14 +9,12 @@ use crate::gate::Landed;
 use crate::observe::Status;
 use crate::{Policy, Verdict};
 
-/// It holds no slot of budget or gate, since a stream may last for hours. If it is dropped, the
-/// call counts as the success that it has been so far.
+/// It holds no slot of budget or gate. If it is dropped with no verdict, the call was cancelled.
 pub(crate) struct LateVerdict {
     call: Observed<Policy>,
     running: Running<Policy>,
     landed: Option<Landed>,
     status: Status,
-    verdict: Verdict,
 }
 
 impl LateVerdict {
@@ -34,27 +32,45 @@ impl LateVerdict {
             running,
             landed,
             status,
-            verdict: Verdict::success(),
         })
     }
 
+    pub(crate) fn is_past_cutoff(&self) -> bool {
+        (self.running.attempt.cutoff()).is_some_and(|cutoff| tokio_now() >= cutoff)
+    }
+
     /// Ends the call. It cannot be retried, whatever `verdict` is.
-    pub(crate) fn give(mut self: Box<Self>, verdict: Verdict, grpc_status: Option<u8>) {
-        (self.verdict, self.status.grpc) = (verdict.not_repeatable(), grpc_status);
+    pub(crate) fn give(mut self: Box<Self>, verdict: Verdict, grpc: Option<u8>) {
+        let (verdict, status) = (
+            verdict.not_repeatable(),
+            Status {
+                grpc,
+                ..self.status
+            },
+        );
+        let Self {
+            call,
+            running,
+            landed,
+            ..
+        } = &mut *self;
+        let now = tokio_now();
+        call.reattach(&mut running.attempt, landed.take(), now);
+        match call.settle(&mut running.attempt, verdict, &mut || now) {
+            Next::Stop(reason) => {
+                call.failed(running, verdict, status, now);
+                call.stopped(reason, now);
+            }
+            _ => call.succeeded(running, status, &mut || now),
+        }
     }
 }
 
 impl Drop for LateVerdict {
     fn drop(&mut self) {
-        let (call, running) = (&mut self.call, &mut self.running);
-        let now = tokio_now();
-        call.reattach(&mut running.attempt, self.landed.take(), now);
-        match call.settle(&mut running.attempt, self.verdict, &mut || now) {
-            Next::Stop(reason) => {
-                call.failed(running, self.verdict, self.status, now);
-                call.stopped(reason, now);
-            }
-            _ => call.succeeded(running, self.status, &mut || now),
+        // So that dropping the attempt tells the gate.
+        if let Some(landed) = self.landed.take() {
+            (self.call).reattach(&mut self.running.attempt, Some(landed), tokio_now());
         }
     }
 }

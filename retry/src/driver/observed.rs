@@ -12,7 +12,7 @@ use crate::{Event, EventKind, Policy, StopReason, Verdict};
 
 pub(crate) struct Observed<P: Borrow<Policy>> {
     call: Call<P>,
-    /// Known only if an observer wants latencies.
+    /// Zero, which no real clock shows, unless an observer wants latencies.
     pub(super) began: Time,
     /// From its first event until its last.
     pub(super) is_open: bool,
@@ -29,10 +29,15 @@ pub(crate) struct Running<P: Borrow<Policy>> {
 
 impl<P: Borrow<Policy>> Running<P> {
     #[inline]
+    pub(crate) fn blank() -> Self {
+        Self::new(Attempt::blank())
+    }
+
+    #[inline]
     pub(crate) fn new(attempt: Attempt<P>) -> Self {
         Self {
             attempt,
-            sent: Time::NEVER,
+            sent: Time::ZERO,
             #[cfg(feature = "tracing")]
             span: None,
         }
@@ -55,7 +60,7 @@ impl<P: Borrow<Policy>> Observed<P> {
     pub(crate) fn new(call: Call<P>) -> Self {
         Self {
             call,
-            began: Time::NEVER,
+            began: Time::ZERO,
             is_open: false,
         }
     }
@@ -64,22 +69,36 @@ impl<P: Borrow<Policy>> Observed<P> {
     pub(crate) fn started(&mut self, clock: &mut impl FnMut() -> Time) {
         self.is_open = true;
         if self.is_observed() {
-            self.began = self.time(clock);
-            self.notify(self.event(EventKind::Started));
+            self.report_start(clock);
         }
     }
 
-    /// Reports an attempt once the driver has put it in place.
+    #[inline(never)]
+    fn report_start(&mut self, clock: &mut impl FnMut() -> Time) {
+        self.began = self.time(clock);
+        self.notify(self.event(EventKind::Started));
+    }
+
+    /// Reports an attempt, and gives it its span.
     #[inline]
     pub(crate) fn sending(&self, running: &mut Running<P>, clock: &mut impl FnMut() -> Time) {
+        let is_wanted = self.is_observed();
         #[cfg(feature = "tracing")]
-        if crate::observe::log::wants_spans() {
-            running.span = crate::observe::log::span(&self.event(EventKind::AttemptStarted));
+        let is_wanted = is_wanted || crate::observe::log::wants_spans();
+        if is_wanted {
+            self.report_sending(running, clock);
         }
-        if self.is_observed() {
-            running.sent = self.time(clock);
-            self.notify(self.event(EventKind::AttemptStarted));
+    }
+
+    #[inline(never)]
+    fn report_sending(&self, running: &mut Running<P>, clock: &mut impl FnMut() -> Time) {
+        let event = self.event(EventKind::AttemptStarted);
+        #[cfg(feature = "tracing")]
+        {
+            running.span = crate::observe::log::span(&event);
         }
+        running.sent = self.time(clock);
+        self.notify(event);
     }
 
     #[inline]
@@ -91,17 +110,27 @@ impl<P: Borrow<Policy>> Observed<P> {
     ) {
         self.is_open = false;
         if self.is_observed() {
-            let now = self.time(clock);
-            self.notify(self.attempt_event(running, Verdict::success(), status, now));
-            self.notify(self.last_event(None, now));
+            self.report_success(running, status, clock);
         }
+    }
+
+    #[inline(never)]
+    fn report_success(
+        &self,
+        running: &Running<P>,
+        status: Status,
+        clock: &mut impl FnMut() -> Time,
+    ) {
+        let now = self.time(clock);
+        self.notify(self.attempt_event(running, Verdict::success(), status, now));
+        self.notify(self.last_event(None, now));
     }
 
     pub(crate) fn failed(&self, running: &Running<P>, verdict: Verdict, status: Status, now: Time) {
         self.trouble(self.attempt_event(running, verdict, status, now));
     }
 
-    /// Reports an attempt that is dropped because another has succeeded.
+    /// Reports an attempt that is dropped because another has given the answer.
     #[cfg(feature = "tokio")]
     pub(crate) fn cancelled(&self, running: &Running<P>) {
         self.trouble(Event {
@@ -151,7 +180,7 @@ impl<P: Borrow<Policy>> Observed<P> {
     fn time(&self, clock: &mut impl FnMut() -> Time) -> Time {
         match self.shared().observers.want_latencies() {
             true => clock(),
-            false => Time::NEVER,
+            false => Time::ZERO,
         }
     }
 
@@ -196,7 +225,7 @@ impl<P: Borrow<Policy>> Observed<P> {
 }
 
 fn period(from: Time, to: Time) -> Option<(Time, Time)> {
-    (from.max(to) != Time::NEVER).then_some((from, to))
+    (from != Time::ZERO && to != Time::ZERO).then_some((from, to))
 }
 
 impl<P: Borrow<Policy>> Deref for Observed<P> {

@@ -62,7 +62,7 @@ impl<P: Borrow<Policy> + Clone, E> Progress<P, E> {
         let options = overrides.shorten(overrides.options, self.call.handle().borrow());
         self.call.set_options(options);
         self.repeatable = overrides.idempotent.unwrap_or(true);
-        self.can_hedge = self.repeatable;
+        self.can_hedge &= self.repeatable;
     }
 
     /// Whether the call has yet to ask for its first attempt.
@@ -71,28 +71,25 @@ impl<P: Borrow<Policy> + Clone, E> Progress<P, E> {
         self.call.attempts() == 0 && self.held_until == Time::ZERO
     }
 
-    /// [`Call::next`], observed.
-    #[inline]
-    pub(crate) fn next<'w>(
+    /// [`Call::start`], observed.
+    #[inline(always)]
+    pub(crate) fn start<'w>(
         &mut self,
+        blank: &mut Running<P>,
         clock: &mut impl FnMut() -> Time,
         waker: impl FnOnce() -> &'w Waker,
-    ) -> Step<P> {
+    ) -> Step<()> {
         if self.is_new() {
             self.call.started(clock);
         }
         let reported = std::mem::take(&mut self.held_until);
-        match self.call.next(clock, waker) {
-            Step::Send(attempt) => Step::Send(attempt),
-            Step::Hold { until } => {
-                self.hold(until, reported, clock);
-                Step::Hold { until }
-            }
-            Step::Stop(reason) => {
-                self.stopped(reason, clock());
-                Step::Stop(reason)
-            }
+        let step = self.call.start(&mut blank.attempt, clock, waker);
+        match step {
+            Step::Send(()) => self.call.sending(blank, clock),
+            Step::Hold { until } => self.hold(until, reported, clock),
+            Step::Stop(reason) => self.stopped(reason, clock()),
         }
+        step
     }
 
     /// A stay in the gate's line is reported once, however often its end moves.
@@ -111,7 +108,7 @@ impl<P: Borrow<Policy> + Clone, E> Progress<P, E> {
     }
 
     /// Ends the call with a success.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn succeed(
         &mut self,
         running: &mut Running<P>,
@@ -154,7 +151,10 @@ impl<P: Borrow<Policy> + Clone, E> Progress<P, E> {
             .and_then(|result| result.map_err(|error| self.last = Some(error)).ok());
         let reason = match retry {
             Ok(None) => return Sequel::OthersInFlight,
-            Ok(Some(_)) if is_deferred && value.is_some() => StopReason::BudgetExhausted,
+            Ok(Some(_)) if is_deferred && value.is_some() => {
+                self.call.pass_wait_on();
+                StopReason::BudgetExhausted
+            }
             Ok(Some(at)) => {
                 drop(value);
                 self.waits(at, now);

@@ -33,7 +33,7 @@ pub(super) enum Turn<P: Borrow<Policy>, R> {
     Ended(Running<P>, Option<R>),
 }
 
-impl<P: Borrow<Policy> + Clone, F: Future> Race<P, F> {
+impl<P: Borrow<Policy> + Clone, F> Race<P, F> {
     pub(super) fn new() -> Self {
         Self {
             hedges: Vec::new(),
@@ -62,7 +62,10 @@ impl<P: Borrow<Policy> + Clone, F: Future> Race<P, F> {
         &mut self,
         call: &Observed<P>,
         cx: &mut Context<'_>,
-    ) -> Poll<Turn<P, F::Output>> {
+    ) -> Poll<Turn<P, F::Output>>
+    where
+        F: Future,
+    {
         for (index, Hedge { future, running }) in self.hedges.iter_mut().enumerate() {
             if let Poll::Ready(result) = call.within(running, || future.as_mut().poll(cx)) {
                 return Poll::Ready(Turn::Ended(self.hedges.remove(index).running, Some(result)));

@@ -1,4 +1,6 @@
 //! The async retry loop, on tokio's clock. Its callers supply only the sending and the judging.
+//!
+//! What a healthy call runs is inlined into one straight path, and all else is kept out of line.
 
 use std::borrow::Borrow;
 use std::pin::Pin;
@@ -15,48 +17,53 @@ use super::observed::Running;
 use super::progress::{Failure, Progress, Sequel};
 use super::race::{Race, Turn};
 use crate::call::{CallOptions, Step};
+use crate::observe::Status;
 use crate::time::Time;
-use crate::{Error, Policy, StopReason};
+use crate::{Error, Policy, StopReason, Verdict};
 
 pin_project! {
     /// A call whose attempts are futures of the type `F`. Dropping it cancels the call.
-    #[project = Parts]
     pub(crate) struct Retrying<P, F, E>
     where
         P: Borrow<Policy>,
     {
         pub(crate) progress: Progress<P, E>,
-        state: State<P>,
-        // These two lie outside the state, so that a change of state moves and drops neither.
+        // The attempt in flight, or the first of several. Its future is made once the adapter is
+        // ready, and its timer once it has to wait, so one that ends at once pays for none.
+        lead: Running<P>,
         #[pin]
         future: Option<F>,
         #[pin]
         timer: Option<Sleep>,
         race: Option<Box<Race<P, F>>>,
+        state: State,
     }
 }
 
-enum State<P: Borrow<Policy>> {
-    /// Asking for an attempt. While the gate holds the call, the timer says when to ask again.
+#[derive(PartialEq)]
+enum State {
+    /// Asking for a lead. While the call is held, the timer says when to ask again.
     Asking,
-    /// The future is made once the adapter is ready, and the cutoff's timer once the attempt has to
-    /// wait, so one that ends at its first poll pays for none.
-    Sending(Running<P>),
+    Leading,
     /// The lead has failed, and a hedge is still in flight.
     Following,
     /// Waiting for the timer.
     BackingOff,
 }
 
+/// How a call ended, or `None` if it is to be polled again at once.
+type Advance<T, E> = Poll<Option<Result<T, Error<E>>>>;
+
 impl<P: Borrow<Policy> + Clone, F, E> Retrying<P, F, E> {
     #[inline]
     pub(crate) fn new(policy: P, options: CallOptions) -> Self {
         Self {
             progress: Progress::new(policy, options),
-            state: State::Asking,
+            lead: Running::blank(),
             future: None,
             timer: None,
             race: None,
+            state: State::Asking,
         }
     }
 
@@ -66,11 +73,11 @@ impl<P: Borrow<Policy> + Clone, F, E> Retrying<P, F, E> {
         self.project().progress
     }
 
-    /// `send` starts an attempt. It is not a method of the adapter, so that
-    /// its future need not have a name.
+    /// `send` starts an attempt. It is not a method of the adapter, so that its future need not
+    /// have a name.
     #[inline]
     pub(crate) fn poll<A, T, X>(
-        self: Pin<&mut Self>,
+        mut self: Pin<&mut Self>,
         adapter: &mut A,
         mut send: impl FnMut(&mut A, Sending) -> F,
         cx: &mut Context<'_>,
@@ -79,23 +86,22 @@ impl<P: Borrow<Policy> + Clone, F, E> Retrying<P, F, E> {
         A: Adapter<P, T, X, Error = E>,
         F: Future<Output = Result<T, X>>,
     {
-        let mut this = self.project();
+        // Each turn ends an attempt, and the core bounds those.
         loop {
-            let sequel = match this.state {
-                State::BackingOff => {
-                    ready!(poll_some(this.timer.as_mut(), cx));
-                    *this.state = State::Asking;
-                    continue;
-                }
-                State::Asking => {
-                    match this.progress.next(&mut tokio_now, || cx.waker()) {
-                        Step::Send(attempt) => *this.state = State::Sending(Running::new(attempt)),
-                        Step::Hold { until } => {
-                            adapter.release();
-                            this.timer.set(Some(sleep_until(until)));
-                            ready!(poll_some(this.timer, cx));
-                            return yield_now(cx);
-                        }
+            let advance = 'turn: {
+                let mut this = self.as_mut().project();
+                let lead = this.lead;
+                if *this.state != State::Leading {
+                    if *this.state == State::Following {
+                        break 'turn self.as_mut().poll_race(adapter, &mut send, cx);
+                    }
+                    if *this.state == State::BackingOff {
+                        ready!(poll_some(this.timer.as_mut(), cx));
+                        *this.state = State::Asking;
+                    }
+                    match this.progress.start(lead, &mut tokio_now, || cx.waker()) {
+                        Step::Send(()) => *this.state = State::Leading,
+                        Step::Hold { until } => return self.hold(adapter, until, cx),
                         Step::Stop(reason) => {
                             let error = this.progress.error(reason);
                             return Poll::Ready(adapter.unshelve().ok_or(error));
@@ -106,186 +112,209 @@ impl<P: Borrow<Policy> + Clone, F, E> Retrying<P, F, E> {
                         // Only a call that has waited can have shelved anything.
                         drop(adapter.unshelve());
                     }
-                    if let State::Sending(lead) = this.state {
-                        this.progress.call.sending(lead, &mut tokio_now);
+                }
+
+                let future = &mut this.future;
+                let polled = this.progress.call.within(lead, || {
+                    if future.is_none() {
+                        ready!(adapter.poll_ready(cx))?;
+                        future.set(Some(send(adapter, Sending::of(lead, false))));
                     }
-                    continue;
-                }
-                State::Sending(lead) => {
-                    let (future, sending) = (&mut this.future, Sending::of(lead, false));
-                    let polled = this.progress.call.within(lead, || {
-                        if future.is_none() {
-                            ready!(adapter.poll_ready(cx))?;
-                            future.set(Some(send(adapter, sending)));
-                        }
-                        poll_some(future.as_mut(), cx)
-                    });
-                    let cutoff = lead.attempt.cutoff;
-                    let result = match polled {
-                        Poll::Ready(Err(error)) if future.is_some() && adapter.resend(&error) => {
-                            future.set(None);
-                            continue;
-                        }
-                        Poll::Ready(result) => Poll::Ready(Some(result)),
-                        Poll::Pending => this.poll_cutoff(cutoff, cx).map(|()| None),
-                    };
-                    match (result, &mut *this.state) {
-                        (Poll::Ready(result), State::Sending(lead)) => {
-                            this.future.set(None);
-                            let (progress, race) = (&mut *this.progress, &mut *this.race);
-                            let cancel_rest = |progress: &Progress<P, E>| {
-                                if let Some(race) = race.take() {
-                                    race.cancel(&progress.call);
-                                }
-                            };
-                            let sequel = conclude(progress, adapter, lead, result, cancel_rest);
-                            *this.state = State::Following;
-                            sequel
-                        }
-                        _ if this.race.is_none() => return Poll::Pending,
-                        _ => ready!(this.poll_race(adapter, &mut send, cx)),
+                    poll_some(future.as_mut(), cx)
+                });
+                let mut result = match polled {
+                    Poll::Ready(Err(error)) if future.is_some() && adapter.resend(&error) => {
+                        future.set(None);
+                        break 'turn Poll::Ready(None);
                     }
+                    Poll::Ready(result) => Some(result),
+                    Poll::Pending => {
+                        let cutoff = lead.attempt.cutoff;
+                        let hedge = this.progress.call.hedge_due();
+                        let hedge = hedge.filter(|&at| at < cutoff && this.race.is_none());
+                        if this.timer.is_none() {
+                            this.timer.set(alarm(hedge.unwrap_or(cutoff)));
+                        }
+                        match poll_some(this.timer.as_mut(), cx) {
+                            Poll::Pending if this.race.is_none() => return Poll::Pending,
+                            Poll::Pending => {
+                                break 'turn self.as_mut().poll_race(adapter, &mut send, cx);
+                            }
+                            Poll::Ready(()) if hedge.is_some() => {
+                                self.as_mut().start_race(cutoff);
+                                break 'turn Poll::Ready(None);
+                            }
+                            Poll::Ready(()) => None,
+                        }
+                    }
+                };
+                future.set(None);
+
+                let (verdict, status) = adapter.judge(this.progress.call.handle(), &mut result);
+                match result {
+                    Some(Ok(value)) if verdict.is_success() && this.race.is_none() => {
+                        succeed(this.progress, adapter, lead, &value, status);
+                        *this.state = State::Asking;
+                        return Poll::Ready(Ok(value));
+                    }
+                    result => (self.as_mut()).conclude(adapter, None, result, verdict, status, cx),
                 }
-                State::Following => ready!(this.poll_race(adapter, &mut send, cx)),
             };
-            let until = match sequel {
-                Sequel::End(result) => {
-                    *this.state = State::Asking;
-                    return Poll::Ready(result);
-                }
-                Sequel::OthersInFlight => continue,
-                Sequel::RetryAt(until) => until,
-            };
-            *this.race = None;
-            adapter.release();
-            if until <= tokio_now() {
-                *this.state = State::Asking;
-                return yield_now(cx);
+            if let Some(ended) = ready!(advance) {
+                return Poll::Ready(ended);
             }
-            *this.state = State::BackingOff;
-            this.timer.set(Some(sleep_until(until)));
         }
     }
-}
 
-impl<P: Borrow<Policy> + Clone, F: Future, E> Parts<'_, P, F, E> {
-    /// Ready once the lead is to be cut off. If a hedge falls due first, that starts the race.
-    #[inline]
-    fn poll_cutoff(&mut self, cutoff: Time, cx: &mut Context<'_>) -> Poll<()> {
-        let alarm = |at| (at != Time::NEVER).then(|| sleep_until(at));
-        let hedge =
-            (self.progress.call.hedge_due()).filter(|&at| at < cutoff && self.race.is_none());
-        if self.timer.is_none() {
-            self.timer.set(alarm(hedge.unwrap_or(cutoff)));
-        }
-        ready!(poll_some(self.timer.as_mut(), cx));
-        if hedge.is_none() {
-            return Poll::Ready(());
-        }
-        *self.race = Some(Box::new(Race::new()));
-        self.timer.set(alarm(cutoff));
-        poll_some(self.timer.as_mut(), cx)
+    #[cold]
+    fn hold<A: Adapter<P, T, X>, T, X, R>(
+        self: Pin<&mut Self>,
+        adapter: &mut A,
+        until: Time,
+        cx: &mut Context<'_>,
+    ) -> Poll<R> {
+        let mut timer = self.project().timer;
+        adapter.release();
+        timer.set(Some(sleep_until(until)));
+        ready!(poll_some(timer, cx));
+        yield_now(cx)
+    }
+
+    /// The race takes over the timing of hedges, which leaves the timer to the lead's `cutoff`.
+    #[cold]
+    fn start_race(self: Pin<&mut Self>, cutoff: Time) {
+        let mut this = self.project();
+        *this.race = Some(Box::new(Race::new()));
+        this.timer.set(alarm(cutoff));
     }
 
     /// Sends the hedges that fall due, until one of them ends.
     #[cold]
     fn poll_race<A, T, X>(
-        &mut self,
+        mut self: Pin<&mut Self>,
         adapter: &mut A,
         send: &mut impl FnMut(&mut A, Sending) -> F,
         cx: &mut Context<'_>,
-    ) -> Poll<Sequel<T, E>>
+    ) -> Advance<T, E>
     where
         A: Adapter<P, T, X, Error = E>,
         F: Future<Output = Result<T, X>>,
     {
+        let this = self.as_mut().project();
+        let (call, Some(race)) = (&mut this.progress.call, this.race) else {
+            // The call has ended, and is polled again.
+            return Poll::Pending;
+        };
+        // A service that is not ready is short of room, which a hedge would not help.
+        let lead_waits = *this.state == State::Leading && this.future.is_none();
         // Each turn sends a hedge, of which there are few, or leaves none due.
-        let (mut hedge, result) = loop {
-            let Some(race) = self.race.as_mut() else {
-                return Poll::Pending;
-            };
-            if let Turn::Ended(hedge, result) = ready!(race.poll(&self.progress.call, cx)) {
+        let (hedge, mut result) = loop {
+            if let Turn::Ended(hedge, result) = ready!(race.poll(call, cx)) {
                 break (hedge, result);
             }
-            // A service that is not ready is short of room, which a hedge would not help.
-            let lead_waits = matches!(self.state, State::Sending(_)) && self.future.is_none();
-            let call = &mut self.progress.call;
-            if lead_waits || !self.progress.can_hedge || !adapter.can_hedge() {
+            if lead_waits || !this.progress.can_hedge || !adapter.can_hedge() {
                 call.forgo_hedges();
                 continue;
             }
-            let readiness = adapter.poll_ready(cx);
-            let is_sent = matches!(readiness, Poll::Ready(Ok(())))
+            let is_sent = matches!(adapter.poll_ready(cx), Poll::Ready(Ok(())))
                 && race.hedge(call, |hedge| send(adapter, Sending::of(hedge, true)));
             if !is_sent {
                 call.forgo_hedges();
                 adapter.release();
             }
         };
-        let cancel_rest = |progress: &Progress<P, E>| {
-            self.future.set(None);
-            if let State::Sending(lead) = std::mem::replace(self.state, State::Following) {
-                progress.call.cancelled(&lead);
-            }
-            if let Some(race) = self.race.take() {
-                race.cancel(&progress.call);
-            }
+        let (verdict, status) = adapter.judge(call.handle(), &mut result);
+        self.conclude(adapter, Some(hedge), result, verdict, status, cx)
+    }
+
+    /// Acts on the end of `hedge`, or else of the lead. One with no `result` was cut off.
+    #[cold]
+    fn conclude<A: Adapter<P, T, X, Error = E>, T, X>(
+        self: Pin<&mut Self>,
+        adapter: &mut A,
+        hedge: Option<Running<P>>,
+        result: Option<Result<T, X>>,
+        mut verdict: Verdict,
+        status: Status,
+        cx: &Context<'_>,
+    ) -> Advance<T, E> {
+        let mut this = self.project();
+        let mut take_lead = || {
+            let was_leading = std::mem::replace(this.state, State::Following) == State::Leading;
+            was_leading.then(|| std::mem::replace(this.lead, Running::blank()))
         };
-        Poll::Ready(conclude(
-            self.progress,
-            adapter,
-            &mut hedge,
-            result,
-            cancel_rest,
-        ))
+        let Some(mut ended) = hedge.or_else(&mut take_lead) else {
+            return Poll::Ready(None);
+        };
+        if !this.progress.call.races_on(verdict) {
+            this.future.set(None);
+            if let Some(lead) = take_lead() {
+                this.progress.call.cancelled(&lead);
+            }
+            if let Some(race) = this.race.take() {
+                race.cancel(&this.progress.call);
+            }
+        }
+        let result = match result {
+            Some(Ok(value)) if verdict.is_success() => {
+                succeed(this.progress, adapter, &mut ended, &value, status);
+                return Poll::Ready(Some(Ok(value)));
+            }
+            result => result,
+        };
+        let keep = |error| adapter.keep(error, &mut verdict);
+        let failure = Failure {
+            result: result.map(|result| result.map_err(keep)),
+            verdict,
+            status,
+        };
+        let prepare = |failure: &mut _, is_deferred| {
+            if is_deferred {
+                adapter.shelve(failure);
+            }
+            (adapter.rewind(failure).then_some(())).ok_or(StopReason::NotRepeatable)
+        };
+        let now = tokio_now();
+        let until = match this.progress.fail(&mut ended, failure, now, prepare) {
+            Sequel::End(result) => {
+                return Poll::Ready(Some(
+                    result.or_else(|error| adapter.unshelve().ok_or(error)),
+                ));
+            }
+            Sequel::OthersInFlight => return Poll::Ready(None),
+            Sequel::RetryAt(until) => until,
+        };
+        (*this.race, *this.state) = (None, State::Asking);
+        adapter.release();
+        if until <= now {
+            return yield_now(cx);
+        }
+        *this.state = State::BackingOff;
+        this.timer.set(Some(sleep_until(until)));
+        Poll::Ready(None)
     }
 }
 
-/// Judges an attempt that has ended, or with no `result` was cut off.
 #[inline(always)]
-fn conclude<P, A, T, X>(
+#[cfg_attr(not(feature = "tonic-014"), allow(unused_variables))]
+fn succeed<P: Borrow<Policy> + Clone, A: Adapter<P, T, X>, T, X>(
     progress: &mut Progress<P, A::Error>,
     adapter: &mut A,
-    running: &mut Running<P>,
-    mut result: Option<Result<T, X>>,
-    cancel_rest: impl FnOnce(&Progress<P, A::Error>),
-) -> Sequel<T, A::Error>
-where
-    P: Borrow<Policy> + Clone,
-    A: Adapter<P, T, X>,
-{
-    let (mut verdict, status) = adapter.judge(progress.call.handle(), &mut result);
-    if verdict.is_success() {
-        cancel_rest(progress);
+    winner: &mut Running<P>,
+    value: &T,
+    status: Status,
+) {
+    #[cfg(feature = "tonic-014")]
+    if let Some(late) = adapter.late_verdict(value) {
+        *late = Some(LateVerdict::of(&mut progress.call, winner, status));
+        return;
     }
-    let result = match result {
-        Some(Ok(value)) if verdict.is_success() => {
-            #[cfg(feature = "tonic-014")]
-            if let Some(late) = adapter.late_verdict(&value) {
-                *late = Some(LateVerdict::of(&mut progress.call, running, status));
-                return Sequel::End(Ok(value));
-            }
-            progress.succeed(running, status, &mut tokio_now);
-            return Sequel::End(Ok(value));
-        }
-        result => result,
-    };
-    let keep = |error| adapter.keep(error, &mut verdict);
-    let failure = Failure {
-        result: result.map(|result| result.map_err(keep)),
-        verdict,
-        status,
-    };
-    let prepare = |failure: &mut _, is_deferred| {
-        if is_deferred {
-            adapter.shelve(failure);
-        }
-        (adapter.rewind(failure).then_some(())).ok_or(StopReason::NotRepeatable)
-    };
-    match progress.fail(running, failure, tokio_now(), prepare) {
-        Sequel::End(Err(error)) => Sequel::End(adapter.unshelve().ok_or(error)),
-        sequel => sequel,
-    }
+    progress.succeed(winner, status, &mut tokio_now);
+}
+
+#[inline]
+fn alarm(at: Time) -> Option<Sleep> {
+    (at != Time::NEVER).then(|| sleep_until(at))
 }
 
 #[inline]

@@ -300,11 +300,13 @@ impl Keeper {
         lane.keep_alarm(&mut self.to_wake);
     }
 
-    /// Passes the slot of an attempt on, which has been answered but not yet judged.
+    /// Passes the slot of an attempt on, which has been answered but not yet judged. If it is a
+    /// breaker's trial, it stays one.
     #[cfg(feature = "tonic-014")]
     pub(super) fn land(&mut self, flight: &Watched, now: Time) {
         self.cancel(&Watched {
             waited: false,
+            judged: false,
             ..*flight
         });
         let lane = &mut self.routes[flight.lane];

@@ -19,7 +19,8 @@ impl SharedGate {
             Flight::Unwatched(stripe) => self.bypass.leave(*stripe),
             Flight::Watched(flight) => {
                 self.with(|keeper| keeper.land(flight, now));
-                (took, flight.excused) = (now.since(flight.sent), false);
+                took = now.since(flight.sent);
+                (flight.excused, flight.waited) = (false, false);
             }
         }
         Landed { flight, took }

@@ -55,7 +55,6 @@ use keeper::Keeper;
 #[cfg(feature = "tonic-014")]
 pub(crate) use landed::Landed;
 pub(crate) use nesting::Inside;
-#[cfg(any(feature = "__http", feature = "unstable"))]
 pub(crate) use routes::{GROUP_BITS, GROUPS};
 pub use rule::GateRule;
 pub(crate) use rule::MAX_IN_FLIGHT;

@@ -64,12 +64,12 @@ impl Reserve {
         if now.since(std::mem::replace(&mut self.last_wanted, now)) > MEMORY {
             self.tokens.earn(millionths(defaults::capacity()));
         }
-        self.tokens.try_spend(cost(after), false)
+        self.tokens.try_spend(cost(after), None)
     }
 
     /// Pays for a hedge, which leaves half of the bucket for retries.
     pub(super) fn pays_for_hedge(&mut self) -> bool {
-        self.tokens.try_spend(cost(Outcome::Transient), true)
+        self.tokens.try_spend(cost(Outcome::Transient), Some(0.5))
     }
 
     /// Takes back what a retry that was never sent has paid.

@@ -39,7 +39,7 @@ impl<B: Body> BufferedBody<B> {
     }
 
     /// Reads one more frame and keeps it. Gives its data, or `None` at the end of the body.
-    pub(super) async fn read_ahead(&mut self) -> Result<Option<Bytes>, B::Error> {
+    pub(crate) async fn read_ahead(&mut self) -> Result<Option<Bytes>, B::Error> {
         let Some(rest) = &mut self.rest else {
             return Ok(None);
         };

@@ -37,6 +37,11 @@ pub(crate) fn idempotent(extensions: &Extensions) -> Option<bool> {
     extensions.get::<Overrides>()?.idempotent
 }
 
+/// An idempotency key is not enough for a hedge, which its server would only answer with 409.
+pub(crate) fn may_run_twice_at_once(method: &Method, extensions: &Extensions) -> bool {
+    idempotent(extensions).unwrap_or_else(|| method.is_idempotent())
+}
+
 /// The error of an attempt that was cut off.
 pub(crate) fn cut_off() -> io::Error {
     io::Error::new(io::ErrorKind::TimedOut, "no answer came in time")

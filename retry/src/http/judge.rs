@@ -8,6 +8,7 @@ use http::{HeaderMap, StatusCode};
 
 use super::{Reply, Retry, classify, retry_after};
 use crate::Verdict;
+use crate::driver::adapter::Sending;
 use crate::verdict::Outcome;
 
 /// What an adapter knows of an attempt that failed, besides its reply.
@@ -38,17 +39,20 @@ pub(crate) enum Redirects {
 pub(crate) struct Running {
     started: u32,
     over: u32,
+    /// Whether attempts have run side by side, so that each may have met another's work.
+    has_raced: bool,
 }
 
 impl Running {
     #[inline]
-    pub(crate) fn start(&mut self, attempt: u32) {
-        self.started = self.started.max(attempt);
+    pub(crate) fn start(&mut self, attempt: Sending) {
+        self.started = self.started.max(attempt.number);
+        self.has_raced |= attempt.is_hedge;
     }
 
     /// Whether there is one besides the attempt that is being judged.
     fn has_another(&self) -> bool {
-        self.started.saturating_sub(self.over) > 1
+        self.has_raced || self.started.saturating_sub(self.over) > 1
     }
 }
 
@@ -89,7 +93,9 @@ impl Retry {
                 } else {
                     usual
                 };
-                let verdict = chosen.unwrap_or_else(|| classify::as_advised(usual, head));
+                let mut verdict = chosen.unwrap_or_else(|| classify::as_advised(usual, head));
+                verdict.may_be_echo = facts.running.has_raced
+                    && classify::may_follow_a_write(reply.method, head, verdict);
                 let over = refused || !classify::leaves_work_running(head.status);
                 (with_wait(verdict, head.headers), refused, over)
             }

@@ -20,17 +20,33 @@ pub(super) fn reset(headers: &HeaderMap, now: impl Fn() -> SystemTime) -> Option
     let waits = headers.iter().filter_map(|(name, value)| {
         let (name, value) = (name.as_str(), value.to_str().ok()?);
         if name == "ratelimit" {
-            return value.split(',').filter_map(of_item).max();
+            return value
+                .split(',')
+                .filter_map(of_item)
+                .max()
+                .or_else(|| of_older_draft(value));
         }
         let (before, after) = name.split_once("remaining")?;
         let is_limit = before.contains("ratelimit") || before.contains("rate-limit");
-        if !is_limit || !seconds::parse(value.trim())?.is_zero() {
+        if !is_limit || !is_spent(value) {
             return None;
         }
-        let reset = headers.get(format!("{before}reset{after}"))?;
+        let named = |word| headers.get(format!("{before}{word}{after}"));
+        let reset = named("reset-after").or_else(|| named("reset"))?;
         wait(reset.to_str().ok()?.trim(), &now)
     });
     waits.max()
+}
+
+/// Some servers count on below zero.
+fn is_spent(remaining: &str) -> bool {
+    (remaining.trim().parse()).is_ok_and(|left: f64| left <= 0.0)
+}
+
+/// The same header as its earlier drafts had it: `limit=100, remaining=0, reset=7`.
+fn of_older_draft(value: &str) -> Option<Duration> {
+    let member = |key| value.split(',').find_map(|it| it.trim().strip_prefix(key));
+    seconds::parse(member("reset=")?).filter(|_| member("remaining=").is_some_and(is_spent))
 }
 
 /// One limit in the IETF's `RateLimit` header, such as `"burst";r=0;t=30`.

@@ -22,11 +22,14 @@ fn parse(headers: &HeaderMap, now: impl FnOnce() -> SystemTime) -> Option<Durati
     let millis = ["retry-after-ms", "x-ms-retry-after-ms"]
         .into_iter()
         .find_map(|name| seconds::parse(text(name)?));
-    if let Some(millis) = millis {
-        return Some(millis / 1000);
-    }
-    let text = text(RETRY_AFTER.as_str())?;
-    seconds::parse(text).or_else(|| {
+    let exact = millis.map(|millis| millis / 1000);
+    let Some(text) = text(RETRY_AFTER.as_str()).filter(|_| exact.is_none_or(|it| it.is_zero()))
+    else {
+        return exact;
+    };
+    // A proxy joins a header that was sent twice.
+    let first = text.split_once(", ").map_or(text, |(first, _)| first);
+    seconds::parse(first).or_else(|| {
         let until = httpdate::parse_http_date(text).ok()?;
         Some(until.duration_since(sent(headers, now)).unwrap_or_default())
     })
@@ -62,6 +65,25 @@ mod tests {
         assert_eq!(wait(" 0.503 ", None), Some(Duration::from_millis(503)));
         assert_eq!(wait("0.0000000001", None), Some(Duration::from_nanos(1)));
         assert_eq!(wait(&"9".repeat(30), None), Some(Duration::MAX));
+    }
+
+    #[test]
+    fn every_spelling_of_a_wait_is_read() {
+        for fields in [
+            &[("retry-after", "7, 7")][..],
+            &[("retry-after", "7"), ("retry-after-ms", "0")],
+            &[("ratelimit", "limit=100, remaining=0, reset=7")],
+            &[("x-ratelimit-remaining", "-1"), ("x-ratelimit-reset", "7")],
+            &[
+                ("x-ratelimit-remaining", "0"),
+                ("x-ratelimit-reset-after", "7"),
+            ],
+        ] {
+            let field =
+                |&(name, value): &(&str, &str)| (name.parse().unwrap(), value.parse().unwrap());
+            let headers: HeaderMap = fields.iter().map(field).collect();
+            assert_eq!(asked(&headers), Some(Duration::from_secs(7)), "{fields:?}");
+        }
     }
 
     #[test]

@@ -14,7 +14,6 @@ pub(crate) fn wants_spans() -> bool {
 }
 
 /// The span of the attempt that `started` reports, if a subscriber wants it.
-#[cold]
 pub(crate) fn span(started: &Event<'_>) -> Option<Box<Span>> {
     let Event {
         attempt,

@@ -87,7 +87,7 @@ pub enum EventKind {
     },
     /// The attempt that has just started is a hedge.
     Hedged,
-    /// An attempt was dropped, because another of its call succeeded.
+    /// An attempt was dropped, because another of its call gave the answer.
     AttemptCancelled,
     /// The caller dropped the call before it ended, and any attempts in flight with it.
     Dropped,

@@ -78,7 +78,7 @@ struct Sender<'a> {
     extensions: &'a mut Extensions,
     /// The extensions as they came, since the lead has them on loan when a hedge is sent.
     for_hedges: Option<Extensions>,
-    /// Whether an attempt has succeeded, so that the extensions are to stay as it left them.
+    /// Whether an attempt has given the answer, so that the extensions are to stay as it left them.
     is_won: bool,
     next: Next<'a>,
     /// Whether the last attempt followed a redirect.
@@ -119,7 +119,7 @@ async fn send(sender: &Mutex<Sender<'_>>, attempt: Sending) -> Result<Response> 
     let (mut sending, ahead) = {
         let mut sender = lock(sender);
         sender.redirected = false;
-        sender.running.start(attempt.number);
+        sender.running.start(attempt);
         match &sender.for_hedges {
             Some(original) if attempt.is_hedge => extensions.clone_from(original),
             _ => std::mem::swap(sender.extensions, extensions),
@@ -250,18 +250,16 @@ impl<P> Adapter<P, Response, Error> for Caller<'_, '_> {
             }
         });
         let http = reply.status().map(u16::from);
-        sender.is_won = verdict.is_success();
+        sender.is_won = verdict.outcome.shows_health() && !verdict.may_be_echo;
         (verdict, Status { http, grpc: None })
     }
 
     fn can_hedge(&mut self) -> bool {
         let sender = lock(self.sender);
-        let (method, headers) = (sender.request.method(), sender.request.headers());
+        let is_safe = |it| exchange::may_run_twice_at_once(sender.request.method(), it);
         let recording = sender.stream.as_ref().and_then(Stream::recording);
-        sender.for_hedges.as_ref().is_some_and(|extensions| {
-            exchange::idempotent(extensions)
-                .unwrap_or_else(|| classify::is_idempotent(method, headers))
-        }) && recording.is_none_or(Recording::is_complete)
+        sender.for_hedges.as_ref().is_some_and(is_safe)
+            && recording.is_none_or(Recording::is_complete)
     }
 
     fn shelve(&mut self, failure: &mut Failure<Response, Error>) {

@@ -105,7 +105,7 @@ where
         HttpFuture(Box::pin(async move {
             let response = sender.run().await.map_err(status_of_error)?;
             let verdict = sender.late_verdict.take();
-            let judged = |body| tonic::body::Body::new(JudgedBody { body, verdict });
+            let judged = |body| tonic::body::Body::new(JudgedBody::new(body, verdict));
             match status_of_refusal(&response) {
                 Some(status) => Err(status),
                 None => Ok(response.map(judged)),
@@ -127,7 +127,11 @@ fn status_of_error(error: Error) -> Status {
     let Some(code) = ours else {
         return Status::from_error(error.into());
     };
-    with_source(Status::new(code, error.to_string()), error)
+    let message = match error.last_error().filter(|_| error.what_failed.is_none()) {
+        Some(cause) => format!("{error}: {cause}"),
+        None => error.to_string(),
+    };
+    with_source(Status::new(code, message), error)
 }
 
 /// tonic drops a failed response's extensions, so the stop reason has to travel in the status.

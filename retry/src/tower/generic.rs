@@ -26,7 +26,7 @@ type OverridesFor<R> = dyn Fn(&R) -> Overrides + Send + Sync;
 ///
 /// It knows nothing of the protocol: every error is retried unless you narrow that. If two are
 /// stacked, their attempts do not multiply. One that the service below calls on the side, under
-/// another policy, keeps its own retries.
+/// another policy, keeps its own retries; see also [`independent`](Self::independent).
 ///
 /// ```
 /// use std::io;
@@ -49,6 +49,7 @@ pub struct RetryLayer<R, T, E> {
     policy: Policy,
     classify: Option<Arc<Classifier<T, E>>>,
     overrides: Option<Arc<OverridesFor<R>>>,
+    is_independent: bool,
 }
 
 impl<R, T, E> RetryLayer<R, T, E> {
@@ -58,6 +59,7 @@ impl<R, T, E> RetryLayer<R, T, E> {
             policy,
             classify: None,
             overrides: None,
+            is_independent: false,
         }
     }
 
@@ -72,6 +74,15 @@ impl<R, T, E> RetryLayer<R, T, E> {
         classify: impl Fn(&Result<T, E>) -> Verdict + Send + Sync + 'static,
     ) -> Self {
         self.classify = Some(Arc::new(classify));
+        self
+    }
+
+    /// Keeps this layer's retries, timeouts and gate even below another one.
+    ///
+    /// A service that passes `poll_ready` on to a client of its own looks like a layer around that
+    /// client. So if both have a `RetryLayer`, say this of the client's.
+    pub fn independent(mut self) -> Self {
+        self.is_independent = true;
         self
     }
 
@@ -113,14 +124,16 @@ where
 
     #[inline]
     fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
-        self.is_readied_from_above = stacking::is_readied_from_above::<R>();
-        stacking::readying::<R, _>(|| self.inner.poll_ready(cx)).map_err(Error::unready)
+        self.is_readied_from_above = stacking::is_readied_from_above();
+        stacking::readying(|| self.inner.poll_ready(cx)).map_err(Error::unready)
     }
 
     #[inline]
     fn call(&mut self, request: R) -> Self::Future {
         let mut service = Handle::take_ready(&mut self.inner);
-        let role = if stacking::is_retried_above(&self.layer.policy, self.is_readied_from_above) {
+        let role = if !self.layer.is_independent
+            && stacking::is_retried_above(&self.layer.policy, self.is_readied_from_above)
+        {
             // Sent at once, so that a third layer sees the mark too.
             let future = service.call(request.clone());
             Role::Nested { future }
@@ -216,7 +229,7 @@ where
 
     #[inline]
     fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), E>> {
-        stacking::readying::<R, _>(|| self.service.poll_ready(cx))
+        stacking::readying(|| self.service.poll_ready(cx))
     }
 
     fn release(&mut self) {
@@ -254,6 +267,7 @@ impl<R, T, E> Clone for RetryLayer<R, T, E> {
             policy: self.policy.clone(),
             classify: self.classify.clone(),
             overrides: self.overrides.clone(),
+            is_independent: self.is_independent,
         }
     }
 }

@@ -100,7 +100,6 @@ pub(crate) trait Protocol: Send + 'static {
     /// Whether a refused connection is sure not to have come after a redirect.
     const NEVER_REDIRECTS: bool;
     /// Whether a response that has no [`status`](Self::status) yet gives one at its end.
-    #[cfg(feature = "tonic-014")]
     const ENDS_WITH_STATUS: bool = false;
     type Body: Send;
 
@@ -172,6 +171,8 @@ pub(crate) struct Sender<S, P, R> {
     /// How many more times an attempt may be sent again uncounted.
     resends: u8,
     running: Running,
+    /// Whether its head alone must not win a race, since the status is still to come.
+    needs_first_frame: bool,
     shelf: Shelf<R>,
     #[cfg(feature = "tonic-014")]
     pub(crate) late_verdict: Option<Box<LateVerdict>>,
@@ -207,6 +208,7 @@ where
             head,
             nested,
             resends: 2,
+            needs_first_frame: false,
             running: Running::default(),
             protocol: PhantomData,
         }
@@ -225,6 +227,9 @@ where
         let route = (&self.head.method, self.head.uri.path());
         let (deadline, overrides) = (P::deadline(&self.head.headers), self.head.extensions.get());
         let options = exchange::options(&policy, route, deadline, overrides);
+        self.needs_first_frame = P::ENDS_WITH_STATUS
+            && policy.shared.hedge.is_on()
+            && exchange::may_run_twice_at_once(&self.head.method, &self.head.extensions);
         let mut call = pin!(Retrying::new(&*policy, options));
         let ended = poll_fn(|cx| {
             let polled = call.as_mut().poll(self, Self::send, cx);
@@ -237,7 +242,7 @@ where
     }
 
     fn send(&mut self, attempt: Sending) -> impl Future<Output = Answer<R>> + use<S, P, R> {
-        self.running.start(attempt.number);
+        self.running.start(attempt);
         let mut head = self.head.clone();
         self.retry.number(&mut head.headers, attempt.number);
         P::announce(&mut head.headers, attempt);
@@ -247,8 +252,13 @@ where
     fn pass_on(&mut self, head: Parts) -> impl Future<Output = Answer<R>> + use<S, P, R> {
         let request = Request::from_parts(head, P::body(self.body.body()));
         let (sending, ahead) = (self.service.call(request), self.retry.read_ahead);
+        let raced = self.needs_first_frame.then(|| self.body.clone());
         async move {
             let mut response = sending.await.map_err(Into::into)?.map(BufferedBody::new);
+            // A caller that is still sending may be waiting for this head to go on.
+            if raced.is_some_and(|body| body.is_complete()) {
+                response.body_mut().read_ahead().await.map_err(Into::into)?;
+            }
             if ahead.is_on() {
                 ahead.read(&mut response).await.map_err(Into::into)?;
             }
@@ -280,7 +290,7 @@ where
     }
 
     fn resend(&mut self, error: &BoxError) -> bool {
-        let resend = self.resends > 0 && P::was_dequeued(error);
+        let resend = self.resends > 0 && !self.service.is_broken() && P::was_dequeued(error);
         self.resends -= u8::from(resend);
         resend
     }
@@ -330,13 +340,7 @@ where
     }
 
     fn can_hedge(&mut self) -> bool {
-        let Parts {
-            method,
-            headers,
-            extensions,
-            ..
-        } = &self.head;
-        exchange::idempotent(extensions).unwrap_or_else(|| classify::is_idempotent(method, headers))
+        exchange::may_run_twice_at_once(&self.head.method, &self.head.extensions)
             && !self.service.is_broken()
             && self.body.is_complete()
     }

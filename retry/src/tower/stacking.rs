@@ -2,9 +2,8 @@
 //!
 //! A request of any type has no room for a mark, so the upper layer marks the thread while it calls
 //! down. That alone would also catch a call that the service in between makes on the side. A layer
-//! of the same stack differs in that the upper one also made it ready, for the same kind of request.
+//! of the same stack differs in that the upper one also made it ready.
 
-use std::any::type_name;
 use std::cell::Cell;
 use std::sync::Arc;
 use std::thread::LocalKey;
@@ -12,15 +11,15 @@ use std::thread::LocalKey;
 use crate::Policy;
 
 thread_local! {
-    /// Names the request type of the layer that is asking for readiness.
-    static READYING: Cell<Option<fn() -> &'static str>> = const { Cell::new(None) };
+    /// Whether a layer is asking the service below for readiness.
+    static READYING: Cell<bool> = const { Cell::new(false) };
     /// The address of the policy whose layer is handing an attempt down.
     static CALLING: Cell<usize> = const { Cell::new(0) };
 }
 
 #[inline]
-pub(super) fn readying<R, T>(poll: impl FnOnce() -> T) -> T {
-    marked(&READYING, Some(type_name::<R>), poll)
+pub(super) fn readying<T>(poll: impl FnOnce() -> T) -> T {
+    marked(&READYING, true, poll)
 }
 
 #[inline]
@@ -28,10 +27,9 @@ pub(super) fn calling<T>(policy: usize, call: impl FnOnce() -> T) -> T {
     marked(&CALLING, policy, call)
 }
 
-/// Whether a layer for requests of the type `R` is asking.
 #[inline]
-pub(super) fn is_readied_from_above<R>() -> bool {
-    (READYING.get()).is_some_and(|above| above() == type_name::<R>())
+pub(super) fn is_readied_from_above() -> bool {
+    READYING.get()
 }
 
 /// Whether a layer that is called now should leave the retrying to one above it.

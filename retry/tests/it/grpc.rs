@@ -67,6 +67,8 @@ pub(crate) enum Act {
     /// Sends the headers, then `UNAVAILABLE` in the trailers.
     FailLate,
     Hang,
+    /// Sends the headers, and nothing more.
+    Stall,
 }
 
 pub(crate) fn unavailable() -> Act {
@@ -110,8 +112,9 @@ impl Backend {
                     Act::Fail(status) => return Err(status),
                     Act::FailLate => Err(Status::unavailable("late")),
                     Act::Hang => std::future::pending().await,
+                    Act::Stall => return Ok(Response::new(stream::pending().boxed())),
                 };
-                Ok(Response::new(stream::iter([answer])))
+                Ok(Response::new(stream::iter([answer]).boxed()))
             }
         });
         let service = service_fn(move |request: http::Request<tonic::body::Body>| {
@@ -385,8 +388,52 @@ async fn a_success_in_the_trailers_counts_once_and_an_open_stream_holds_no_slot(
     let read = say(backend.client(policy.clone()), hello(Overrides::new()));
     read.await.unwrap();
     assert_eq!(state(), (Some(496.0), 0));
-    drop(unread);
+    let mut stream = unread.into_inner();
+    stream.message().await.unwrap();
+    drop(stream);
     assert_eq!(state(), (Some(500.0), 0));
+}
+
+#[tokio::test]
+async fn a_response_that_stalls_after_its_headers_is_no_success_and_stays_a_trial() {
+    let backend = Backend::start([Act::Stall]);
+    let breaker = Gate::breaker()
+        .min_calls(1)
+        .trial_calls(1)
+        .open_for(secs(1000));
+    let policy = quick(1).deadline(secs(100)).gate(breaker).build().unwrap();
+    let open = async || {
+        let mut client = tonic::client::Grpc::new(backend.client(policy.clone()));
+        client.ready().await?;
+        client
+            .server_streaming(hello(Overrides::new()), METHOD, Raw)
+            .await
+    };
+    let skip = async |span| {
+        tokio::time::pause();
+        tokio::time::advance(span).await;
+        tokio::time::resume();
+    };
+    let state = || policy.snapshot().gate.state;
+    drop(open().await.unwrap());
+    assert_eq!(state(), GateState::Passing);
+    let overdue = open().await.unwrap();
+    skip(secs(100)).await;
+    drop(overdue);
+    assert_eq!(state(), GateState::Refusing);
+
+    skip(secs(1000)).await;
+    let mut trial = open().await.unwrap().into_inner();
+    assert_eq!(
+        summary(&open().await.unwrap_err()).2,
+        StopReason::CircuitOpen
+    );
+    // One that is read for long enough is a stream, and a success.
+    tokio::time::pause();
+    tokio::time::timeout(secs(4), trial.message())
+        .await
+        .unwrap_err();
+    assert_eq!(state(), GateState::Passing);
 }
 
 #[tokio::test]
@@ -396,10 +443,16 @@ async fn only_a_method_that_is_called_idempotent_is_hedged() {
     let hurried = Overrides::new().deadline(ms(100));
     assert_eq!(failure(backend.client(retry()), hurried).await.1, 1);
 
-    let backend = Backend::start([Act::Hang, Act::Echo]);
-    let request = hello(Overrides::new().idempotent(true));
-    let answer = tokio::time::timeout(PATIENCE, say(backend.client(retry()), request));
-    assert_eq!(answer.await.unwrap().unwrap().get_ref(), "hello");
+    // Headers alone win nothing.
+    for acts in [
+        [Act::Hang, Act::FailLate, Act::Echo],
+        [Act::Stall, Act::Stall, Act::Echo],
+    ] {
+        let backend = Backend::start(acts);
+        let request = hello(Overrides::new().idempotent(true));
+        let answer = tokio::time::timeout(PATIENCE, say(backend.client(retry()), request));
+        assert_eq!(answer.await.unwrap().unwrap().get_ref(), "hello");
+    }
 }
 
 #[tokio::test]

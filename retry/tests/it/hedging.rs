@@ -4,11 +4,14 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures_util::FutureExt;
+use futures_util::future::join_all;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use rand_distr::Exp1;
 use stormbreak::StopReason::{AttemptsExhausted, Deadline, NotRepeatable};
 use stormbreak::tower::RetryLayer;
+use stormbreak::unstable::{self, CallOptions};
 use stormbreak::{
     Budget, EventKind, Gate, Hedge, Mode, Overrides, Policy, Settings, Share, StopReason, Verdict,
 };
@@ -148,13 +151,15 @@ async fn hedges_count_as_attempts_and_five_run_at_most() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn no_failure_ends_a_call_that_has_another_attempt_running() {
-    for early in [
-        FAIL,
-        Verdict::permanent(),
-        Verdict::throttled(),
-        FAIL.not_repeatable(),
-    ] {
+async fn a_permanent_failure_is_the_answer_whoever_gets_it() {
+    let (no, stop) = (Verdict::permanent(), Err(StopReason::NotRetryable));
+    check(hedged(3), &[(60, no), NEVER], run(stop, 60, &[0, 50])).await;
+    check(hedged(3), &[NEVER, (5, no)], run(stop, 55, &[0, 50])).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_other_failure_ends_a_call_that_has_another_attempt_running() {
+    for early in [FAIL, Verdict::throttled(), FAIL.not_repeatable()] {
         check(
             hedged(2),
             &[(200, OK), (1, early)],
@@ -210,7 +215,7 @@ async fn work_that_must_not_run_twice_at_once_is_not_hedged() {
         );
     }
     let mut sent = 0;
-    let borrowing = policy.retry_mut(&mut sent, async |sent| {
+    let borrowing = policy.retry_mut(&mut sent, async |mut sent| {
         *sent += 1;
         Ok::<_, ()>(sleep(ms(500)).await)
     });
@@ -218,33 +223,36 @@ async fn work_that_must_not_run_twice_at_once_is_not_hedged() {
     assert_eq!(sent, 1);
 }
 
-/// Hedges sent by 1,000 slow calls, 100 at a time.
+/// Hedges sent by 400 calls, 8 at a time, whose leads are slow and whose hedges win.
 async fn hedges_of_slow_calls(policy: &Policy) -> u32 {
-    let sent = AtomicU32::new(0);
-    let slow = || async {
-        sent.fetch_add(1, SeqCst);
-        Ok::<_, ()>(sleep(ms(80)).await)
+    let sent = &AtomicU32::new(0);
+    let call = |_| {
+        let mut latencies = [ms(80)].into_iter();
+        policy.retry(move || {
+            sent.fetch_add(1, SeqCst);
+            sleep(latencies.next().unwrap_or(ms(1))).map(Ok::<_, ()>)
+        })
     };
-    for _ in 0..10 {
-        futures_util::future::join_all((0..100).map(|_| policy.retry(slow))).await;
+    for _ in 0..50 {
+        join_all((0..8).map(call)).await;
     }
-    sent.into_inner() - 1000
+    sent.load(SeqCst) - 400
 }
 
 #[tokio::test(start_paused = true)]
 async fn every_budget_bounds_hedges_and_keeps_half_for_retries() {
     for (settings, expected) in [
-        (hedged(2), 1000),
-        // 49 from the bucket, and then 20 for each 100 successes.
-        (hedged(2).budget(Budget::token_bucket()), 229),
-        (hedged(2).gate(Gate::adaptive()), 229),
-        (hedged(2).budget(Budget::grpc_throttle()), 40),
-        (hedged(2).budget(Budget::ratio(Share::percent(10.0))), 150),
+        (hedged(2), 400),
+        // Half of the bucket, and then one for each five successes.
+        (hedged(2).budget(Budget::token_bucket()), 128),
+        (hedged(2).gate(Gate::adaptive()), 128),
+        (hedged(2).budget(Budget::grpc_throttle()), 41),
+        (hedged(2).budget(Budget::ratio(Share::percent(10.0))), 90),
         (
             hedged(2).budget(Budget::concurrency(Share::percent(0.0), 6)),
-            30,
+            150,
         ),
-        (hedged(2).gate(Gate::limit(110)), 100),
+        (hedged(2).gate(Gate::limit(10)), 100),
     ] {
         let policy = settings.build().unwrap();
         assert_eq!(hedges_of_slow_calls(&policy).await, expected, "{policy:?}");
@@ -252,6 +260,53 @@ async fn every_budget_bounds_hedges_and_keeps_half_for_retries() {
         assert_eq!(retried.result, Ok(2), "{policy:?}");
         assert_eq!(policy.snapshot().budget.refused, 0);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn hedges_let_the_queue_of_a_busy_server_drain_after_a_stall() {
+    let fixed = Settings::new()
+        .hedge(Hedge::after(ms(50)))
+        .deadline(secs(1));
+    let p95 = Settings::new().mode(Mode::Hedged);
+    for settings in [p95, fixed.clone(), fixed.mode(Mode::RatioBudget)] {
+        let (policy, began) = (&settings.build().unwrap(), Instant::now());
+        // It takes 1,000 requests a second in turn, and finishes those that were cancelled.
+        let free_at = &Mutex::new(began);
+        let attempt = move || {
+            let mut free_at = free_at.lock().unwrap();
+            *free_at = Instant::now().max(*free_at) + ms(1);
+            if (began + secs(2)..began + ms(2300)).contains(&free_at) {
+                *free_at = began + ms(2300);
+            }
+            tokio::time::sleep_until(*free_at + ms(10)).map(Ok::<_, ()>)
+        };
+        let call = |number| async move {
+            sleep(secs(1) * number / 900).await;
+            let sent = Instant::now();
+            policy.retry(attempt).await.map(|()| sent.elapsed())
+        };
+        let took = join_all((0..900 * 12).map(call)).await;
+        let last = took.last().unwrap();
+        assert!(
+            last.as_ref().is_ok_and(|took| *took < ms(30)),
+            "{last:?} under {policy:?}"
+        );
+        assert!(took.iter().all(Result::is_ok));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn hedging_goes_on_beside_a_bad_replica_that_makes_many_calls_late() {
+    let policy = hedged(3).build().unwrap();
+    let (mut rng, mut slow) = (Xoshiro256PlusPlus::seed_from_u64(1), 0);
+    for _ in 0..2000 {
+        let began = Instant::now();
+        let attempt = || sleep(ms(if rng.random_ratio(1, 5) { 1000 } else { 10 })).map(Ok::<_, ()>);
+        policy.retry(attempt).await.unwrap();
+        slow += u32::from(began.elapsed() >= secs(1));
+    }
+    // With no hedging it is 400, and with three attempts for each call 16.
+    assert!(slow < 40, "{slow}");
 }
 
 #[tokio::test(start_paused = true)]
@@ -396,6 +451,37 @@ async fn p95_follows_a_change_and_is_not_misled_by_a_slow_start_or_a_slow_route(
     };
     at_p95(8000, mixed, is_report).await;
     assert!(reports < 230, "{reports} requests for 200 reports");
+}
+
+#[tokio::test(start_paused = true)]
+async fn paths_with_names_in_them_share_a_percentile_and_leave_other_routes_alone() {
+    let policy = Settings::new().mode(Mode::Hedged).build().unwrap();
+    let attempts = async |path: &str, latency| {
+        let endpoint = Some(unstable::endpoint("GET", path));
+        let route = unstable::overrides(CallOptions {
+            endpoint,
+            ..CallOptions::default()
+        });
+        let mut sent = 0;
+        let attempt = || sleep((sent += 1, ms(latency)).1).map(Ok::<_, ()>);
+        policy.retry(attempt).with(route).await.unwrap();
+        sent
+    };
+    let name = |number: u32| {
+        number
+            .to_string()
+            .bytes()
+            .map(|digit| char::from(digit + 49))
+            .collect::<String>()
+    };
+    for number in 0..1000 {
+        attempts("/health", 1).await;
+        attempts(&format!("/users/{}", name(number)), 10).await;
+    }
+    assert_eq!(attempts("/users/ada", 2000).await, 3);
+    for _ in 0..20 {
+        assert_eq!(attempts("/report", 2000).await, 1);
+    }
 }
 
 #[test]

@@ -228,8 +228,8 @@ async fn the_wait_for_the_budget_is_bounded_in_time_and_in_calls() {
     let policy = penniless().build().unwrap();
     assert_eq!(took(&policy, Verdict::transient()).await, ms(1));
     for _ in 0..2 {
-        let all = join_all((0..1500).map(|_| took(&policy, WAIT_A_SECOND))).await;
-        assert_eq!(all.iter().filter(|took| **took > ms(1)).count(), 1000);
+        let all = join_all((0..10_500).map(|_| took(&policy, WAIT_A_SECOND))).await;
+        assert_eq!(all.iter().filter(|took| **took > ms(1)).count(), 10_000);
         let dropped = join_all((0..10).map(|_| took(&policy, WAIT_A_SECOND)));
         timeout(ms(100), dropped).await.unwrap_err();
     }
@@ -271,6 +271,52 @@ async fn a_value_that_was_judged_throttled_is_never_lost() {
         429
     );
     assert!(began.elapsed() >= ms(3));
+}
+
+#[tokio::test(start_paused = true)]
+async fn workers_whose_refusals_are_values_wait_at_their_next_call() {
+    let (policy, sent) = (Policy::default().seeded(1), AtomicU32::new(0));
+    let refused = || async {
+        sent.fetch_add(1, SeqCst);
+        Ok::<_, ()>((sleep(ms(10)).await, 429).1)
+    };
+    let worker = async |_| {
+        while policy
+            .retry(refused)
+            .classify(|_| WAIT_A_SECOND)
+            .await
+            .unwrap()
+            == 429
+        {}
+    };
+    timeout(secs(60), join_all((0..16).map(worker)))
+        .await
+        .unwrap_err();
+    assert!(sent.load(SeqCst) < 60 * 21, "{sent:?}");
+
+    sleep(secs(2)).await;
+    let began = Instant::now();
+    assert!(call(&policy, ms(1), Verdict::success).await);
+    assert_eq!(began.elapsed(), ms(1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_budget_that_has_refilled_by_the_end_of_the_wait_is_used_at_once() {
+    // A full bucket, and then a scarce one in a call that has no round to spare.
+    for (refill, attempts) in [(100.0, 9), (0.5, 2)] {
+        let budget = Budget::token_bucket()
+            .refill_per_second(refill)
+            .timeout_cost(500.0);
+        let policy = quick(attempts).budget(budget).build().unwrap();
+        call(&policy, ms(1), Verdict::timed_out).await;
+        let began = Instant::now();
+        let server = || match began.elapsed() < secs(20) {
+            true => Verdict::throttled().retry_after(secs(20)),
+            false => Verdict::success(),
+        };
+        assert!(call(&policy, ms(1), server).await);
+        assert!(began.elapsed() < secs(26));
+    }
 }
 
 #[tokio::test(start_paused = true)]

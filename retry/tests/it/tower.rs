@@ -171,6 +171,27 @@ async fn a_layer_that_is_called_on_the_side_keeps_its_retries_and_its_timeout() 
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_layer_that_was_made_ready_from_above_stands_aside_unless_it_is_independent() {
+    for (is_independent, expected) in [(false, 2), (true, 4)] {
+        let sent = Arc::new(AtomicU32::new(0));
+        let backend = service_fn(|_: String| {
+            sent.fetch_add(1, SeqCst);
+            ready(Err::<(), _>(BoxError::from("down")))
+        });
+        let lower = RetryLayer::new(quick(4).build().unwrap());
+        let lower = if is_independent {
+            lower.independent()
+        } else {
+            lower
+        };
+        let between = lower.layer(backend).map_request(|id: u32| id.to_string());
+        let upper = RetryLayer::new(quick(2).build().unwrap());
+        upper.layer(between).oneshot(7).await.unwrap_err();
+        assert_eq!(sent.load(SeqCst), expected);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_service_that_has_no_room_is_not_hedged_and_keeps_no_reservation() {
     let policy = quick(3)
         .hedge(stormbreak::Hedge::after(ms(10)))

@@ -26,7 +26,9 @@ impl Connection {
 
 async fn count(policy: &Policy, connection: &mut Connection, text: &str) -> io::Result<usize> {
     policy
-        .retry_mut(connection, async |connection| connection.query(text).await)
+        .retry_mut(connection, async |mut connection| {
+            connection.query(text).await
+        })
         .when(|error| error.kind() == io::ErrorKind::ConnectionReset)
         .with(Overrides::new().attempt_timeout(secs(1)))
         .await
@@ -40,13 +42,26 @@ async fn a_closure_borrows_mutable_state_even_in_a_spawned_task() {
         let text = String::from("select");
         let third = count(&policy, &mut connection, &text).await.unwrap();
         let fourth = policy
-            .retry_mut(&mut connection, async |connection| {
+            .retry_mut(&mut connection, async |mut connection| {
                 connection.query(&text).await
             })
             .await;
         (third, fourth.unwrap(), connection.queries.len())
     });
     assert_eq!(task.await.unwrap(), (3, 4, 4));
+}
+
+#[tokio::test(start_paused = true)]
+async fn state_that_has_a_lifetime_of_its_own_can_be_spawned_too() {
+    struct Transaction<'a>(&'a mut Connection);
+    let task = tokio::spawn(async {
+        let policy = quick(3).attempt_timeout(secs(1)).build().unwrap();
+        let (mut connection, text) = (Connection::default(), String::from("select"));
+        let mut transaction = Transaction(&mut connection);
+        let call = policy.retry_mut(&mut transaction, async |mut it| it.0.query(&text).await);
+        call.await.unwrap()
+    });
+    assert_eq!(task.await.unwrap(), 3);
 }
 
 #[tokio::test(start_paused = true)]
@@ -90,6 +105,14 @@ fn a_boxed_error_says_what_failed() {
         error.boxed().to_string(),
         "gave up after 2 attempts: no attempts are left; last failure: connection refused"
     );
+    let leaky = || Err::<(), _>("404 for https://example.com/?key=hunter2");
+    let error = quick(1)
+        .build()
+        .unwrap()
+        .retry_blocking(leaky)
+        .call()
+        .unwrap_err();
+    assert!(!error.boxed().to_string().contains("hunter2"));
 }
 
 #[tokio::test(start_paused = true)]

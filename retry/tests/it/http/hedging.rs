@@ -1,6 +1,6 @@
 use http::{Extensions, Method};
 use reqwest_middleware::{ClientBuilder, Middleware, Next};
-use stormbreak::StopReason::Deadline;
+use stormbreak::StopReason::{Deadline, NotRetryable};
 use stormbreak::http::Retry;
 use stormbreak::{Hedge, Overrides, Settings};
 
@@ -39,6 +39,7 @@ async fn only_a_request_that_is_safe_to_repeat_and_can_be_replayed_is_hedged() {
         for call in [
             request(Method::POST).body("order"),
             request(Method::PATCH),
+            request(Method::POST).header("idempotency-key", "7"),
             request(Method::GET).with(said(false)),
             request(Method::PUT).stream(&["too", "long"]),
         ] {
@@ -51,6 +52,25 @@ async fn only_a_request_that_is_safe_to_repeat_and_can_be_replayed_is_hedged() {
             search.with(said(true)).send().await.summary(),
             (Some(200), 2, None)
         );
+    }
+}
+
+#[tokio::test]
+async fn a_404_ends_a_read_but_not_a_delete_whose_twin_may_have_caused_it() {
+    for via in [Via::Reqwest, Via::Tower] {
+        let server = Server::start([Reply::Silence, status(404)]);
+        let read = via.client(hedged()).get(&server.url()).await;
+        assert_eq!(read.summary(), (Some(404), 2, Some(NotRetryable)));
+
+        let server = Server::start([Reply::Silence, status(404), status(204)]);
+        let delete = via.client(
+            hedged()
+                .max_attempts(3)
+                .hedge(Hedge::after(ms(100)))
+                .deadline(ms(600)),
+        );
+        let answer = delete.request(Method::DELETE, &server.url()).send().await;
+        assert_ne!(answer.summary().0, Some(404));
     }
 }
 
