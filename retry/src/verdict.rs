@@ -16,8 +16,6 @@ pub struct Verdict {
     pub(crate) outcome: Outcome,
     pub(crate) retry_after: Option<Duration>,
     pub(crate) repeatable: bool,
-    /// A permanent failure that another attempt of the call, still in flight, may have caused.
-    pub(crate) may_be_echo: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,7 +42,6 @@ impl Verdict {
             outcome,
             retry_after: None,
             repeatable: true,
-            may_be_echo: false,
         }
     }
 

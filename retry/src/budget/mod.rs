@@ -51,17 +51,19 @@ pub struct BudgetSnapshot {
 }
 
 /// What one attempt holds of a budget. It outlives a change of rule, so counts stay balanced.
+///
+/// Its flags fill a word: padding in an attempt makes the processor stall as each call is set up.
 #[derive(Debug, Default)]
-pub(crate) struct Permit {
-    in_flight: bool,
-    retry_slot: bool,
-}
+pub(crate) struct Permit(u32);
 
 impl Permit {
+    const IN_FLIGHT: u32 = 1;
+    const RETRY_SLOT: u32 = 2;
+
     /// Whether there is anything to [`release`](BudgetState::release).
     #[inline]
     pub(crate) fn is_held(&self) -> bool {
-        self.in_flight || self.retry_slot
+        self.0 != 0
     }
 }
 
@@ -141,7 +143,7 @@ impl BudgetState {
         match self.kind.load(Relaxed) {
             RATIO if first => self.ledger.earn(now),
             CONCURRENCY => {
-                permit.in_flight = true;
+                permit.0 |= Permit::IN_FLIGHT;
                 self.slots.attempt_started();
             }
             _ => {}
@@ -224,8 +226,10 @@ impl BudgetState {
             } => {
                 let limit = self.slots.limit(percent, min_concurrency);
                 let limit = if is_hedge { limit.div_ceil(2) } else { limit };
-                permit.retry_slot = self.slots.try_take(limit);
-                permit.retry_slot.then_some(Payment::Nothing)
+                self.slots.try_take(limit).then(|| {
+                    permit.0 |= Permit::RETRY_SLOT;
+                    Payment::Nothing
+                })
             }
         }
     }
@@ -256,10 +260,11 @@ impl BudgetState {
     /// Gives back what `permit` holds, when its attempt ends or its call is dropped.
     #[inline]
     pub(crate) fn release(&self, permit: &mut Permit) {
-        if std::mem::take(&mut permit.in_flight) {
+        let Permit(held) = std::mem::take(permit);
+        if held & Permit::IN_FLIGHT != 0 {
             self.slots.attempt_ended();
         }
-        if std::mem::take(&mut permit.retry_slot) {
+        if held & Permit::RETRY_SLOT != 0 {
             self.slots.give_back();
         }
     }

@@ -16,15 +16,15 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         attempt: &mut Attempt<P>,
         clock: &mut impl FnMut() -> Time,
     ) -> (Call<Policy>, Attempt<Policy>, Option<Landed>) {
-        if self.hedging.is_on {
+        if self.lead_sent != Time::NEVER {
             self.race_won(attempt.number, clock());
         }
         let policy = self.policy.borrow();
         policy.shared.budget.release(&mut attempt.permit);
         let landed = (attempt.flight.take()).map(|it| policy.shared.gate.land(it, clock()));
         let mut call = Call::new(policy.clone(), CallOptions::default());
-        (call.limits, call.attempts, call.paid) = (self.limits, self.attempts, self.paid);
-        call.ticket = std::mem::take(&mut self.ticket);
+        (call.limits, call.attempts) = (self.limits, self.attempts);
+        std::mem::swap(&mut call.trouble, &mut self.trouble);
         let mut detached = Attempt::blank();
         (detached.number, detached.cutoff) = (attempt.number, attempt.cutoff);
         (call, detached, landed)

@@ -5,18 +5,17 @@ mod detached;
 mod hedging;
 mod options;
 mod retry;
+mod trouble;
 
 use std::borrow::Borrow;
 use std::task::Waker;
 
-use self::hedging::Hedging;
 pub use self::options::CallOptions;
 use self::options::Limits;
-use self::retry::Deferral;
+use self::trouble::LazyTrouble;
 use crate::attempt::Attempt;
-use crate::backoff::Waits;
-use crate::budget::{Payment, Permit};
-use crate::gate::{Admission, Flight, Inside, Ticket};
+use crate::budget::Payment;
+use crate::gate::{Admission, Flight, Inside, Route, Ticket};
 use crate::policy::NO_LIMIT;
 use crate::time::Time;
 use crate::verdict::Outcome;
@@ -66,15 +65,10 @@ pub struct Call<P: Borrow<Policy>> {
     limits: Limits,
     attempts: u32,
     deadline: Option<Time>,
-    waits: Waits,
-    /// What the last retry cost, which a success refunds.
-    paid: Payment,
-    /// Whether that retry has yet to be sent, so that the call's end refunds it.
-    is_unsent: bool,
-    permit: Permit,
-    ticket: Ticket,
-    hedging: Hedging,
-    deferral: Option<Box<Deferral>>,
+    /// When the attempt that hedges would follow was sent, if the policy hedges.
+    lead_sent: Time,
+    hedge_due: Time,
+    trouble: LazyTrouble,
 }
 
 impl<P: Borrow<Policy> + Clone> Call<P> {
@@ -86,20 +80,20 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
             limits: Limits::new(&options),
             attempts: 0,
             deadline: None,
-            waits: Waits::new(options.seed),
-            paid: Payment::Nothing,
-            is_unsent: false,
-            permit: Permit::default(),
-            ticket: Ticket::default(),
-            hedging: Hedging::default(),
-            deferral: None,
+            lead_sent: Time::NEVER,
+            hedge_due: Time::NEVER,
+            trouble: LazyTrouble {
+                made: None,
+                seed: options.seed,
+                route: Route::default(),
+            },
         }
     }
 
     #[inline]
     pub(crate) fn set_options(&mut self, options: CallOptions) {
         self.limits = Limits::new(&options);
-        self.waits = Waits::new(options.seed);
+        self.trouble.seed = options.seed;
     }
 
     /// Asks to send an attempt. `waker` is called only if the attempt is held.
@@ -128,42 +122,55 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         waker: impl FnOnce() -> &'w Waker,
     ) -> Step<()> {
         let mut now = at_most_once(clock);
-        if self.deferral.is_some()
-            && let Some(step) = self.resume(now())
-        {
-            return step;
-        }
         let shared = &*self.policy.borrow().shared;
         let deadline =
             *(self.deadline).get_or_insert_with(|| after(self.limits.deadline(shared), &mut now));
-        let is_late = deadline != Time::NEVER && now() >= deadline;
-        if is_late && !self.ticket.is_active() {
-            return self.stop(StopReason::Deadline);
-        }
-        if shared.budget.owed.is_any()
-            && self.attempts == 0
-            && !self.holds()
-            && let Some(step) = self.take_wait_over(deadline, now())
-        {
+        let held = if self.trouble.get().is_some() || shared.budget.owed.is_any() {
+            self.ask_again(blank, deadline, now(), waker)
+        } else if deadline != Time::NEVER && now() >= deadline {
+            Some(Step::Stop(StopReason::Deadline))
+        } else if shared.gate.is_on() {
+            blank.flight = shared.gate.bypass(now());
+            match blank.flight {
+                Some(_) => None,
+                None => self.ask_gate(blank, deadline, now(), waker),
+            }
+        } else {
+            None
+        };
+        if let Some(step) = held {
             return step;
         }
-        let shared = &*self.policy.borrow().shared;
-        if shared.gate.is_on() || self.ticket.is_active() {
-            if self.attempts == 0 && !self.ticket.is_active() {
-                blank.flight = shared.gate.bypass(now());
-            }
-            if blank.flight.is_none()
-                && let Some(step) = self.ask_gate(blank, deadline, now(), waker)
-            {
-                return step;
-            }
-        }
-        self.is_unsent = false;
         self.launch(blank, deadline, &mut now);
         if self.policy.borrow().shared.hedge.is_on() {
             self.lead(now());
         }
         Step::Send(())
+    }
+
+    /// For a call that has met trouble: gives `blank` what it was granted, or else says what to do.
+    #[inline(never)]
+    fn ask_again<'w>(
+        &mut self,
+        blank: &mut Attempt<P>,
+        deadline: Time,
+        now: Time,
+        waker: impl FnOnce() -> &'w Waker,
+    ) -> Option<Step<()>> {
+        let wait = match self.trouble.get() {
+            Some(_) => self.resume(now),
+            None => self.take_wait_over(deadline, now),
+        };
+        let step = wait.or_else(|| match self.is_in_line() {
+            false if now >= deadline => Some(self.stop(StopReason::Deadline)),
+            false if !self.policy.borrow().shared.gate.is_on() => None,
+            _ => self.ask_gate(blank, deadline, now, waker),
+        });
+        if let Some(trouble) = self.trouble.made.as_mut().filter(|_| step.is_none()) {
+            trouble.held_until = Time::ZERO;
+            (trouble.is_unsent, blank.permit) = (false, std::mem::take(&mut trouble.permit));
+        }
+        step
     }
 
     /// Gives `blank` its flight, or else says what to do instead.
@@ -177,7 +184,14 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
     ) -> Option<Step<()>> {
         let shared = &*self.policy.borrow().shared;
         let request = self.limits.request(shared, deadline, self.attempts);
-        match shared.gate.admit(&mut self.ticket, &request, now, waker) {
+        let mut first = Ticket::default();
+        let ticket = (self.trouble.made.as_mut()).map_or(&mut first, |it| &mut it.ticket);
+        let admission = shared.gate.admit(ticket, &request, now, waker);
+        self.trouble.route = ticket.route();
+        if first.is_active() {
+            self.trouble.force().ticket = first;
+        }
+        match admission {
             Admission::Go(watched) if now >= deadline => {
                 shared.gate.cancel(Flight::Watched(watched));
                 Some(self.stop(StopReason::Deadline))
@@ -196,11 +210,21 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         }
     }
 
+    /// Whether a [`Step::Hold`] is not just the last one again. A stay in the gate's line is one
+    /// hold, however often its end moves.
+    pub(crate) fn begins_hold(&mut self, until: Time) -> bool {
+        let until = if self.is_in_line() {
+            Time::NEVER
+        } else {
+            until
+        };
+        std::mem::replace(&mut self.trouble.force().held_until, until) != until
+    }
+
     /// Fills in an attempt that budget and gate have granted.
     #[inline(always)]
     fn launch(&mut self, attempt: &mut Attempt<P>, deadline: Time, now: &mut impl FnMut() -> Time) {
         let shared = &*self.policy.borrow().shared;
-        attempt.permit = std::mem::take(&mut self.permit);
         (shared.budget).attempt_started(&mut attempt.permit, self.attempts == 0, now);
         self.attempts = self.attempts.saturating_add(1);
         attempt.number = self.attempts;
@@ -243,11 +267,12 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
             if let Some(flight) = attempt.flight.take() {
                 let deadline = self.deadline.unwrap_or(Time::NEVER);
                 let ending = || (self.limits.request(shared, deadline, self.attempts), now());
-                // A failure that another attempt may yet make good is not the call's last word.
-                let ticket = match self.races_on(verdict) {
-                    true => &mut Ticket::default(),
-                    false => &mut self.ticket,
+                // Only the call's last word is kept, and only if a retry may follow.
+                let is_kept = match verdict.is_success() {
+                    true => self.trouble.get().is_some(),
+                    false => !self.races_on(verdict),
                 };
+                let ticket = is_kept.then(|| &mut self.trouble.force().ticket);
                 (shared.gate).attempt_ended(flight, ticket, verdict, ending);
             }
             attempt.lender = None;
@@ -255,8 +280,10 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         if verdict.outcome != Outcome::Success {
             return self.failed(attempt.number, verdict, now());
         }
-        shared.budget.succeeded(self.paid);
-        if self.hedging.is_on {
+        shared
+            .budget
+            .succeeded(self.trouble.get().map_or(Payment::Nothing, |it| it.paid));
+        if self.lead_sent != Time::NEVER {
             self.race_won(attempt.number, now());
         }
         Next::Done
@@ -274,36 +301,23 @@ impl<P: Borrow<Policy>> Call<P> {
         &self.policy
     }
 
+    /// Whether the call has yet to ask for its first attempt.
+    #[inline]
+    pub(crate) fn is_new(&self) -> bool {
+        self.deadline.is_none()
+    }
+
     /// Attempts sent so far.
     #[inline]
     pub fn attempts(&self) -> u32 {
         self.attempts
     }
 
-    #[inline]
-    fn holds(&self) -> bool {
-        self.is_unsent || self.ticket.is_active() || self.deferral.is_some()
-    }
-
     /// Gives back all that was granted to an attempt that will not be sent.
     #[cold]
     pub(crate) fn release(&mut self) {
-        self.refund();
-        let shared = &*self.policy.borrow().shared;
-        if self.deferral.take().is_some_and(|it| it.has_place) {
-            shared.budget.end_deferral();
-        }
-        if self.ticket.is_active() {
-            shared.gate.abandon(&mut self.ticket);
-        }
-    }
-
-    fn refund(&mut self) {
-        let shared = &*self.policy.borrow().shared;
-        if std::mem::take(&mut self.is_unsent) {
-            shared.budget.release(&mut self.permit);
-            shared.budget.refund(std::mem::take(&mut self.paid));
-            shared.gate.refund(&mut self.ticket);
+        if let Some(trouble) = &mut self.trouble.made {
+            trouble.release(&self.policy.borrow().shared);
         }
     }
 }
@@ -311,7 +325,7 @@ impl<P: Borrow<Policy>> Call<P> {
 impl<P: Borrow<Policy>> Drop for Call<P> {
     #[inline]
     fn drop(&mut self) {
-        if self.holds() {
+        if self.trouble.get().is_some() {
             self.release();
         }
     }

@@ -1,6 +1,6 @@
 //! What sets one call apart from the others through its policy.
 
-use std::num::{NonZeroU32, NonZeroU64};
+use std::num::NonZeroU64;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -28,7 +28,7 @@ pub struct CallOptions {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Limits {
     pub(super) endpoint: u64,
-    pub(super) max_attempts: Option<NonZeroU32>,
+    max_attempts: Option<NonZeroU64>,
     attempt_timeout: Limit,
     deadline: Limit,
 }
@@ -56,13 +56,18 @@ impl Limit {
 impl Limits {
     #[inline]
     pub(super) fn new(options: &CallOptions) -> Self {
-        let at_least_one = |attempts| NonZeroU32::new(attempts).unwrap_or(NonZeroU32::MIN);
+        let at_least_one =
+            |attempts: u32| NonZeroU64::new(attempts.into()).unwrap_or(NonZeroU64::MIN);
         Self {
             endpoint: options.endpoint.unwrap_or_default(),
             max_attempts: options.max_attempts.map(at_least_one),
             attempt_timeout: Limit::new(options.attempt_timeout),
             deadline: Limit::new(options.deadline),
         }
+    }
+
+    pub(super) fn max_attempts(&self) -> Option<u32> {
+        self.max_attempts?.get().try_into().ok()
     }
 
     /// In nanoseconds, as is [`deadline`](Self::deadline).

@@ -8,6 +8,7 @@
 use std::borrow::Borrow;
 use std::time::Duration;
 
+use super::trouble::Trouble;
 use super::{Call, Next, Step};
 use crate::budget::Purchase;
 use crate::gate::PlannedRetry;
@@ -16,7 +17,7 @@ use crate::time::Time;
 use crate::verdict::Outcome;
 use crate::{Policy, StopReason, Verdict};
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Deferral {
     /// The failure that is to be retried.
     verdict: Verdict,
@@ -24,8 +25,6 @@ pub(super) struct Deferral {
     until: Time,
     /// No round is sat out that would end after this.
     limit: Time,
-    /// Rounds sat out so far, each in place of an attempt.
-    rounds: u32,
     /// Whether it still waits for the budget, and so has one of the budget's places.
     pub(super) has_place: bool,
 }
@@ -33,24 +32,28 @@ pub(super) struct Deferral {
 impl<P: Borrow<Policy> + Clone> Call<P> {
     /// Whether the wait that was just begun is for the budget, so that no retry may follow it.
     pub fn is_deferred(&self) -> bool {
-        self.deferral.as_ref().is_some_and(|it| it.has_place)
+        self.deferral().is_some_and(|it| it.has_place)
     }
 
     /// Whether a [`Step::Hold`] is a wait in the gate's line.
     pub fn is_in_line(&self) -> bool {
-        self.ticket.is_active()
+        self.trouble.get().is_some_and(|it| it.ticket.is_active())
+    }
+
+    fn deferral(&self) -> Option<Deferral> {
+        self.trouble.get()?.deferral
     }
 
     /// The policy's settings, with this call's attempt limit.
     pub(super) fn settings(&self) -> Resolved {
         let mut settings = self.policy.borrow().resolved();
-        settings.max_attempts = (self.limits.max_attempts).map_or(settings.max_attempts, u32::from);
+        settings.max_attempts = self.limits.max_attempts().unwrap_or(settings.max_attempts);
         settings
     }
 
     /// What counts toward the attempt limit.
     pub(super) fn rounds(&self) -> u32 {
-        (self.attempts).saturating_add(self.deferral.as_ref().map_or(0, |it| it.rounds))
+        (self.attempts).saturating_add(self.trouble.get().map_or(0, |it| it.sat_out))
     }
 
     #[inline(never)]
@@ -68,9 +71,8 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
     }
 
     /// The step of a call that was deferred, unless its retry may now be sent.
-    #[cold]
     pub(super) fn resume(&mut self, now: Time) -> Option<Step<()>> {
-        let deferral = self.deferral.as_mut()?;
+        let deferral = self.deferral()?;
         let (verdict, until) = (deferral.verdict, deferral.until);
         if now < until {
             return Some(Step::Hold { until });
@@ -87,23 +89,24 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         // Scarce tokens were just earned by successes that used the server's quota up, so a retry
         // that they pay for waits one more round, if the call has one.
         if !(is_open && is_ample && self.pay(&settings, verdict.outcome, now)) {
-            self.deferral.as_mut()?.rounds += 1;
+            self.trouble.force().sat_out += 1;
             if let Ok(until) = self.plan_retry(&settings, verdict, is_open, now) {
                 return Some(Step::Hold { until });
             }
             if !(is_open && self.pay(&settings, verdict.outcome, now)) {
                 return Some(self.stop(StopReason::BudgetExhausted));
             }
-            self.deferral.as_mut()?.rounds -= 1;
+            self.trouble.force().sat_out -= 1;
         }
-        self.deferral.as_mut()?.has_place = false;
-        self.policy.borrow().shared.budget.end_deferral();
+        self.trouble
+            .force()
+            .leave_place(&self.policy.borrow().shared);
         None
     }
 
     /// For a deferred call that has to end at once: the next call to begin takes its wait.
     pub(crate) fn pass_wait_on(&self) {
-        if let Some(deferral) = &self.deferral {
+        if let Some(deferral) = self.deferral() {
             self.policy.borrow().shared.budget.owed.add(deferral.until);
         }
     }
@@ -113,13 +116,12 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
     pub(super) fn take_wait_over(&mut self, deadline: Time, now: Time) -> Option<Step<()>> {
         let until = self.policy.borrow().shared.budget.owed.take(now)?;
         let until = until.min(now + deadline.since(now) / 2);
-        self.deferral = Some(Box::new(Deferral {
+        self.trouble.force().deferral = Some(Deferral {
             verdict: Verdict::throttled(),
             until,
             limit: until,
-            rounds: 0,
             has_place: false,
-        }));
+        });
         Some(Step::Hold { until })
     }
 
@@ -144,47 +146,46 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         }
         let until = now + self.choose_wait(settings, verdict.retry_after, time_left)?;
         let is_paid = is_open && self.pay(settings, verdict.outcome, now);
-        let was_deferred = self.is_deferred();
-        let budget = &self.policy.borrow().shared.budget;
-        if !is_paid && !was_deferred {
-            budget.count_refusal();
-            if verdict.outcome != Outcome::Throttled || until == now || !budget.try_defer() {
-                return Err(StopReason::BudgetExhausted);
+        let (shared, trouble) = (&*self.policy.borrow().shared, self.trouble.force());
+        match trouble.deferral.as_mut().filter(|it| it.has_place) {
+            None if is_paid => {}
+            None => {
+                shared.budget.count_refusal();
+                let may_wait = verdict.outcome == Outcome::Throttled && until > now;
+                if !may_wait || !shared.budget.try_defer() {
+                    return Err(StopReason::BudgetExhausted);
+                }
+                trouble.deferral = Some(Deferral {
+                    verdict,
+                    until,
+                    limit: now + settings.max_retry_after,
+                    has_place: true,
+                });
             }
-            let rounds = self.deferral.as_ref().map_or(0, |it| it.rounds);
-            self.deferral = Some(Box::new(Deferral {
-                verdict,
-                until,
-                limit: now + settings.max_retry_after,
-                rounds,
-                has_place: true,
-            }));
-        } else if let Some(deferral) = self.deferral.as_mut().filter(|_| was_deferred) {
-            if is_paid {
-                deferral.has_place = false;
-                budget.end_deferral();
-            } else if until > deferral.limit || until == now {
-                return Err(StopReason::BudgetExhausted);
+            Some(deferral) if is_paid => {
+                deferral.until = until;
+                trouble.leave_place(shared);
             }
-            deferral.until = until;
+            Some(deferral) if now < until && until <= deferral.limit => deferral.until = until,
+            Some(_) => return Err(StopReason::BudgetExhausted),
         }
         Ok(until)
     }
 
     fn pay(&mut self, settings: &Resolved, after: Outcome, now: Time) -> bool {
+        let (shared, trouble) = (&*self.policy.borrow().shared, self.trouble.force());
         // A call has one retry pending at most, however many of its attempts have failed.
-        self.refund();
-        let shared = &*self.policy.borrow().shared;
+        trouble.refund(shared);
         let retry = Purchase::Retry(after);
-        let Some(paid) = (shared.budget).buy(&settings.budget, retry, &mut self.permit, || now)
+        let Some(paid) = (shared.budget).buy(&settings.budget, retry, &mut trouble.permit, || now)
         else {
             return false;
         };
-        (self.paid, self.is_unsent) = (paid, true);
-        if !shared.gate.grants_retry(&mut self.ticket, now) {
-            self.refund();
+        (trouble.paid, trouble.is_unsent) = (paid, true);
+        if !shared.gate.grants_retry(&mut trouble.ticket, now) {
+            trouble.refund(shared);
         }
-        self.is_unsent
+        trouble.is_unsent
     }
 
     fn choose_wait(
@@ -194,12 +195,13 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         time_left: Duration,
     ) -> Result<Duration, StopReason> {
         let (shared, round) = (&*self.policy.borrow().shared, self.rounds());
-        self.waits.seed_with(|| shared.identity.next_seed());
-        let mut wait = self.waits.before(round, &settings.schedule());
+        let Trouble { waits, ticket, .. } = self.trouble.force();
+        waits.seed_with(|| shared.identity.next_seed());
+        let mut wait = waits.before(round, &settings.schedule());
         if shared.gate.is_on() {
             let request = self.limits.request(shared, Time::NEVER, self.attempts);
             wait = shared.gate.retry_wait(
-                &self.ticket,
+                ticket,
                 &PlannedRetry {
                     wait,
                     top: Duration::from_nanos(settings.schedule().top(round)),
@@ -207,7 +209,7 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
                     attempts_left: settings.max_attempts - round,
                     time_left,
                     allowance: request.allowance,
-                    draw: self.waits.peek_fraction(),
+                    draw: waits.peek_fraction(),
                 },
             );
         }
@@ -215,7 +217,7 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
             if asked > settings.max_retry_after || asked >= time_left {
                 return Err(StopReason::RetryAfterTooLong);
             }
-            wait = wait.max(self.waits.spread_above(asked, (time_left - asked) / 2));
+            wait = wait.max(waits.spread_above(asked, (time_left - asked) / 2));
         }
         if wait >= time_left {
             return Err(StopReason::Deadline);

@@ -72,6 +72,11 @@ pub(crate) trait Adapter<P, T, E> {
         false
     }
 
+    /// Whether a permanent failure with this status may be the doing of another attempt.
+    fn may_be_echo(&mut self, _: Status) -> bool {
+        false
+    }
+
     /// Where to leave the call, if only the rest of this successful value can confirm it.
     #[cfg(feature = "tonic-014")]
     #[inline]

@@ -35,8 +35,6 @@ pub(crate) struct Progress<P: Borrow<Policy>, E> {
     last: Option<E>,
     pub(crate) stop: Option<StopReason>,
     timed_out: bool,
-    /// The end of the wait that was reported last, or zero if the call is not being held.
-    held_until: Time,
     repeatable: bool,
     /// Whether the operation may run twice at once, as far as its caller has said.
     pub(super) can_hedge: bool,
@@ -50,7 +48,6 @@ impl<P: Borrow<Policy> + Clone, E> Progress<P, E> {
             last: None,
             stop: None,
             timed_out: false,
-            held_until: Time::ZERO,
             repeatable: true,
             can_hedge: true,
         }
@@ -65,12 +62,6 @@ impl<P: Borrow<Policy> + Clone, E> Progress<P, E> {
         self.can_hedge &= self.repeatable;
     }
 
-    /// Whether the call has yet to ask for its first attempt.
-    #[inline]
-    pub(crate) fn is_new(&self) -> bool {
-        self.call.attempts() == 0 && self.held_until == Time::ZERO
-    }
-
     /// [`Call::start`], observed.
     #[inline(always)]
     pub(crate) fn start<'w>(
@@ -79,31 +70,24 @@ impl<P: Borrow<Policy> + Clone, E> Progress<P, E> {
         clock: &mut impl FnMut() -> Time,
         waker: impl FnOnce() -> &'w Waker,
     ) -> Step<()> {
-        if self.is_new() {
+        if self.call.is_new() {
             self.call.started(clock);
         }
-        let reported = std::mem::take(&mut self.held_until);
         let step = self.call.start(&mut blank.attempt, clock, waker);
         match step {
             Step::Send(()) => self.call.sending(blank, clock),
-            Step::Hold { until } => self.hold(until, reported, clock),
+            Step::Hold { until } => self.hold(until, clock),
             Step::Stop(reason) => self.stopped(reason, clock()),
         }
         step
     }
 
-    /// A stay in the gate's line is reported once, however often its end moves.
     #[cold]
-    fn hold(&mut self, until: Time, reported: Time, clock: &mut impl FnMut() -> Time) {
-        self.held_until = if self.call.is_in_line() {
-            Time::NEVER
-        } else {
-            until
-        };
-        match self.held_until {
-            until if until == reported => {}
-            Time::NEVER => self.call.report(EventKind::Held),
-            until => self.waits(until, clock()),
+    fn hold(&mut self, until: Time, clock: &mut impl FnMut() -> Time) {
+        match self.call.begins_hold(until) {
+            false => {}
+            true if self.call.is_in_line() => self.call.report(EventKind::Held),
+            true => self.waits(until, clock()),
         }
     }
 

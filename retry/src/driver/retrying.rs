@@ -19,6 +19,7 @@ use super::race::{Race, Turn};
 use crate::call::{CallOptions, Step};
 use crate::observe::Status;
 use crate::time::Time;
+use crate::verdict::Outcome;
 use crate::{Error, Policy, StopReason, Verdict};
 
 pin_project! {
@@ -30,7 +31,7 @@ pin_project! {
         pub(crate) progress: Progress<P, E>,
         // The attempt in flight, or the first of several. Its future is made once the adapter is
         // ready, and its timer once it has to wait, so one that ends at once pays for none.
-        lead: Running<P>,
+        lead: Option<Running<P>>,
         #[pin]
         future: Option<F>,
         #[pin]
@@ -59,7 +60,7 @@ impl<P: Borrow<Policy> + Clone, F, E> Retrying<P, F, E> {
     pub(crate) fn new(policy: P, options: CallOptions) -> Self {
         Self {
             progress: Progress::new(policy, options),
-            lead: Running::blank(),
+            lead: None,
             future: None,
             timer: None,
             race: None,
@@ -90,7 +91,7 @@ impl<P: Borrow<Policy> + Clone, F, E> Retrying<P, F, E> {
         loop {
             let advance = 'turn: {
                 let mut this = self.as_mut().project();
-                let lead = this.lead;
+                let lead = this.lead.get_or_insert_with(Running::blank);
                 if *this.state != State::Leading {
                     if *this.state == State::Following {
                         break 'turn self.as_mut().poll_race(adapter, &mut send, cx);
@@ -241,11 +242,18 @@ impl<P: Borrow<Policy> + Clone, F, E> Retrying<P, F, E> {
         let mut this = self.project();
         let mut take_lead = || {
             let was_leading = std::mem::replace(this.state, State::Following) == State::Leading;
-            was_leading.then(|| std::mem::replace(this.lead, Running::blank()))
+            this.lead.take().filter(|_| was_leading)
         };
         let Some(mut ended) = hedge.or_else(&mut take_lead) else {
             return Poll::Ready(None);
         };
+        if verdict.outcome == Outcome::Permanent
+            && adapter.may_be_echo(status)
+            && this.progress.call.disregard_one()
+        {
+            this.progress.call.cancelled(&ended);
+            return Poll::Ready(None);
+        }
         if !this.progress.call.races_on(verdict) {
             this.future.set(None);
             if let Some(lead) = take_lead() {

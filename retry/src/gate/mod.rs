@@ -59,7 +59,7 @@ pub(crate) use routes::{GROUP_BITS, GROUPS};
 pub use rule::GateRule;
 pub(crate) use rule::MAX_IN_FLIGHT;
 pub use snapshot::{GateSnapshot, GateState};
-pub(crate) use ticket::{Admission, Flight, Request, Ticket};
+pub(crate) use ticket::{Admission, Flight, Request, Route, Ticket};
 use ticket::{Standing, Watched};
 pub(crate) use wakes::Wakes;
 
@@ -133,12 +133,14 @@ impl SharedGate {
     pub(crate) fn attempt_ended(
         &self,
         flight: Flight,
-        ticket: &mut Ticket,
+        ticket: Option<&mut Ticket>,
         verdict: Verdict,
         ending: impl FnOnce() -> (Request, Time),
     ) {
-        let before = ticket.last.replace(verdict.outcome);
-        (ticket.unpaid, ticket.paid) = (Some(verdict.outcome), None);
+        let before = ticket.and_then(|ticket| {
+            (ticket.unpaid, ticket.paid) = (Some(verdict.outcome), None);
+            ticket.last.replace(verdict.outcome)
+        });
         match flight {
             Flight::Unwatched(stripe) => {
                 self.bypass.leave(stripe);

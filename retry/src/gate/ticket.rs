@@ -102,7 +102,24 @@ impl Watched {
     }
 }
 
+/// All that is left of the ticket of a call that was let through at once.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Route(Option<RouteKey>);
+
 impl Ticket {
+    #[inline]
+    pub(crate) fn on(Route(route): Route) -> Self {
+        Self {
+            route,
+            ..Self::default()
+        }
+    }
+
+    #[inline]
+    pub(crate) fn route(&self) -> Route {
+        Route(self.route)
+    }
+
     /// Whether the call has a place or a slot, so that the gate must hear if it leaves.
     #[inline]
     pub(crate) fn is_active(&self) -> bool {

@@ -8,9 +8,9 @@ use crate::SettingsError;
 ///
 /// A hedge counts toward `max_attempts`, is paid for from the [`Budget`](crate::Budget), and is
 /// sent only if the [`Gate`](crate::Gate) has room for it at once. It leaves half of the budget to
-/// retries, so hedging stops when the destination is in trouble.
+/// retries, and hedging stops while many calls are slow and hedges do not help them.
 ///
-/// Only work that is safe to do twice at once is hedged: an HTTP request that is idempotent, and a
+/// Only work that is safe to do twice at once is hedged: an HTTP method that is idempotent, and a
 /// gRPC call that [`Overrides::idempotent`](crate::Overrides::idempotent) calls so. An async closure
 /// or a generic tower request is hedged unless that says `false`.
 ///

@@ -125,12 +125,11 @@ pub(crate) fn of_fault(fault: Fault) -> Verdict {
     }
 }
 
-/// Whether a write may have failed for good only because its twin has done the work, as when a
-/// `DELETE` finds nothing.
-pub(super) fn may_follow_a_write(method: &Method, head: Head<'_>, verdict: Verdict) -> bool {
+/// Whether a write may have failed only because its twin has done the work, as when a `DELETE`
+/// finds nothing.
+pub(crate) fn may_follow_a_write(method: &Method, status: Option<u16>) -> bool {
     // gRPC's failures come with 200.
-    let about_state = matches!(head.status.as_u16(), 200 | 404 | 409 | 410 | 412);
-    verdict == Verdict::permanent() && about_state && !method.is_safe()
+    matches!(status, Some(200 | 404 | 409 | 410 | 412)) && !method.is_safe()
 }
 
 /// Whether the request itself says that doing its work twice is harmless.

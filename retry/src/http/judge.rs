@@ -93,9 +93,7 @@ impl Retry {
                 } else {
                     usual
                 };
-                let mut verdict = chosen.unwrap_or_else(|| classify::as_advised(usual, head));
-                verdict.may_be_echo = facts.running.has_raced
-                    && classify::may_follow_a_write(reply.method, head, verdict);
+                let verdict = chosen.unwrap_or_else(|| classify::as_advised(usual, head));
                 let over = refused || !classify::leaves_work_running(head.status);
                 (with_wait(verdict, head.headers), refused, over)
             }

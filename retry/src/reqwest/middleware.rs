@@ -78,7 +78,7 @@ struct Sender<'a> {
     extensions: &'a mut Extensions,
     /// The extensions as they came, since the lead has them on loan when a hedge is sent.
     for_hedges: Option<Extensions>,
-    /// Whether an attempt has given the answer, so that the extensions are to stay as it left them.
+    /// Whether an attempt has succeeded, so that the extensions are to stay as it left them.
     is_won: bool,
     next: Next<'a>,
     /// Whether the last attempt followed a redirect.
@@ -250,7 +250,7 @@ impl<P> Adapter<P, Response, Error> for Caller<'_, '_> {
             }
         });
         let http = reply.status().map(u16::from);
-        sender.is_won = verdict.outcome.shows_health() && !verdict.may_be_echo;
+        sender.is_won = verdict.is_success();
         (verdict, Status { http, grpc: None })
     }
 
@@ -260,6 +260,10 @@ impl<P> Adapter<P, Response, Error> for Caller<'_, '_> {
         let recording = sender.stream.as_ref().and_then(Stream::recording);
         sender.for_hedges.as_ref().is_some_and(is_safe)
             && recording.is_none_or(Recording::is_complete)
+    }
+
+    fn may_be_echo(&mut self, status: Status) -> bool {
+        classify::may_follow_a_write(lock(self.sender).request.method(), status.http)
     }
 
     fn shelve(&mut self, failure: &mut Failure<Response, Error>) {

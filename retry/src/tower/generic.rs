@@ -131,18 +131,14 @@ where
     #[inline]
     fn call(&mut self, request: R) -> Self::Future {
         let mut service = Handle::take_ready(&mut self.inner);
-        let role = if !self.layer.is_independent
-            && stacking::is_retried_above(&self.layer.policy, self.is_readied_from_above)
-        {
+        let is_nested = !self.layer.is_independent
+            && stacking::is_retried_above(&self.layer.policy, self.is_readied_from_above);
+        RetryFuture {
             // Sent at once, so that a third layer sees the mark too.
-            let future = service.call(request.clone());
-            Role::Nested { future }
-        } else {
-            let call = Retrying::new(Shared(Arc::clone(&self.layer)), CallOptions::default());
-            Role::Outermost { call }
-        };
-        let sender = Sender { service, request };
-        RetryFuture { role, sender }
+            nested: is_nested.then(|| service.call(request.clone())),
+            sender: Sender { service, request },
+            call: Retrying::new(Shared(Arc::clone(&self.layer)), CallOptions::default()),
+        }
     }
 }
 
@@ -169,21 +165,12 @@ pin_project! {
     where
         S: Service<R>,
     {
+        // The one attempt, if a layer above does the retrying. `call` then never starts.
         #[pin]
-        role: Role<Shared<R, S::Response, S::Error>, S::Future>,
+        nested: Option<S::Future>,
+        #[pin]
+        call: Retrying<Shared<R, S::Response, S::Error>, S::Future, BoxError>,
         sender: Sender<S, R>,
-    }
-}
-
-pin_project! {
-    #[project = RoleProj]
-    enum Role<P, F>
-    where
-        P: Borrow<Policy>,
-    {
-        Outermost { #[pin] call: Retrying<P, F, BoxError> },
-        // A layer above does the retrying.
-        Nested { #[pin] future: F },
     }
 }
 
@@ -197,13 +184,13 @@ where
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
-        let mut call = match this.role.project() {
-            RoleProj::Outermost { call } => call,
-            RoleProj::Nested { future } => return future.poll(cx).map_err(Error::delegated),
-        };
+        if let Some(future) = this.nested.as_pin_mut() {
+            return future.poll(cx).map_err(Error::delegated);
+        }
+        let mut call = this.call;
         let progress = call.as_mut().progress();
         if let Some(choose) = &progress.call.handle().0.overrides
-            && progress.is_new()
+            && progress.call.is_new()
         {
             progress.apply(&choose(&this.sender.request));
         }

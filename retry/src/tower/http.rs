@@ -345,6 +345,10 @@ where
             && self.body.is_complete()
     }
 
+    fn may_be_echo(&mut self, status: Status) -> bool {
+        classify::may_follow_a_write(&self.head.method, status.http)
+    }
+
     #[cfg(feature = "tonic-014")]
     fn late_verdict(
         &mut self,
