@@ -233,12 +233,13 @@ where
         layer: &Shared<R, T, E>,
         result: &mut Option<Result<T, E>>,
     ) -> (Verdict, Status) {
-        let verdict = match (result, &layer.0.classify) {
-            (Some(result), Some(classify)) => classify(result),
-            (Some(result), None) => Verdict::of(result, |_| true),
-            (None, _) => Verdict::timed_out(),
-        };
-        (verdict, Status::default())
+        // Paired in each arm, since copying a verdict that was only just written stalls the processor.
+        let with_no_status = |verdict| (verdict, Status::default());
+        match (result, &layer.0.classify) {
+            (Some(result), Some(classify)) => with_no_status(classify(result)),
+            (Some(result), None) => with_no_status(Verdict::of(result, |_| true)),
+            (None, _) => with_no_status(Verdict::timed_out()),
+        }
     }
 
     fn keep(&self, error: E, verdict: &mut Verdict) -> BoxError {
