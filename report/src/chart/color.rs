@@ -14,6 +14,8 @@ pub const RED: Color = Color(213, 72, 30);
 pub const PURPLE: Color = Color(150, 90, 175);
 /// A lighter blue.
 pub const SKY: Color = Color(130, 190, 230);
+/// What was cancelled.
+pub const SAND: Color = Color(200, 170, 120);
 /// What is in the background.
 pub const GREY: Color = Color(140, 147, 156);
 /// Text, and a line that must stand out over any fill.
@@ -42,7 +44,7 @@ pub fn nth(index: usize) -> Color {
         Color(17, 95, 45),
         Color(0, 190, 200),
         Color(190, 160, 230),
-        Color(200, 170, 120),
+        SAND,
     ];
     LINES[index % LINES.len()]
 }

@@ -31,7 +31,7 @@ pub(super) fn one_mode(view: &View, mode: &ModeSummary, series: &Series) -> Figu
         layer("could not be sent", color::GREY, &bins, |slice| {
             slice.unsent
         }),
-        layer("cancelled", color::SKY, &bins, |slice| slice.cancelled),
+        layer("cancelled", color::SAND, &bins, |slice| slice.cancelled),
     ];
     let title = view.either(
         "Requests sent to the backend",
