@@ -189,6 +189,7 @@ impl Calls {
     }
 
     /// Keeps a handle for a hedge of the call in `slot`.
+    #[cold]
     pub(super) fn add_hedge(&mut self, slot: u32) -> Handle {
         self.hedges_planned = self.hedges_planned.wrapping_add(1);
         let key = self.hedges.vacant_key() as u32;
@@ -206,9 +207,13 @@ impl Calls {
     pub(super) fn is_current(&self, handle: Handle) -> bool {
         match self.phase_numbers.get(handle.slot() as usize) {
             Some(&number) => handle == Handle::new(handle.slot(), number),
-            None => (handle.hedge().and_then(|key| self.hedges.get(key)))
-                .is_some_and(|hedge| hedge.handle == handle),
+            None => self.is_current_hedge(handle),
         }
+    }
+
+    #[cold]
+    fn is_current_hedge(&self, handle: Handle) -> bool {
+        (handle.hedge().and_then(|key| self.hedges.get(key))).is_some_and(|it| it.handle == handle)
     }
 
     /// The slot of the call that a current handle belongs to.
@@ -223,6 +228,12 @@ impl Calls {
         if !self.is_current(handle) {
             return None;
         }
+        self.current_attempt(handle)
+    }
+
+    /// The attempt that a current handle names, if any.
+    #[inline(always)]
+    pub(super) fn current_attempt(&mut self, handle: Handle) -> Option<&mut Sent> {
         match handle.hedge() {
             Some(key) => self.hedges[key].sent.as_mut(),
             None => match &mut self[handle.slot()].phase {
@@ -240,19 +251,24 @@ impl Calls {
         }
     }
 
-    /// Makes a current handle stale, and gives the attempt that it named, if any.
+    /// Takes the attempt that a current handle names, if any. A hedge's handle is then stale, and a
+    /// lead's is once its call has moved on.
     #[inline(always)]
     pub(super) fn take_attempt(&mut self, handle: Handle) -> Option<Sent> {
         if let Some(key) = handle.hedge() {
-            let Hedge { call, sent, .. } = self.hedges.remove(key);
-            self[call].hedges.retain(|&other| other != handle);
-            return sent;
+            return self.take_hedge(key);
         }
-        self.next_phase(handle.slot());
         match std::mem::replace(&mut self[handle.slot()].phase, Phase::Following) {
             Phase::Sent(sent) => Some(sent),
             _ => None,
         }
+    }
+
+    #[cold]
+    fn take_hedge(&mut self, key: usize) -> Option<Sent> {
+        let Hedge { handle, call, sent } = self.hedges.remove(key);
+        self[call].hedges.retain(|&other| other != handle);
+        sent
     }
 
     /// Notes where an attempt has got to, if its call still waits for it.

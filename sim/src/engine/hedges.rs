@@ -17,7 +17,7 @@ impl<S: Sink> Simulation<S> {
     }
 
     /// Sends the hedge that `handle` was kept for, if the policy still wants it and grants it.
-    #[inline(never)]
+    #[cold]
     pub(super) fn ask_to_hedge(&mut self, handle: Handle) {
         let (slot, now) = (self.calls.slot_of(handle), Time::from_nanos(self.now));
         let call = &mut self.calls[slot].call;
@@ -29,7 +29,7 @@ impl<S: Sink> Simulation<S> {
 
     /// Lets go of all that the call in `slot` has in flight or has planned, and says of each
     /// attempt that it ended with `outcome`.
-    #[inline(never)]
+    #[cold]
     pub(super) fn drop_attempts(&mut self, slot: u32, outcome: Outcome) {
         let hop = self.calls[slot].hop;
         let hedges = std::mem::take(&mut self.calls[slot].hedges);

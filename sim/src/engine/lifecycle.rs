@@ -57,13 +57,13 @@ impl<S: Sink> Simulation<S> {
     }
 
     /// Whatever a call waited for has come, unless it has moved on since.
-    #[inline]
+    #[inline(always)]
     pub(super) fn wake(&mut self, handle: Handle) {
         if !self.calls.is_current(handle) {
             return;
         }
         let slot = self.calls.slot_of(handle);
-        match self.calls.attempt(handle).map(|sent| sent.place) {
+        match self.calls.current_attempt(handle).map(|sent| sent.place) {
             None if handle.is_hedge() => self.ask_to_hedge(handle),
             None => self.ask_to_send(slot),
             Some(Place::Answering(reply)) => self.end_attempt(handle, Some(reply)),
@@ -91,10 +91,12 @@ impl<S: Sink> Simulation<S> {
     pub(super) fn ask_to_send(&mut self, slot: u32) {
         self.timers.sweep(&self.calls);
         let now = Time::from_nanos(self.now);
-        let call = &mut self.calls[slot].call;
+        let InFlight {
+            call, deferred_at, ..
+        } = &mut self.calls[slot];
         match call.next(&mut || now, || self.wakers.for_slot(slot)) {
             Step::Send(attempt) => {
-                if let Some(since) = self.calls[slot].deferred_at.take() {
+                if let Some(since) = deferred_at.take() {
                     self.waited(slot, attempt.number() - 1, self.now - since);
                 }
                 let handle = self.calls.next_phase(slot);
@@ -164,7 +166,10 @@ impl<S: Sink> Simulation<S> {
         let Some(sent) = self.calls.take_attempt(handle) else {
             return;
         };
-        let hop = self.calls[slot].hop;
+        let InFlight {
+            hop, ref hedges, ..
+        } = self.calls[slot];
+        let is_hedged = handle.is_hedge() || !hedges.is_empty();
         let (outcome, verdict) = match reply {
             None => (Outcome::Timeout, Verdict::timed_out()),
             Some(Reply::Success) => (Outcome::Success, Verdict::success()),
@@ -181,7 +186,6 @@ impl<S: Sink> Simulation<S> {
         self.sink.record(event);
         self.steering.record(event);
         // As in the library's own loop, the losers give back what they hold before the winner does.
-        let is_hedged = handle.is_hedge() || !self.calls[slot].hedges.is_empty();
         if is_hedged && outcome == Outcome::Success {
             self.drop_attempts(slot, Outcome::Cancelled);
         }
@@ -192,7 +196,8 @@ impl<S: Sink> Simulation<S> {
             self.drop_attempts(slot, Outcome::Cancelled);
         }
         match next {
-            Next::Pending => {}
+            Next::Pending if handle.is_hedge() => {}
+            Next::Pending => _ = self.calls.next_phase(slot),
             Next::Done => self.end_call(slot, None),
             Next::Stop(reason) => self.end_call(slot, Some(reason)),
             Next::Retry { at } => self.back_off(slot, at.as_nanos()),

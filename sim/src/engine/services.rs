@@ -49,7 +49,7 @@ impl Services {
         self.backends[index].delay(now)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn change<T>(
         &mut self,
         index: usize,
