@@ -90,11 +90,11 @@ fn the_hops_of_a_loser_are_cancelled_with_it_and_have_not_failed() {
 
 #[test]
 fn a_deferred_call_has_one_wait_and_only_if_a_retry_ends_it() {
-    let limited = |per_second: f64, refill: u32| {
+    let limited = |refill: u32| {
         let budget = format!("{{kind: token-bucket, capacity: 5, refill_per_second: {refill}}}");
         let yaml = format!(
             "{{duration: 1s, clients: [{{bursts: {{size: 3}}}}],
-              backend: {{rate_limit: {{per_second: {per_second}}}}},
+              backend: {{rate_limit: {{per_second: 0.01}}}},
               policy: {{max_attempts: 5, base: 1s, cap: 1s, deadline: 1m}},
               modes: [{{name: poor, policy: {{mode: exponential, budget: {budget}}}}}]}}"
         );
@@ -103,18 +103,25 @@ fn a_deferred_call_has_one_wait_and_only_if_a_retry_ends_it() {
             _ => None,
         };
         let events = events(&scenario(&yaml), "poor", 1);
-        events.into_iter().filter_map(wait).collect::<Vec<_>>()
+        let is_retry = |it: &&Event| matches!(it, Event::Arrived { attempt: 2.., .. });
+        let retries = events.iter().filter(is_retry).count();
+        let waits: Vec<_> = events.into_iter().filter_map(wait).collect();
+        assert_eq!(waits.len(), retries);
+        waits
     };
-    // The first retry empties the bucket, which can pay for the other call's a round later.
-    assert_eq!(limited(1.0, 5), [1000, 2000]);
+    // The first retry empties the bucket, which takes over two rounds to pay for another.
+    let waits = limited(2);
+    assert!(waits.iter().any(|&wait| wait >= 2000), "{waits:?}");
     // Here nothing refills it, so both calls end while deferred.
-    assert_eq!(limited(0.01, 0), [1000]);
+    assert_eq!(limited(0), [1000]);
 }
 
 /// Each of the first five seeds by itself, so that no mean can hide a miss.
 fn by_seed<const N: usize>(name: &str, sets: &[&str], modes: [&str; N]) -> Vec<[ModeSummary; N]> {
     let scenario = changed(name, sets);
-    let run = |mode, seed| stormbreak_sim::run(&scenario.lane(mode).unwrap(), seed).unwrap();
+    let run = |mode, seed| {
+        stormbreak_sim::run(&scenario.lane(mode).expect("a known mode"), seed).expect("a run")
+    };
     (1..=5)
         .map(|seed| modes.map(|mode| run(mode, seed).summary))
         .collect()
