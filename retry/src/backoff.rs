@@ -128,6 +128,11 @@ impl Waits {
         asked.saturating_add(Duration::from_nanos(extra))
     }
 
+    /// Spreads callers downward from the longest wait that they can take, by a fifth of it.
+    pub(crate) fn spread_below(&mut self, longest: Duration) -> Duration {
+        longest - Duration::from_nanos(self.between(0, nanos(longest / 5)))
+    }
+
     /// A random number from 0 to 1 that leaves the sequence of waits as it is.
     pub(crate) fn peek_fraction(&self) -> f64 {
         let mut aside = Self::new(self.seed.map(|seed| !seed));

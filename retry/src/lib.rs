@@ -111,6 +111,8 @@ mod driver;
 mod endpoint;
 mod error;
 mod gate;
+#[cfg(any(feature = "tower-05", feature = "unstable"))]
+mod guard;
 mod hedge;
 mod identity;
 mod mode;
@@ -119,6 +121,7 @@ mod overrides;
 mod policy;
 #[cfg(feature = "retry-policies-05")]
 mod retry_policies;
+mod serving;
 mod settings;
 mod settings_error;
 mod share;
@@ -133,6 +136,8 @@ mod verdict;
 pub mod http;
 #[cfg(feature = "reqwest-middleware-05")]
 pub mod reqwest;
+#[cfg(feature = "tower-05")]
+pub mod shield;
 #[cfg(feature = "tonic-014")]
 pub mod tonic;
 #[cfg(feature = "tower-05")]
@@ -159,5 +164,7 @@ pub use policy::{Policy, Snapshot};
 pub use settings::Settings;
 pub use settings_error::SettingsError;
 pub use share::Share;
+#[cfg(feature = "tower-05")]
+pub use shield::Shield;
 pub use stop::StopReason;
 pub use verdict::Verdict;

@@ -25,9 +25,15 @@ pub(crate) enum Outcome {
     Transient,
     Throttled,
     TimedOut,
+    /// Refused by a shield, whose wait is advice that a call follows as far as its time allows.
+    Overloaded,
 }
 
 impl Outcome {
+    pub(crate) fn asks_for_less(self) -> bool {
+        matches!(self, Self::Throttled | Self::Overloaded)
+    }
+
     /// Whether the destination did its part, even if the request was at fault.
     #[inline]
     pub(crate) fn shows_health(self) -> bool {
@@ -75,6 +81,11 @@ impl Verdict {
         Self::new(Outcome::TimedOut)
     }
 
+    #[cfg(feature = "unstable")]
+    pub(crate) const fn overloaded(wait: Duration) -> Self {
+        Self::new(Outcome::Overloaded).retry_after(wait)
+    }
+
     /// Retries no sooner than `wait` from now. If that is past the deadline or
     /// [`max_retry_after`](crate::Settings::max_retry_after), the call stops at once.
     #[inline]
@@ -109,7 +120,7 @@ impl Verdict {
             Outcome::Success => "success",
             Outcome::Permanent => "permanent",
             Outcome::Transient => "transient",
-            Outcome::Throttled => "throttled",
+            Outcome::Throttled | Outcome::Overloaded => "throttled",
             Outcome::TimedOut => "timed_out",
         }
     }

@@ -39,6 +39,8 @@ pub struct HopPolicy {
     pub driver: Driver,
     /// Whether it runs a mode of its own, and not the lane's.
     pub pinned: bool,
+    /// Whether its requests say how long they have, and that they are retries.
+    pub cooperates: bool,
 }
 
 impl HopPolicy {
@@ -85,6 +87,12 @@ impl Lane {
 }
 
 impl ModeEntry {
+    pub(crate) fn is_cooperative(&self) -> bool {
+        self.name
+            .parse()
+            .is_ok_and(|mode: NamedMode| mode == NamedMode::Cooperative)
+    }
+
     /// Its preset under `limits`, with its own settings laid over that, checked and in full.
     pub(crate) fn settings_under(
         &self,
@@ -213,6 +221,7 @@ impl Scenario {
             settings,
             driver,
             pinned: pin.is_some(),
+            cooperates: pin.as_deref().unwrap_or(lane).is_cooperative(),
         };
         let own = lane.hops.iter().enumerate();
         for (index, own) in own.filter(|(_, own)| own.from == hop.from && own.to == to) {

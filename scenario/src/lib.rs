@@ -35,7 +35,7 @@ pub use load::Load;
 pub use model::{
     Abandoned, BACKEND, BackendOverrides, BackendSpec, Bursts, CallSpec, Client, CurvePoint, Fault,
     HopEntry, HopLimits, Limits, Loop, MixturePart, ModeEntry, Order, RateLimit, Scenario,
-    ServiceSpec, ServiceTime, Spike, Waiting,
+    ServiceSpec, ServiceTime, ShieldSpec, Spike, Waiting,
 };
 pub use modes::{Driver, NamedMode, Peer, mode_key};
 pub use policies::Policies;

@@ -34,6 +34,8 @@ pub enum Driver {
 pub enum NamedMode {
     /// One of the library's presets.
     Library(Mode),
+    /// `adaptive` with the headers that a shield reads, and a shield on every service.
+    Cooperative,
     /// `istio-budget`, retuned by the shipped model.
     Dirb,
     /// Another crate.
@@ -54,17 +56,17 @@ impl NamedMode {
         Self::Library(Mode::Adaptive),
     ];
 
-    /// Every mode: the library's, then `dirb`, then the peers.
+    /// Every mode: the library's, `cooperative`, `dirb`, and the peers.
     pub fn all() -> impl Iterator<Item = Self> {
         let peers = [Peer::ReqwestRetry, Peer::Backoff].map(Self::Peer);
         let library = Mode::ALL.iter().copied().map(Self::Library);
-        library.chain([Self::Dirb]).chain(peers)
+        library.chain([Self::Cooperative, Self::Dirb]).chain(peers)
     }
 
     /// What makes this mode's decisions.
     pub fn driver(self) -> Driver {
         match self {
-            Self::Library(_) => Driver::Library,
+            Self::Library(_) | Self::Cooperative => Driver::Library,
             Self::Dirb => Driver::Dirb,
             Self::Peer(peer) => Driver::Peer(peer),
         }
@@ -74,6 +76,7 @@ impl NamedMode {
     pub fn settings(self, limits: &Limits) -> Settings {
         limits.settings().mode(match self {
             Self::Library(mode) => mode,
+            Self::Cooperative => Mode::Adaptive,
             Self::Dirb => Mode::IstioBudget,
             Self::Peer(_) => Mode::FullJitter,
         })
@@ -84,6 +87,7 @@ impl fmt::Display for NamedMode {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Library(mode) => mode.fmt(formatter),
+            Self::Cooperative => formatter.pad("cooperative"),
             Self::Dirb => formatter.pad("dirb"),
             Self::Peer(Peer::ReqwestRetry) => formatter.pad("reqwest-retry"),
             Self::Peer(Peer::Backoff) => formatter.pad("backoff"),

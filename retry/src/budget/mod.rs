@@ -214,7 +214,9 @@ impl BudgetState {
                 self.refill(rule, now);
                 let cost = match purchase {
                     Purchase::Retry(Outcome::TimedOut) => timeout_cost,
-                    Purchase::Retry(Outcome::Throttled) => throttle_cost.unwrap_or(retry_cost),
+                    Purchase::Retry(after) if after.asks_for_less() => {
+                        throttle_cost.unwrap_or(retry_cost)
+                    }
                     _ => retry_cost,
                 };
                 spend(millionths(cost), 0.5)

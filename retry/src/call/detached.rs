@@ -19,6 +19,9 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         if self.lead_sent != Time::NEVER {
             self.race_won(attempt.number, clock());
         }
+        if self.serving().is_some() {
+            self.report_end(None, Some(clock()));
+        }
         let policy = self.policy.borrow();
         policy.shared.budget.release(&mut attempt.permit);
         let landed = (attempt.flight.take()).map(|it| policy.shared.gate.land(it, clock()));

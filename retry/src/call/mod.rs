@@ -1,5 +1,6 @@
 //! The one place that decides on retries. It does no I/O and reads no clock of its own.
 
+mod behalf;
 #[cfg(feature = "tonic-014")]
 mod detached;
 mod hedging;
@@ -157,15 +158,19 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         now: Time,
         waker: impl FnOnce() -> &'w Waker,
     ) -> Option<Step<()>> {
-        let wait = match self.trouble.get() {
-            Some(_) => self.resume(now),
-            None => self.take_wait_over(deadline, now),
+        let wait = match self.has_waited() {
+            true => self.resume(now),
+            false => self.take_wait_over(deadline, now),
         };
         let step = wait.or_else(|| match self.is_in_line() {
             false if now >= deadline => Some(self.stop(StopReason::Deadline)),
             false if !self.policy.borrow().shared.gate.is_on() => None,
             _ => self.ask_gate(blank, deadline, now, waker),
         });
+        let step = step.map(|step| self.afford(step, now));
+        if let Some(Step::Stop(reason)) = step {
+            self.report_end(Some(reason), Some(now));
+        }
         if let Some(trouble) = self.trouble.made.as_mut().filter(|_| step.is_none()) {
             trouble.held_until = Time::ZERO;
             (trouble.is_unsent, blank.permit) = (false, std::mem::take(&mut trouble.permit));
@@ -280,9 +285,15 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         if verdict.outcome != Outcome::Success {
             return self.failed(attempt.number, verdict, now());
         }
-        shared
-            .budget
-            .succeeded(self.trouble.get().map_or(Payment::Nothing, |it| it.paid));
+        match self.trouble.get() {
+            None => shared.budget.succeeded(Payment::Nothing),
+            Some(trouble) => {
+                shared.budget.succeeded(trouble.paid);
+                if trouble.serving.is_some() {
+                    self.report_end(None, Some(now()));
+                }
+            }
+        }
         if self.lead_sent != Time::NEVER {
             self.race_won(attempt.number, now());
         }
@@ -327,6 +338,7 @@ impl<P: Borrow<Policy>> Drop for Call<P> {
     fn drop(&mut self) {
         if self.trouble.get().is_some() {
             self.release();
+            self.report_end(None, None);
         }
     }
 }

@@ -66,6 +66,12 @@ impl Limits {
         }
     }
 
+    pub(super) fn shorten(&mut self, left: Duration, shared: &Shared) {
+        if nanos(left) < self.deadline(shared) {
+            self.deadline = Limit::new(Some(left));
+        }
+    }
+
     pub(super) fn max_attempts(&self) -> Option<u32> {
         self.max_attempts?.get().try_into().ok()
     }
@@ -93,6 +99,7 @@ impl Limits {
             endpoint: self.endpoint,
             deadline,
             attempts,
+            precedence: None,
             patience: seconds(patience),
             allowance: seconds(self.attempt_timeout(shared).min(patience)),
             usual_allowance: seconds(usual),

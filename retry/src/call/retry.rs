@@ -40,6 +40,10 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         self.trouble.get().is_some_and(|it| it.ticket.is_active())
     }
 
+    pub(super) fn has_waited(&self) -> bool {
+        self.attempts > 0 || self.is_in_line() || self.deferral().is_some()
+    }
+
     fn deferral(&self) -> Option<Deferral> {
         self.trouble.get()?.deferral
     }
@@ -62,12 +66,16 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         let budget = &self.policy.borrow().shared.budget;
         let is_permanent = verdict.outcome == Outcome::Permanent;
         let is_open = !is_permanent && budget.failed(&settings.budget);
-        match self.join_failure(number, verdict, now) {
+        let next = match self.join_failure(number, verdict, now) {
             None => Next::Pending,
             Some(_) if is_permanent => Next::Stop(StopReason::NotRetryable),
             Some(verdict) => (self.plan_retry(&settings, verdict, is_open, now))
                 .map_or_else(Next::Stop, |at| Next::Retry { at }),
+        };
+        if let Next::Stop(reason) = next {
+            self.report_end(Some(reason), Some(now));
         }
+        next
     }
 
     /// The step of a call that was deferred, unless its retry may now be sent.
@@ -144,14 +152,17 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         if self.rounds() >= settings.attempt_limit() {
             return Err(StopReason::AttemptsExhausted);
         }
-        let until = now + self.choose_wait(settings, verdict.retry_after, time_left)?;
+        if !self.can_afford_retry(verdict.outcome, now) {
+            return Err(StopReason::Shed);
+        }
+        let until = now + self.choose_wait(settings, verdict, time_left)?;
         let is_paid = is_open && self.pay(settings, verdict.outcome, now);
         let (shared, trouble) = (&*self.policy.borrow().shared, self.trouble.force());
         match trouble.deferral.as_mut().filter(|it| it.has_place) {
             None if is_paid => {}
             None => {
                 shared.budget.count_refusal();
-                let may_wait = verdict.outcome == Outcome::Throttled && until > now;
+                let may_wait = verdict.outcome.asks_for_less() && until > now;
                 if !may_wait || !shared.budget.try_defer() {
                     return Err(StopReason::BudgetExhausted);
                 }
@@ -191,10 +202,13 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
     fn choose_wait(
         &mut self,
         settings: &Resolved,
-        asked: Option<Duration>,
+        verdict: Verdict,
         time_left: Duration,
     ) -> Result<Duration, StopReason> {
         let (shared, round) = (&*self.policy.borrow().shared, self.rounds());
+        let is_for_request = self
+            .serving()
+            .is_some_and(|it| it.deadline() != Time::NEVER);
         let Trouble { waits, ticket, .. } = self.trouble.force();
         waits.seed_with(|| shared.identity.next_seed());
         let mut wait = waits.before(round, &settings.schedule());
@@ -213,11 +227,19 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
                 },
             );
         }
-        if let Some(asked) = asked {
-            if asked > settings.max_retry_after || asked >= time_left {
+        match verdict.retry_after {
+            None => {}
+            // A call made for a request leaves a wait that it has no time for to the caller above.
+            Some(advised) if verdict.outcome == Outcome::Overloaded && !is_for_request => {
+                let attempt = Duration::from_nanos(self.limits.attempt_timeout(shared));
+                let latest = time_left - (attempt / 2).min(time_left / 4);
+                let advised = advised.min(latest).min(settings.max_retry_after);
+                wait = wait.max(waits.spread_below(advised));
+            }
+            Some(asked) if asked > settings.max_retry_after || asked >= time_left => {
                 return Err(StopReason::RetryAfterTooLong);
             }
-            wait = wait.max(waits.spread_above(asked, (time_left - asked) / 2));
+            Some(asked) => wait = wait.max(waits.spread_above(asked, (time_left - asked) / 2)),
         }
         if wait >= time_left {
             return Err(StopReason::Deadline);

@@ -1,4 +1,4 @@
-//! All that a call needs only once it has failed, waited or been hedged.
+//! All that a call needs only once it has failed, waited or been hedged, or if it serves a request.
 //!
 //! It is boxed then, since setting it up and moving it would take longer than a healthy call does.
 
@@ -8,6 +8,7 @@ use crate::backoff::Waits;
 use crate::budget::{Payment, Permit};
 use crate::gate::{Route, Ticket};
 use crate::policy::Shared;
+use crate::serving::Serving;
 use crate::time::Time;
 
 #[derive(Debug)]
@@ -25,6 +26,8 @@ pub(super) struct Trouble {
     pub(super) sat_out: u32,
     /// The end of the hold that it is in, or zero.
     pub(super) held_until: Time,
+    /// The request that it is made for, until it has ended.
+    pub(super) serving: Option<Serving>,
 }
 
 /// A call's [`Trouble`], and until it has one, what that would start from.
@@ -53,6 +56,7 @@ impl LazyTrouble {
                 deferral: None,
                 sat_out: 0,
                 held_until: Time::ZERO,
+                serving: None,
             })
         })
     }

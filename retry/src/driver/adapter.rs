@@ -7,6 +7,7 @@ use std::task::{Context, Poll};
 use super::late::LateVerdict;
 use super::observed::Running;
 use super::progress::Failure;
+use crate::call::Call;
 use crate::observe::Status;
 use crate::time::Time;
 use crate::{Policy, Verdict};
@@ -21,15 +22,22 @@ pub(crate) struct Sending {
     pub(crate) number: u32,
     pub(crate) cutoff: Option<Time>,
     pub(crate) is_hedge: bool,
+    /// Whether it follows another attempt, or is made for a request that does.
+    pub(crate) is_retry: bool,
 }
 
 impl Sending {
     #[inline]
-    pub(super) fn of<P: Borrow<Policy>>(running: &Running<P>, is_hedge: bool) -> Self {
+    pub(super) fn of<P: Borrow<Policy> + Clone>(
+        call: &Call<P>,
+        running: &Running<P>,
+        is_hedge: bool,
+    ) -> Self {
         Self {
             number: running.attempt.number(),
             cutoff: running.attempt.cutoff(),
             is_hedge,
+            is_retry: call.is_retry(),
         }
     }
 }

@@ -143,6 +143,7 @@ impl<P: Borrow<Policy>> Observed<P> {
     pub(crate) fn stopped(&mut self, reason: StopReason, now: Time) {
         self.is_open = false;
         self.call.release();
+        self.call.report_end(Some(reason), Some(now));
         self.trouble(self.last_event(Some(reason), now));
     }
 

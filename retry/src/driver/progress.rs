@@ -6,6 +6,7 @@ use std::task::Waker;
 use super::observed::{Observed, Running};
 use crate::call::{Call, CallOptions, Next, Step};
 use crate::observe::Status;
+use crate::serving::ambient;
 use crate::time::Time;
 use crate::{Error, EventKind, Overrides, Policy, StopReason, Verdict};
 
@@ -71,6 +72,9 @@ impl<P: Borrow<Policy> + Clone, E> Progress<P, E> {
         waker: impl FnOnce() -> &'w Waker,
     ) -> Step<()> {
         if self.call.is_new() {
+            if let Some(serving) = ambient::current() {
+                self.call.on_behalf_of(serving, clock());
+            }
             self.call.started(clock);
         }
         let step = self.call.start(&mut blank.attempt, clock, waker);

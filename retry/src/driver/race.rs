@@ -6,6 +6,7 @@ use std::task::{Context, Poll, ready};
 
 use tokio::time::Sleep;
 
+use super::adapter::Sending;
 use super::clock::{sleep_until, tokio_now};
 use super::observed::{Observed, Running};
 use crate::time::Time;
@@ -46,14 +47,14 @@ impl<P: Borrow<Policy> + Clone, F> Race<P, F> {
     pub(super) fn hedge(
         &mut self,
         call: &mut Observed<P>,
-        send: impl FnOnce(&Running<P>) -> F,
+        send: impl FnOnce(Sending) -> F,
     ) -> bool {
         let Some(mut running) = call.hedge(tokio_now()).map(Running::new) else {
             return false;
         };
         call.sending(&mut running, &mut tokio_now);
         call.report(EventKind::Hedged);
-        let future = Box::pin(call.within(&running, || send(&running)));
+        let future = Box::pin(call.within(&running, || send(Sending::of(call, &running, true))));
         self.hedges.push(Hedge { future, running });
         true
     }

@@ -119,7 +119,10 @@ impl<P: Borrow<Policy> + Clone, F, E> Retrying<P, F, E> {
                 let polled = this.progress.call.within(lead, || {
                     if future.is_none() {
                         ready!(adapter.poll_ready(cx))?;
-                        future.set(Some(send(adapter, Sending::of(lead, false))));
+                        future.set(Some(send(
+                            adapter,
+                            Sending::of(&this.progress.call, lead, false),
+                        )));
                     }
                     poll_some(future.as_mut(), cx)
                 });
@@ -218,7 +221,7 @@ impl<P: Borrow<Policy> + Clone, F, E> Retrying<P, F, E> {
                 continue;
             }
             let is_sent = matches!(adapter.poll_ready(cx), Poll::Ready(Ok(())))
-                && race.hedge(call, |hedge| send(adapter, Sending::of(hedge, true)));
+                && race.hedge(call, |hedge| send(adapter, hedge));
             if !is_sent {
                 call.forgo_hedges();
                 adapter.release();

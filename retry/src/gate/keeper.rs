@@ -201,7 +201,8 @@ impl Keeper {
         }
         ticket.waited += secs(standing.since, now) as f32;
         let mut flight = lane.launch(standing.lane, now);
-        flight.waited = secs(standing.since, now) > lane.latency.mean;
+        flight.waited =
+            request.precedence.is_none() && secs(standing.since, now) > lane.latency.mean;
         flight.on_credit =
             self.rule.is_adaptive() && ticket.unpaid.is_some() && !lane.adaptive.is_probing();
         Admission::Go(flight)
@@ -216,6 +217,8 @@ impl Keeper {
     ) -> Standing {
         self.counts.held += 1;
         let due = match request.deadline {
+            // A shield ends its own waits.
+            _ if request.precedence.is_some() => Time::NEVER,
             Time::NEVER => later(now, self.patience(request) - f64::from(ticket.waited)),
             deadline => deadline,
         };
@@ -347,6 +350,12 @@ impl Keeper {
         let may_wait = ticket.last == Some(Outcome::Throttled)
             || lane.is_some_and(|it| self.routes[it].adaptive.may_hold());
         (may_wait && self.reserve.has_tokens()) || self.reserve.charge(ticket, now)
+    }
+
+    #[cfg(any(feature = "tower-05", feature = "unstable"))]
+    pub(super) fn outlook(&self, ticket: &Ticket) -> super::Outlook {
+        let lane = ticket.route.and_then(|route| self.routes.find(route));
+        lane.map_or_else(Default::default, |lane| self.routes[lane].outlook())
     }
 
     pub(super) fn snapshot(&self) -> GateSnapshot {

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::SharedGate;
-use super::ticket::{Flight, Watched};
-use crate::time::{Time, nanos};
+use super::ticket::Flight;
+use crate::time::Time;
 
 pub(crate) struct Landed {
     flight: Flight,
@@ -27,14 +27,12 @@ impl SharedGate {
     }
 
     /// The flight again, for the gate to hear at once how it ended.
-    pub(crate) fn relaunch(&self, Landed { flight, took }: Landed, now: Time) -> Flight {
-        match flight {
-            Flight::Unwatched(stripe) => Flight::Unwatched(self.bypass.reenter(stripe)),
-            Flight::Watched(flight) => {
-                self.with(|keeper| keeper.relaunch(&flight));
-                let sent = Time::from_nanos(now.as_nanos().saturating_sub(nanos(took)));
-                Flight::Watched(Watched { sent, ..flight })
-            }
+    pub(crate) fn relaunch(&self, Landed { mut flight, took }: Landed, now: Time) -> Flight {
+        match &flight {
+            Flight::Unwatched(stripe) => _ = self.bypass.reenter(*stripe),
+            Flight::Watched(flight) => self.with(|keeper| keeper.relaunch(flight)),
         }
+        flight.set_latency(took, now);
+        flight
     }
 }

@@ -153,6 +153,15 @@ impl Lane {
         }
     }
 
+    #[cfg(any(feature = "tower-05", feature = "unstable"))]
+    pub(super) fn outlook(&self) -> super::Outlook {
+        super::Outlook {
+            least: self.latency.least,
+            ample: self.latency.ample(),
+            timeout: Some(self.adaptive.timeout()).filter(|it| it.is_finite()),
+        }
+    }
+
     /// The seconds that an attempt needs to have a chance. A call whose `allowance` is less is not
     /// of the kind that was measured.
     fn least_time(&self, allowance: f64) -> f64 {

@@ -48,7 +48,10 @@ impl Line {
         self.arrivals += 1;
         self.deadlines += usize::from(has_deadline);
         let unspent = u8::MAX - attempts.min(u8::MAX.into()) as u8;
-        let rank = u64::from(unspent) << 56 | self.arrivals;
+        let rank = match request.precedence {
+            None => u64::from(unspent) << 56 | self.arrivals,
+            Some(precedence) => u64::from(precedence) << 56 | (!self.arrivals << 8 >> 8),
+        };
         let place = Place { due, rank };
         self.waiters.insert(
             place,

@@ -59,6 +59,8 @@ pub(crate) use routes::{GROUP_BITS, GROUPS};
 pub use rule::GateRule;
 pub(crate) use rule::MAX_IN_FLIGHT;
 pub use snapshot::{GateSnapshot, GateState};
+#[cfg(any(feature = "tower-05", feature = "unstable"))]
+use ticket::Outlook;
 pub(crate) use ticket::{Admission, Flight, Request, Route, Ticket};
 use ticket::{Standing, Watched};
 pub(crate) use wakes::Wakes;
@@ -137,6 +139,11 @@ impl SharedGate {
         verdict: Verdict,
         ending: impl FnOnce() -> (Request, Time),
     ) {
+        // A shield's refusal says that the route is full, and not that a quota is spent.
+        let verdict = match verdict.outcome {
+            Outcome::Overloaded => Verdict::transient(),
+            _ => verdict,
+        };
         let before = ticket.and_then(|ticket| {
             (ticket.unpaid, ticket.paid) = (Some(verdict.outcome), None);
             ticket.last.replace(verdict.outcome)
@@ -197,6 +204,11 @@ impl SharedGate {
 
     pub(crate) fn grants_retry(&self, ticket: &mut Ticket, now: Time) -> bool {
         !self.is_on() || lock(&self.keeper).grants_retry(ticket, now)
+    }
+
+    #[cfg(any(feature = "tower-05", feature = "unstable"))]
+    pub(crate) fn outlook(&self, ticket: &Ticket) -> Outlook {
+        lock(&self.keeper).outlook(ticket)
     }
 
     pub(crate) fn snapshot(&self) -> GateSnapshot {

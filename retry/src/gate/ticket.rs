@@ -22,12 +22,25 @@ pub(crate) struct Request {
     pub(crate) endpoint: u64,
     pub(crate) deadline: Time,
     pub(crate) attempts: u32,
+    /// At a shield, where the lowest goes first, and of those the newest.
+    pub(crate) precedence: Option<u8>,
     /// How long the whole call may take.
     pub(crate) patience: f64,
     /// How long one of its attempts may take, if it is sent at once.
     pub(crate) allowance: f64,
     /// The same for a call that overrides nothing.
     pub(crate) usual_allowance: f64,
+}
+
+/// What a lane has learned of its route, in seconds.
+#[cfg(any(feature = "tower-05", feature = "unstable"))]
+#[derive(Default)]
+pub(crate) struct Outlook {
+    /// What the quickest answers take, and what nearly all come within.
+    pub(crate) least: f64,
+    pub(crate) ample: f64,
+    /// When callers have been seen to give up.
+    pub(crate) timeout: Option<f64>,
 }
 
 /// One call's dealings with the gate.
@@ -63,7 +76,8 @@ pub(super) struct Standing {
 pub(super) struct Place {
     /// When the call must have ended.
     pub(super) due: Time,
-    /// Breaks ties: first the calls that have made more attempts, then those that came earlier.
+    /// Breaks ties: first the calls that have made more attempts, then those that came earlier. At a
+    /// shield it is all that counts.
     pub(super) rank: u64,
 }
 
@@ -93,6 +107,17 @@ pub(crate) struct Watched {
     pub(super) waited: bool,
     /// Whether it is a retry that the reserve pays for only if it fails.
     pub(super) on_credit: bool,
+}
+
+impl Flight {
+    /// Has the gate take it for one that ends `now` after `latency`.
+    #[cfg(any(feature = "tower-05", feature = "unstable"))]
+    pub(crate) fn set_latency(&mut self, latency: std::time::Duration, now: Time) {
+        if let Self::Watched(flight) = self {
+            flight.sent =
+                Time::from_nanos(now.as_nanos().saturating_sub(crate::time::nanos(latency)));
+        }
+    }
 }
 
 impl Watched {

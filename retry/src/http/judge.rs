@@ -6,7 +6,7 @@
 
 use http::{HeaderMap, StatusCode};
 
-use super::{Reply, Retry, classify, retry_after};
+use super::{Reply, Retry, classify, retry_after, signals};
 use crate::Verdict;
 use crate::driver::adapter::Sending;
 use crate::verdict::Outcome;
@@ -131,9 +131,12 @@ impl Facts<'_> {
 
 /// Puts a retry off for as long as the server asks.
 fn with_wait(mut verdict: Verdict, headers: &HeaderMap) -> Verdict {
-    if !verdict.outcome.shows_health()
-        && let Some(asked) = retry_after::asked(headers).filter(|wait| !wait.is_zero())
-    {
+    if verdict.outcome.shows_health() {
+        return verdict;
+    }
+    if let Some(advised) = signals::millis(headers, signals::OVERLOADED) {
+        (verdict.outcome, verdict.retry_after) = (Outcome::Overloaded, Some(advised));
+    } else if let Some(asked) = retry_after::asked(headers).filter(|wait| !wait.is_zero()) {
         verdict.outcome = Outcome::Throttled;
         verdict.retry_after = verdict.retry_after.or(Some(asked));
     }

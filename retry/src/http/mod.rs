@@ -34,6 +34,7 @@ pub(crate) mod buffered;
 pub(crate) mod classify;
 pub(crate) mod exchange;
 pub(crate) mod fault;
+pub(crate) mod grpc_timeout;
 pub(crate) mod idle;
 pub(crate) mod judge;
 mod outcome;
@@ -44,6 +45,7 @@ pub(crate) mod replay;
 mod retry_after;
 mod seconds;
 pub(crate) mod shelf;
+pub(crate) mod signals;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -55,6 +57,7 @@ pub use idle::IdleTimeout;
 pub use outcome::Outcome;
 
 use self::read_ahead::ReadAhead;
+use crate::driver::adapter::Sending;
 use crate::{Policy, Verdict};
 
 type Classifier = dyn Fn(&Reply<'_>) -> Option<Verdict> + Send + Sync;
@@ -78,6 +81,7 @@ pub struct Retry {
     per_destination: bool,
     classifier: Option<Arc<Classifier>>,
     attempt_header: Option<HeaderName>,
+    cooperates: bool,
     rate_limit_statuses: Vec<StatusCode>,
     pub(crate) retry_unsent: bool,
     retry_refused: bool,
@@ -93,6 +97,7 @@ impl Retry {
             per_destination: true,
             classifier: None,
             attempt_header: None,
+            cooperates: false,
             rate_limit_statuses: Vec::new(),
             retry_unsent: false,
             retry_refused: false,
@@ -144,6 +149,14 @@ impl Retry {
     /// Sends the attempt's number, from 1, in this header, so that a server can tell retries apart.
     pub fn attempt_header(mut self, name: HeaderName) -> Self {
         self.attempt_header = Some(name);
+        self
+    }
+
+    /// Tells the server how long each attempt has, and whether it is a retry, for a `Shield` to use.
+    ///
+    /// It is off unless set, since that is nobody's business outside your own services.
+    pub fn cooperate(mut self, cooperate: bool) -> Self {
+        self.cooperates = cooperate;
         self
     }
 
@@ -212,10 +225,13 @@ impl Retry {
         }
     }
 
-    pub(crate) fn number(&self, headers: &mut http::HeaderMap, attempt: u32) {
+    pub(crate) fn announce(&self, headers: &mut http::HeaderMap, attempt: Sending) {
+        if self.cooperates {
+            signals::announce(headers, attempt);
+        }
         if let Some(name) = &self.attempt_header {
             // A map too full for one more header goes without it.
-            let _ = headers.try_insert(name, attempt.into());
+            let _ = headers.try_insert(name, attempt.number.into());
         }
     }
 }

@@ -126,7 +126,7 @@ async fn send(sender: &Mutex<Sender<'_>>, attempt: Sending) -> Result<Response> 
         }
         let (retry, next) = (sender.retry, sender.next.clone());
         let mut request = sender.take_request();
-        retry.number(request.headers_mut(), attempt.number);
+        retry.announce(request.headers_mut(), attempt);
         match &sender.stream {
             Some(Stream::Recorded(tape)) => *request.body_mut() = Some(Body::wrap(tape.body())),
             Some(Stream::Made(factory)) => *request.body_mut() = Some((factory.0)()),

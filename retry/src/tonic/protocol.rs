@@ -11,23 +11,11 @@ use crate::Verdict;
 use crate::driver::adapter::Sending;
 use crate::driver::clock::tokio_now;
 use crate::error::BoxError;
-use crate::http::Reply;
 use crate::http::classify::{self, Head};
 use crate::http::fault::Fault;
+use crate::http::{Reply, grpc_timeout};
 use crate::tower::ReplayBody;
 use crate::tower::http::{DEFAULT_REPLAY_LIMIT, Protocol};
-
-const TIMEOUT: &str = "grpc-timeout";
-
-/// The units of `grpc-timeout`, finest first, in nanoseconds.
-const UNITS: [(char, u64); 6] = [
-    ('n', 1),
-    ('u', 1_000),
-    ('m', 1_000_000),
-    ('S', 1_000_000_000),
-    ('M', 60_000_000_000),
-    ('H', 3_600_000_000_000),
-];
 
 pub(super) struct Grpc;
 
@@ -45,11 +33,7 @@ impl Protocol for Grpc {
     }
 
     fn deadline(headers: &HeaderMap) -> Option<Duration> {
-        let text = headers.get(TIMEOUT)?.to_str().ok()?;
-        UNITS.iter().find_map(|&(unit, nanos)| {
-            let count = text.strip_suffix(unit)?.parse().ok()?;
-            Some(Duration::from_nanos(nanos).saturating_mul(count))
-        })
+        grpc_timeout::parse(headers)
     }
 
     fn announce(headers: &mut HeaderMap, attempt: Sending) {
@@ -57,8 +41,11 @@ impl Protocol for Grpc {
         if attempt.number > 1 {
             let _ = headers.try_insert("grpc-previous-rpc-attempts", (attempt.number - 1).into());
         }
-        if let Some(left) = attempt.cutoff.and_then(|at| spell(at.since(tokio_now()))) {
-            let _ = headers.try_insert(TIMEOUT, left);
+        if let Some(left) = attempt
+            .cutoff
+            .and_then(|at| grpc_timeout::spell(at.since(tokio_now())))
+        {
+            let _ = headers.try_insert(grpc_timeout::HEADER, left);
         }
     }
 
@@ -87,14 +74,6 @@ impl Protocol for Grpc {
         let answered = reply.status().is_some() && !usual.is_timeout();
         answered || classify::is_idempotent(&request.method, &request.headers)
     }
-}
-
-fn spell(timeout: Duration) -> Option<HeaderValue> {
-    UNITS.iter().find_map(|&(unit, nanos)| {
-        // The protocol allows eight digits.
-        let count = timeout.as_nanos().div_ceil(nanos.into());
-        (count < 100_000_000).then(|| format!("{count}{unit}").try_into().ok())?
-    })
 }
 
 /// What the status in these headers or trailers means, if they have one.

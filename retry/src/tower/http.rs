@@ -244,7 +244,7 @@ where
     fn send(&mut self, attempt: Sending) -> impl Future<Output = Answer<R>> + use<S, P, R> {
         self.running.start(attempt);
         let mut head = self.head.clone();
-        self.retry.number(&mut head.headers, attempt.number);
+        self.retry.announce(&mut head.headers, attempt);
         P::announce(&mut head.headers, attempt);
         self.pass_on(head)
     }

@@ -31,6 +31,9 @@ pub struct BackendSpec {
     pub order: Order,
     /// Requests past this limit get 429 at once.
     pub rate_limit: Option<RateLimit>,
+    /// What stands in front of the queue.
+    #[serde(skip_serializing_if = "spelling::is_default")]
+    pub shield: ShieldSpec,
 }
 
 impl BackendSpec {
@@ -70,6 +73,8 @@ macro_rules! with_backend_keys {
             /// Requests past this limit get 429 at once. Null means no limit.
             #[serde(default, deserialize_with = "serde_with::rust::double_option::deserialize")]
             pub rate_limit: Option<Option<super::RateLimit>>,
+            /// What stands in front of the queue.
+            pub shield: Option<super::ShieldSpec>,
         }
 
         impl $name {
@@ -84,6 +89,7 @@ macro_rules! with_backend_keys {
                     abandoned: self.abandoned.unwrap_or(backend.abandoned),
                     order: self.order.unwrap_or(backend.order),
                     rate_limit: self.rate_limit.unwrap_or(backend.rate_limit),
+                    shield: self.shield.unwrap_or(backend.shield),
                 }
             }
         }
@@ -109,6 +115,31 @@ pub struct RateLimit {
     #[serde(default, with = "spelling::duration::optional")]
     #[schemars(with = "Option<spelling::DurationText>")]
     pub retry_after: Option<Duration>,
+}
+
+/// Whether the library's server layer guards a service.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "kebab-case", deny_unknown_fields)]
+#[serde(expecting = "a shield such as {kind: adaptive}")]
+pub enum ShieldSpec {
+    /// Every request goes straight to the queue.
+    // The braces make serde refuse unknown keys.
+    None {},
+    /// The library's `Shield`.
+    Adaptive {},
+}
+
+impl ShieldSpec {
+    /// Whether there is one.
+    pub fn is_on(self) -> bool {
+        self != Self::None {}
+    }
+}
+
+impl Default for ShieldSpec {
+    fn default() -> Self {
+        Self::None {}
+    }
 }
 
 /// What becomes of a request whose caller has given up.

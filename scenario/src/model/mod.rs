@@ -14,7 +14,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::backend::{Abandoned, BackendOverrides, BackendSpec, Order, RateLimit};
+pub use self::backend::{Abandoned, BackendOverrides, BackendSpec, Order, RateLimit, ShieldSpec};
 pub use self::client::{Bursts, Client, CurvePoint, Loop, Spike};
 pub use self::entry::{HopEntry, ModeEntry};
 pub use self::fault::Fault;
@@ -104,6 +104,9 @@ impl Scenario {
         let mut services = self.services.clone();
         if services.is_empty() {
             services.push(ServiceSpec::new(BACKEND, &self.backend));
+        }
+        for service in services.iter_mut().filter(|_| mode.is_cooperative()) {
+            service.shield = Some(crate::ShieldSpec::Adaptive {});
         }
         let only = &mut services[0];
         let backend = (mode.backend).laid_over(&only.laid_over(&BackendSpec::default()));

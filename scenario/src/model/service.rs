@@ -68,6 +68,7 @@ impl ServiceSpec {
         self.abandoned = Some(backend.abandoned);
         self.order = Some(backend.order);
         self.rate_limit = backend.rate_limit.map(Some);
+        self.shield = Some(backend.shield).filter(|shield| shield.is_on());
     }
 }
 

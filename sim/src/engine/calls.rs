@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use slab::Slab;
 use stormbreak::Policy;
-use stormbreak::unstable::{Attempt, Call};
+use stormbreak::unstable::{Advice, Attempt, Call};
 use stormbreak_measure::event::{Event, Outcome};
 use stormbreak_scenario::{CallKey, Nanos, Ticket};
 
@@ -88,6 +88,8 @@ struct Hedge {
 /// Where an attempt has got to.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Place {
+    /// It waits at the shield.
+    Line,
     /// It waits for a worker, or has one.
     Queue(Ticket),
     /// It is this request, which waits for its own hops.
@@ -102,7 +104,7 @@ pub(super) enum Place {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Reply {
     Success,
-    Failure,
+    Failure(Advice),
     RateLimited,
 }
 

@@ -40,7 +40,7 @@ impl<S: Sink> Simulation<S> {
                 if outcome == Outcome::Cancelled {
                     self.steering.record(event);
                 }
-                self.abandon(hop, sent.place, outcome);
+                self.abandon(handle, hop, sent.place, outcome);
             }
         }
     }

@@ -1,7 +1,7 @@
 //! What happens to one call, from its start to its end. The library's `Call` makes every
 //! decision; this file only carries them out.
 
-use stormbreak::unstable::{Attempt, Call, CallOptions, Next, Step, Time};
+use stormbreak::unstable::{Advice, Attempt, Call, CallOptions, Next, Step, Time};
 use stormbreak::{Policy, StopReason, Verdict};
 use stormbreak_measure::event::{Event, Outcome, Sink};
 use stormbreak_scenario::random::Stream;
@@ -10,6 +10,7 @@ use stormbreak_scenario::{Arrival, CallKey, Nanos, Refusal, bounds};
 use super::Simulation;
 use super::calls::{Caller, Handle, InFlight, Phase, Place, Reply, Sent};
 use super::services::Job;
+use super::wakers::Sleeper;
 use crate::SimError;
 
 impl<S: Sink> Simulation<S> {
@@ -53,6 +54,11 @@ impl<S: Sink> Simulation<S> {
             hedges: Vec::new(),
             deferred_at: None,
         });
+        if let Caller::Request(id) = caller
+            && let Some(serving) = &self.requests[id as usize].serving
+        {
+            (self.calls[slot].call).on_behalf_of(serving.clone(), Time::from_nanos(self.now));
+        }
         self.ask_to_send(slot);
     }
 
@@ -68,7 +74,7 @@ impl<S: Sink> Simulation<S> {
             None => self.ask_to_send(slot),
             Some(Place::Answering(reply)) => self.end_attempt(handle, Some(reply)),
             Some(place) => {
-                self.abandon(self.calls[slot].hop, place, Outcome::Timeout);
+                self.abandon(handle, self.calls[slot].hop, place, Outcome::Timeout);
                 self.end_attempt(handle, None);
             }
         }
@@ -94,7 +100,7 @@ impl<S: Sink> Simulation<S> {
         let InFlight {
             call, deferred_at, ..
         } = &mut self.calls[slot];
-        match call.next(&mut || now, || self.wakers.for_slot(slot)) {
+        match call.next(&mut || now, || self.wakers.for_sleeper(Sleeper::Call(slot))) {
             Step::Send(attempt) => {
                 if let Some(since) = deferred_at.take() {
                     self.waited(slot, attempt.number() - 1, self.now - since);
@@ -128,36 +134,56 @@ impl<S: Sink> Simulation<S> {
             }
         }
         let (service, caller) = (self.topology.hops[hop as usize].to, handle);
-        let (queue_depth, admitted) = self.services.change(service, |backend| {
-            let job = Job { caller, hop, key };
-            (backend.queue_depth(), backend.arrive(at, number > 1, job))
-        });
+        let job = Job { caller, hop, key };
         self.sink.record(Event::Arrived {
             at,
             hop,
             attempt: number,
-            queue_depth: queue_depth as u32,
+            queue_depth: self.queue_depth(service) as u32,
         });
-        let place = match admitted {
-            Ok(ticket) => Place::Queue(ticket),
-            Err((_, Refusal::QueueFull)) => Place::Answering(Reply::Failure),
-            Err((_, Refusal::RateLimited(_))) => Place::Answering(Reply::RateLimited),
+        let place = match self.shields.guards(service) {
+            true => Place::Line,
+            false => self.enqueue(job, number),
         };
         self.calls.put_attempt(handle, Sent { attempt, at, place });
         self.plan_hedge(slot, cutoff);
-        if let Place::Answering(reply) = place {
-            if self.services.all()[service].is_at_bound() {
-                let name = self.topology.services[service].name.clone();
-                return self.halt(SimError::TooManyRequests(name));
-            }
-            match self.services.delay(service, at) {
-                0 => return self.turned_away.push_back(handle),
-                delay => drop(self.answer_later(handle, reply, delay)),
-            }
+        if let Place::Answering(reply) = place
+            && self.turn_away(job, reply)
+        {
+            return;
         }
         if let Some(cutoff) = cutoff {
             self.timers.set_cutoff(cutoff.as_nanos(), at, handle);
         }
+        if let Place::Line = place {
+            self.visit(service, job, number, cutoff);
+        }
+    }
+
+    /// Hands the request of an attempt with this `number` to its service's queue.
+    #[inline(always)]
+    pub(super) fn enqueue(&mut self, job: Job, number: u32) -> Place {
+        let (service, now) = (self.topology.hops[job.hop as usize].to, self.now);
+        match (self.services).change(service, |it| it.arrive(now, number > 1, job)) {
+            Ok(ticket) => Place::Queue(ticket),
+            Err((_, Refusal::QueueFull)) => Place::Answering(Reply::Failure(Advice::None)),
+            Err((_, Refusal::RateLimited(_))) => Place::Answering(Reply::RateLimited),
+        }
+    }
+
+    /// Answers a request that gets no worker, and says whether its caller hears so at this instant.
+    pub(super) fn turn_away(&mut self, job: Job, reply: Reply) -> bool {
+        let service = self.topology.hops[job.hop as usize].to;
+        if self.services.all()[service].is_at_bound() {
+            let name = self.topology.services[service].name.clone();
+            self.halt(SimError::TooManyRequests(name));
+        }
+        let delay = self.services.delay(service, self.now);
+        match delay {
+            0 => self.turned_away.push_back(job.caller),
+            _ => _ = self.answer_later(job.caller, reply, delay),
+        }
+        delay == 0
     }
 
     /// With no `reply`, the attempt has timed out.
@@ -173,7 +199,7 @@ impl<S: Sink> Simulation<S> {
         let (outcome, verdict) = match reply {
             None => (Outcome::Timeout, Verdict::timed_out()),
             Some(Reply::Success) => (Outcome::Success, Verdict::success()),
-            Some(Reply::Failure) => (Outcome::Failure, Verdict::transient()),
+            Some(Reply::Failure(advice)) => (Outcome::Failure, advice.verdict()),
             Some(Reply::RateLimited) => {
                 let service = &self.topology.services[self.topology.hops[hop as usize].to];
                 let asked = service.spec.rate_limit.and_then(|limit| limit.retry_after);

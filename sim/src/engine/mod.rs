@@ -5,6 +5,7 @@ mod hedges;
 mod lifecycle;
 mod requests;
 mod services;
+mod shields;
 mod timers;
 mod wakers;
 
@@ -26,8 +27,9 @@ use stormbreak_scenario::{
 use self::calls::{Calls, Handle};
 use self::requests::Request;
 use self::services::{Job, Services};
+use self::shields::Shields;
 use self::timers::Timers;
-use self::wakers::Wakers;
+use self::wakers::{Sleeper, Wakers};
 use crate::SimError;
 
 /// One lane in virtual time, which can be stepped, read and changed between steps.
@@ -49,6 +51,7 @@ pub struct Simulation<S> {
     /// Attempts that were refused at this instant and have yet to hear so.
     turned_away: VecDeque<Handle>,
     services: Services,
+    shields: Shields,
     requests: Slab<Request>,
     /// Requests of which a call has just ended.
     ready: Vec<u32>,
@@ -90,6 +93,7 @@ impl<S: Sink> Simulation<S> {
             wakers: Wakers::default(),
             turned_away: VecDeque::new(),
             services: Services::new(&lane.topology, seed),
+            shields: Shields::new(lane),
             requests: Slab::new(),
             ready: Vec::new(),
             policies,
@@ -140,9 +144,11 @@ impl<S: Sink> Simulation<S> {
                 break;
             } else if let Some(request) = self.ready.pop() {
                 self.go_on_with(request);
-            } else if let Some(slot) = self.wakers.next_woken() {
-                if self.calls.is_held(slot) {
-                    self.ask_to_send(slot);
+            } else if let Some(sleeper) = self.wakers.next_woken() {
+                match sleeper {
+                    Sleeper::Call(slot) if self.calls.is_held(slot) => self.ask_to_send(slot),
+                    Sleeper::Call(_) => {}
+                    Sleeper::Visitor(id) => self.ask_to_enter(id),
                 }
             } else if !self.handle_next_event(until)? {
                 break;
@@ -174,7 +180,7 @@ impl<S: Sink> Simulation<S> {
         let timer = self.timers.next_at();
         let (work, service) = self.services.next_end();
         let arrival = self.arrivals.next_at().unwrap_or(NEVER);
-        let next = timer.min(work).min(arrival);
+        let next = timer.min(work).min(arrival).min(self.shields.next_alarm);
         let decision = self.next_decision;
         if next > self.now
             && let Some(handle) = self.turned_away.pop_front()
@@ -196,6 +202,8 @@ impl<S: Sink> Simulation<S> {
             if let Some(served) = self.services.change(service, |it| it.finish(next)) {
                 self.work_ended(service, served);
             }
+        } else if self.shields.next_alarm == next {
+            self.sound_alarm();
         } else if let Some(arrival) = self.arrivals.next() {
             self.client_calls(arrival);
         }

@@ -2,6 +2,7 @@
 //! The scenario crate's `Downstream` makes every decision; this file only carries them out.
 
 use rand::RngExt;
+use stormbreak::unstable::{Advice, Serving};
 use stormbreak_measure::event::{Event, Outcome, Sink};
 use stormbreak_scenario::{Abandoned, Downstream, Served, Ticket};
 
@@ -20,6 +21,7 @@ pub(super) struct Request {
     /// The slots that its calls were given, kept only by a service that would cancel them.
     calls: Vec<u32>,
     is_ready: bool,
+    pub(super) serving: Option<Serving>,
 }
 
 impl<S: Sink> Simulation<S> {
@@ -40,6 +42,11 @@ impl<S: Sink> Simulation<S> {
             downstream: Downstream::new(&self.topology, service, job.key),
             calls: Vec::new(),
             is_ready: true,
+            serving: self
+                .shields
+                .guards(service)
+                .then(|| self.shields.serving(job.caller))
+                .flatten(),
         }) as u32;
         self.calls.move_attempt(job.caller, Place::Hops(id));
         self.go_on_with(id);
@@ -82,9 +89,13 @@ impl<S: Sink> Simulation<S> {
     /// Tells the service of an attempt on `hop` that its caller has gone, and ends the attempts
     /// that this stops with the same `outcome`.
     #[inline]
-    pub(super) fn abandon(&mut self, hop: u32, place: Place, outcome: Outcome) {
+    pub(super) fn abandon(&mut self, caller: Handle, hop: u32, place: Place, outcome: Outcome) {
         let (service, now) = (self.topology.hops[hop as usize].to, self.now);
-        if self.topology.services[service].spec.abandoned == Abandoned::Serve {
+        let goes_on = self.topology.services[service].spec.abandoned == Abandoned::Serve;
+        if self.shields.guards(service) {
+            self.shields.abandon(caller, goes_on, now);
+        }
+        if goes_on {
             return;
         }
         match place {
@@ -96,7 +107,7 @@ impl<S: Sink> Simulation<S> {
                     self.cancel_call(slot, Caller::Request(id), outcome);
                 }
             }
-            Place::Answering(_) | Place::Nowhere => {}
+            Place::Line | Place::Answering(_) | Place::Nowhere => {}
         }
     }
 
@@ -111,8 +122,12 @@ impl<S: Sink> Simulation<S> {
 
     #[inline(always)]
     fn answer_request(&mut self, service: usize, job: Job, failed: bool) {
+        let advice = match self.shields.guards(service) {
+            true => self.shields.answer(job.caller, failed, self.now),
+            false => Advice::None,
+        };
         let reply = if failed {
-            Reply::Failure
+            Reply::Failure(advice)
         } else {
             Reply::Success
         };

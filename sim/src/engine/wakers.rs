@@ -6,7 +6,16 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Wake, Waker};
 
-/// One waker for each slot, made when a call in that slot is first held.
+/// Who can be woken.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Sleeper {
+    /// The call in this slot, at a gate.
+    Call(u32),
+    /// The request with this id, at a shield.
+    Visitor(u32),
+}
+
+/// One waker for each sleeper, made when it first has to wait.
 #[derive(Debug, Default)]
 pub(super) struct Wakers {
     by_slot: Vec<Option<Waker>>,
@@ -17,17 +26,17 @@ pub(super) struct Wakers {
 struct Woken {
     /// Spares the event loop a lock while nothing has been woken.
     any: AtomicBool,
-    slots: Mutex<VecDeque<u32>>,
+    slots: Mutex<VecDeque<Sleeper>>,
 }
 
 impl Woken {
-    fn slots(&self) -> MutexGuard<'_, VecDeque<u32>> {
+    fn slots(&self) -> MutexGuard<'_, VecDeque<Sleeper>> {
         self.slots.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 struct SlotWaker {
-    slot: u32,
+    slot: Sleeper,
     woken: Arc<Woken>,
 }
 
@@ -40,8 +49,11 @@ impl Wake for SlotWaker {
 }
 
 impl Wakers {
-    pub(super) fn for_slot(&mut self, slot: u32) -> &Waker {
-        let index = slot as usize;
+    pub(super) fn for_sleeper(&mut self, slot: Sleeper) -> &Waker {
+        let index = match slot {
+            Sleeper::Call(slot) => 2 * slot as usize,
+            Sleeper::Visitor(id) => 2 * id as usize + 1,
+        };
         if self.by_slot.len() <= index {
             self.by_slot.resize(index + 1, None);
         }
@@ -52,9 +64,9 @@ impl Wakers {
         self.by_slot[index].get_or_insert_with(new)
     }
 
-    /// The slot that was woken longest ago. Its call may have moved on since.
+    /// Whoever was woken longest ago, and may have moved on since.
     #[inline]
-    pub(super) fn next_woken(&self) -> Option<u32> {
+    pub(super) fn next_woken(&self) -> Option<Sleeper> {
         if !self.woken.any.load(Relaxed) {
             return None;
         }

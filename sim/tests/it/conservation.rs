@@ -38,7 +38,7 @@ prop_compose! {
         abandoned in select(&[Abandoned::Serve, Abandoned::Drop]),
         order in select(&[Order::Fifo, Order::Lifo, Order::FreshFirst]),
     ) -> BackendSpec {
-        BackendSpec { workers, queue, service_time, failure_rate, abandoned, order, rate_limit: None }
+        BackendSpec { workers, queue, service_time, failure_rate, abandoned, order, rate_limit: None, shield: Default::default() }
     }
 }
 

@@ -231,7 +231,7 @@ impl Adaptive {
                     self.served(ended);
                 }
             }
-            Outcome::Transient | Outcome::Throttled => self.erred(ended),
+            Outcome::Transient | Outcome::Throttled | Outcome::Overloaded => self.erred(ended),
             Outcome::TimedOut => self.timed_out(ended),
         }
         let (share, count) = &mut self.failing;

@@ -1,0 +1,117 @@
+//! What a request that a shield let in shares with the calls that are made on its behalf.
+//!
+//! Down go its deadline, whether it is a retry, and whether its service can afford to wait. Up
+//! come the time spent in calls, which is not the service's own, and whether any was given up.
+
+pub(crate) mod ambient;
+mod strain;
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+pub(crate) use strain::Strain;
+
+use crate::StopReason;
+use crate::sync::lock;
+use crate::time::Time;
+
+/// A handle to one request in service.
+#[derive(Clone, Debug)]
+pub struct Serving(Arc<Inner>);
+
+#[derive(Debug)]
+struct Inner {
+    deadline: Time,
+    is_retry: bool,
+    /// `None` under a shield that only watches.
+    strain: Option<Arc<Strain>>,
+    calls: Mutex<Calls>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Calls {
+    running: u32,
+    /// Since when some have been running.
+    since: Time,
+    took: Duration,
+    gave_up: Option<GaveUp>,
+}
+
+/// How a call failed, from the least reason for the caller above to hold back to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum GaveUp {
+    /// It ran out of time or room before it could be retried.
+    Early,
+    /// Its retries failed too, which may have been chance.
+    AfterRetries,
+    /// It was told not to retry, or may have been acted on.
+    ForGood,
+}
+
+impl GaveUp {
+    fn of(reason: StopReason, attempts: u32) -> Option<Self> {
+        Some(match reason {
+            StopReason::NotRetryable => return None,
+            // Its policy leaves retries to others.
+            StopReason::AttemptsExhausted if attempts == 1 => return None,
+            StopReason::NotRepeatable => Self::ForGood,
+            _ if attempts <= 1 => Self::Early,
+            _ => Self::AfterRetries,
+        })
+    }
+}
+
+impl Serving {
+    #[cfg(any(feature = "tower-05", feature = "unstable"))]
+    pub(crate) fn new(deadline: Time, is_retry: bool, strain: Option<Arc<Strain>>) -> Self {
+        Self(Arc::new(Inner {
+            deadline,
+            is_retry,
+            strain,
+            calls: Mutex::default(),
+        }))
+    }
+
+    /// When its calls must have ended.
+    pub(crate) fn deadline(&self) -> Time {
+        self.0.deadline
+    }
+
+    /// Whether it, or a request further up, is a retry.
+    pub fn is_retry(&self) -> bool {
+        self.0.is_retry
+    }
+
+    /// Whether a call must give up rather than wait, since its service is short of workers.
+    pub(crate) fn cannot_wait(&self, now: Time) -> bool {
+        (self.0.strain.as_ref()).is_some_and(|strain| strain.turns_away(now))
+    }
+
+    pub(crate) fn call_began(&self, now: Time) {
+        let mut calls = lock(&self.0.calls);
+        if calls.running == 0 {
+            calls.since = now;
+        }
+        calls.running += 1;
+    }
+
+    /// A call that is dropped has no clock, and so no `now`.
+    pub(crate) fn call_ended(&self, failure: Option<(StopReason, u32)>, now: Option<Time>) {
+        let mut calls = lock(&self.0.calls);
+        if let Some(now) = now {
+            let since = std::mem::replace(&mut calls.since, now);
+            calls.took += now.since(since);
+        }
+        calls.running -= 1;
+        let gave_up = failure.and_then(|(reason, attempts)| GaveUp::of(reason, attempts));
+        calls.gave_up = calls.gave_up.max(gave_up);
+    }
+
+    /// The time for which some call was running, and the gravest way in which one failed.
+    #[cfg(any(feature = "tower-05", feature = "unstable"))]
+    pub(crate) fn account(&self, now: Time) -> (Duration, Option<GaveUp>) {
+        let calls = *lock(&self.0.calls);
+        let open = (calls.running > 0).then(|| now.since(calls.since));
+        (calls.took + open.unwrap_or_default(), calls.gave_up)
+    }
+}
