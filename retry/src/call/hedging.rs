@@ -11,12 +11,16 @@ use crate::{Policy, Verdict};
 
 /// The most attempts of one call in flight at once, as in gRPC.
 const MOST_IN_FLIGHT: u8 = 5;
+/// How often the brake is asked again, since a spell of late calls may be over while one is still slow.
+const MOST_PUT_OFF: u8 = 3;
 
 /// The attempts since the last lead.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Rivals {
     /// Hedges sent.
     hedges: u32,
+    /// How often the brake has put one off.
+    put_off: u8,
     /// Attempts in flight but one.
     others: u8,
     /// The latest time that one which failed was told to wait for.
@@ -32,21 +36,24 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         (self.hedge_due != Time::NEVER).then_some(self.hedge_due)
     }
 
-    /// Asks to send a hedge that is due. After a refusal none is due until the next retry.
+    /// Asks to send a hedge that is due. After a refusal, another may be due later.
     pub fn hedge(&mut self, now: Time) -> Option<Attempt<P>> {
-        self.forgo_hedges();
+        let is_first_time = self.pass_hedge_up();
         let (settings, deadline) = (self.settings(), self.deadline?);
         let shared = &*self.policy.borrow().shared;
-        let brake = &shared.hedge.brake;
-        if self.rivals().hedges == 0 {
-            brake.lead_is_late();
-        }
         let is_allowed = shared.hedge.is_on()
             && self.rounds() < settings.attempt_limit()
             && self.rivals().others + 1 < MOST_IN_FLIGHT
-            && now < deadline
-            && brake.allows(shared.hedge.tail());
+            && now < deadline;
         if !is_allowed {
+            return None;
+        }
+        let brake = &shared.hedge.brake;
+        if !(brake.allows(shared.hedge.tail()) || (is_first_time && brake.probes())) {
+            if self.rivals().put_off < MOST_PUT_OFF {
+                self.trouble.force().rivals.put_off += 1;
+                self.plan_hedge(now);
+            }
             return None;
         }
         let budget = &shared.budget;
@@ -70,8 +77,18 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         Some(hedge)
     }
 
-    /// For a request that cannot be sent beside its attempt in flight.
-    pub(crate) fn forgo_hedges(&mut self) {
+    /// Lets a hedge that is due pass, and says whether it was the first. The brake must hear of every
+    /// late call, or those that cannot be hedged would make lateness look rare.
+    pub(crate) fn pass_hedge_up(&mut self) -> bool {
+        self.forgo_hedges();
+        let is_first = (self.rivals().hedges, self.rivals().put_off) == (0, 0);
+        if is_first {
+            self.policy.borrow().shared.hedge.brake.lead_is_late();
+        }
+        is_first
+    }
+
+    fn forgo_hedges(&mut self) {
         self.hedge_due = Time::NEVER;
     }
 

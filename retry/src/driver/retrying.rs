@@ -211,19 +211,19 @@ impl<P: Borrow<Policy> + Clone, F, E> Retrying<P, F, E> {
         };
         // A service that is not ready is short of room, which a hedge would not help.
         let lead_waits = *this.state == State::Leading && this.future.is_none();
-        // Each turn sends a hedge, of which there are few, or leaves none due.
+        // Each turn sends a hedge, of which there are few, or leaves none due for now.
         let (hedge, mut result) = loop {
             if let Turn::Ended(hedge, result) = ready!(race.poll(call, cx)) {
                 break (hedge, result);
             }
-            if lead_waits || !this.progress.can_hedge || !adapter.can_hedge() {
-                call.forgo_hedges();
-                continue;
+            let can_send = !lead_waits
+                && this.progress.can_hedge
+                && adapter.can_hedge()
+                && matches!(adapter.poll_ready(cx), Poll::Ready(Ok(())));
+            if !can_send {
+                call.pass_hedge_up();
             }
-            let is_sent = matches!(adapter.poll_ready(cx), Poll::Ready(Ok(())))
-                && race.hedge(call, |hedge| send(adapter, hedge));
-            if !is_sent {
-                call.forgo_hedges();
+            if !(can_send && race.hedge(call, |hedge| send(adapter, hedge))) && !lead_waits {
                 adapter.release();
             }
         };

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 /// The most calls that may be late for it to be a tail, or twice a percentile's own share.
 const TAIL: f32 = 0.125;
 /// About how many of the last calls, and of the last hedges, it judges by.
-const CALLS: f32 = 128.0;
+const CALLS: f32 = 64.0;
 const HEDGES: f32 = 16.0;
 /// While it holds, one late call in this many is hedged all the same, to find whether hedges win.
 const PROBE_GAP: u32 = 50;
@@ -34,10 +34,12 @@ impl Brake {
 
     /// `tail` is the share of calls that are meant to be late, if the rule says.
     pub(crate) fn allows(&self, tail: Option<f32>) -> bool {
-        let is_tail = self.late.get() <= TAIL.max(2.0 * tail.unwrap_or_default());
-        is_tail
-            || self.lost.get() < 0.5
-            || self.held.fetch_add(1, Relaxed) % PROBE_GAP == PROBE_GAP - 1
+        self.late.get() <= TAIL.max(2.0 * tail.unwrap_or_default()) || self.lost.get() < 0.5
+    }
+
+    /// Whether a late call that it does not allow a hedge is to have one all the same.
+    pub(crate) fn probes(&self) -> bool {
+        self.held.fetch_add(1, Relaxed) % PROBE_GAP == PROBE_GAP - 1
     }
 
     /// A hedge counts as lost until it wins, so that those still in a queue count too.

@@ -415,7 +415,9 @@ async fn a_response_that_stalls_after_its_headers_is_no_success_and_stays_a_tria
         tokio::time::resume();
     };
     let state = || policy.snapshot().gate.state;
+    let journal = Journal::of(&policy);
     drop(open().await.unwrap());
+    assert_eq!(journal.events().last(), Some(&EventKind::Dropped));
     assert_eq!(state(), GateState::Passing);
     let overdue = open().await.unwrap();
     skip(secs(100)).await;

@@ -23,7 +23,10 @@ impl<S: Sink> Simulation<S> {
         let call = &mut self.calls[slot].call;
         match call.hedge_due().and_then(|_| call.hedge(now)) {
             Some(attempt) => self.send(slot, handle, attempt),
-            None => drop(self.calls.take_attempt(handle)),
+            None => {
+                self.calls.take_attempt(handle);
+                self.plan_hedge(slot, None);
+            }
         }
     }
 

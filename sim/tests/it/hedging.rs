@@ -139,13 +139,16 @@ fn it_cuts_the_far_tail_tenfold_for_at_most_six_percent_more_requests() {
 }
 
 #[test]
-fn on_the_hop_to_the_shards_it_shortens_the_p99_of_a_fan_out() {
-    let shards_only = "modes.hedged.hops.web.search.policy.mode=token-bucket";
-    let sets = ["modes=[hedged]", shards_only];
-    for modes in by_seed("fan-out", &sets, ["token-bucket", "hedged"]) {
-        let [before, after] = modes.map(|it| it.latency_ms.p99.unwrap());
-        assert!(after < before, "{before} ms became {after} ms");
-    }
+fn it_shortens_the_p99_of_a_fan_out() {
+    let runs = by_seed("fan-out", &[], ["token-bucket", "hedged"]);
+    let total =
+        |mode: usize| -> f64 { runs.iter().map(|it| it[mode].latency_ms.p99.unwrap()).sum() };
+    assert!(
+        total(1) < 0.9 * total(0),
+        "{} became {}",
+        total(0),
+        total(1)
+    );
 }
 
 #[test]
