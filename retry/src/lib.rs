@@ -51,6 +51,7 @@
 //! | any other tower service | `tower::RetryLayer` | `tower-05` |
 //! | a tonic client | `tonic::GrpcLayer` | `tonic-014` |
 //! | reqwest-retry, and want only the backoff | `Policy::backoff` | `retry-policies-05` |
+//! | an axum, hyper or tonic server, to shed load and pass deadlines down | `Shield` | `tower-05` |
 //!
 //! The feature `serde` loads [`Settings`] from a file, `tracing` logs retries, and `metrics-025`
 //! adds `Policy::record_metrics`. A number in a feature's name is the version of the crate that

@@ -15,6 +15,7 @@ use super::wire::{self, Dialect};
 use crate::driver::clock::{sleep_until, tokio_now};
 use crate::guard::{Advice, Entry, Visit};
 use crate::serving::{Serving, ambient};
+use crate::time::Time;
 
 /// The service that a [`Shield`] makes.
 ///
@@ -40,12 +41,17 @@ where
     }
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
-        let (incoming, dialect) = wire::read(&request, &self.shield.rules);
-        let visit = Visit::new(Arc::clone(&self.shield.guard), incoming, tokio_now());
+        let Shield { state, rules } = &*self.shield;
+        state.arrived();
+        let (incoming, dialect) = (wire::read(&request, rules), Dialect::of(request.headers()));
+        let visit = Visit::new(Arc::clone(&state.guard), incoming, tokio_now());
         ShieldFuture {
-            caller: Caller(Some(visit)),
-            shield: Arc::clone(&self.shield),
-            dialect,
+            caller: Caller {
+                shield: Arc::clone(&self.shield),
+                dialect,
+                visit: Some(visit),
+                is_in_handler: false,
+            },
             timer: None,
             serving: None,
             unsent: Some((self.inner.clone(), request)),
@@ -63,8 +69,6 @@ pin_project! {
     {
         // Dropped first, while the handler's calls still count as running.
         caller: Caller,
-        shield: Arc<Shield>,
-        dialect: Dialect,
         // Boxed, since few requests wait.
         timer: Option<Pin<Box<Sleep>>>,
         // From when it is let in.
@@ -75,14 +79,46 @@ pin_project! {
     }
 }
 
-/// A server drops a request's future when its caller has gone.
-struct Caller(Option<Visit>);
+/// Whoever waits for the answer. A server drops a request's future when they have gone.
+struct Caller {
+    shield: Arc<Shield>,
+    dialect: Dialect,
+    /// Until it is answered.
+    visit: Option<Visit>,
+    /// Left set by a panic, which is no sign of an overload.
+    is_in_handler: bool,
+}
+
+impl Caller {
+    fn refuse<R: Default>(&mut self, advice: Advice, now: Time) -> Response<R> {
+        self.visit = None;
+        self.shield.state.changed(true, now);
+        let refusal = wire::refusal(self.dialect);
+        wire::advised(refusal, advice, self.dialect, &self.shield.rules)
+    }
+
+    fn answer<R, E>(&mut self, result: Result<Response<R>, E>) -> Result<Response<R>, E> {
+        let (failed, now) = (result.as_ref().map_or(true, wire::has_failed), tokio_now());
+        let advice = (self.visit.take()).map_or(Advice::None, |visit| visit.finish(failed, now));
+        self.shield.state.changed(failed, now);
+        result.map(|response| match failed {
+            true => wire::advised(response, advice, self.dialect, &self.shield.rules),
+            false => response,
+        })
+    }
+}
 
 impl Drop for Caller {
     fn drop(&mut self) {
-        if let Some(visit) = self.0.take().filter(|_| !std::thread::panicking()) {
-            visit.abandon(tokio_now());
+        let Some(visit) = self.visit.take() else {
+            return;
+        };
+        let now = tokio_now();
+        match self.is_in_handler {
+            true => drop(visit),
+            false => visit.abandon(now),
         }
+        self.shield.state.changed(true, now);
     }
 }
 
@@ -95,23 +131,16 @@ where
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let mut this = self.project();
-        let advised = |mut response: Response<R>, advice: Advice| {
-            wire::advise(
-                response.headers_mut(),
-                advice,
-                *this.dialect,
-                &this.shield.rules,
-            );
-            response
-        };
-        if let (None, Some(visit)) = (&this.serving, &mut this.caller.0) {
-            match visit.enter(tokio_now(), || cx.waker()) {
+        if let (None, Some(visit)) = (&this.serving, &mut this.caller.visit) {
+            let now = tokio_now();
+            match visit.enter(now, || cx.waker()) {
                 Entry::Serve(serving) => (*this.serving, *this.timer) = (Some(serving), None),
                 Entry::Refuse(advice) => {
-                    this.caller.0 = None;
-                    return Poll::Ready(Ok(advised(wire::refusal(*this.dialect), advice)));
+                    (*this.unsent, *this.timer) = (None, None);
+                    return Poll::Ready(Ok(this.caller.refuse(advice, now)));
                 }
                 Entry::Wait { until } => {
+                    this.caller.shield.state.changed(this.timer.is_none(), now);
                     let timer = this.timer.insert(Box::pin(sleep_until(until)));
                     ready!(timer.as_mut().poll(cx));
                     cx.waker().wake_by_ref();
@@ -119,7 +148,8 @@ where
                 }
             }
         }
-        let result = ready!(ambient::within(this.serving, || {
+        this.caller.is_in_handler = true;
+        let polled = ambient::within(this.serving, || {
             if let Some((service, _)) = this.unsent {
                 ready!(service.poll_ready(cx))?;
             }
@@ -127,10 +157,9 @@ where
                 this.future.set(Some(service.call(request)));
             }
             (this.future.as_mut().as_pin_mut()).map_or(Poll::Pending, |future| future.poll(cx))
-        }));
-        let failed = result.as_ref().map_or(true, wire::has_failed);
-        let advice = (this.caller.0.take()).map(|visit| visit.finish(failed, tokio_now()));
-        Poll::Ready(result.map(|response| advised(response, advice.unwrap_or_default())))
+        });
+        this.caller.is_in_handler = false;
+        polled.map(|result| this.caller.answer(result))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use http::header::{CONTENT_TYPE, RETRY_AFTER};
+use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
 
 use super::Rules;
@@ -26,30 +26,25 @@ pub(super) enum Dialect {
     Grpc,
 }
 
-pub(super) fn read<B>(request: &Request<B>, rules: &Rules) -> (Incoming, Dialect) {
+impl Dialect {
+    pub(super) fn of(request: &HeaderMap) -> Self {
+        let media_type = request.get(CONTENT_TYPE).map(HeaderValue::as_bytes);
+        match media_type.and_then(|it| it.strip_prefix(b"application/grpc")) {
+            Some([] | [b'+' | b';', ..]) => Self::Grpc,
+            _ => Self::Http,
+        }
+    }
+}
+
+pub(super) fn read<B>(request: &Request<B>, rules: &Rules) -> Incoming {
     let (path, headers) = (request.uri().path(), request.headers());
     let is_retry = |&(name, first)| signals::number(headers, name).is_some_and(|it| it > first);
-    let incoming = Incoming {
+    Incoming {
         endpoint: endpoint::key(request.method().as_str(), path),
         time_left: rules.trusts_headers.then(|| time_left(headers)).flatten(),
         is_retry: rules.trusts_headers && COUNTERS.iter().any(is_retry),
         priority: rules.priority_of(path),
-    };
-    let media_type = headers
-        .get(CONTENT_TYPE)
-        .map_or(&[][..], HeaderValue::as_bytes);
-    let is_grpc = matches!(
-        media_type.strip_prefix(b"application/grpc"),
-        Some([] | [b'+' | b';', ..])
-    );
-    (
-        incoming,
-        if is_grpc {
-            Dialect::Grpc
-        } else {
-            Dialect::Http
-        },
-    )
+    }
 }
 
 fn time_left(headers: &HeaderMap) -> Option<Duration> {
@@ -96,21 +91,34 @@ pub(super) fn refusal<B: Default>(dialect: Dialect) -> Response<B> {
     response
 }
 
-/// Adds nothing to an answer that already says when or whether to retry.
-pub(super) fn advise(headers: &mut HeaderMap, advice: Advice, dialect: Dialect, rules: &Rules) {
+/// Writes `advice` into a failure, unless its handler has said whether to retry.
+///
+/// A wait that it already names is kept. That does not keep a retry from being forbidden, since a
+/// handler that passes on the failure of its own call passes on that call's wait too.
+pub(super) fn advised<B>(
+    mut failure: Response<B>,
+    advice: Advice,
+    dialect: Dialect,
+    rules: &Rules,
+) -> Response<B> {
     const PUSHBACK: &str = "grpc-retry-pushback-ms";
     const SHOULD_RETRY: &str = "x-should-retry";
-    let is_said = |name| headers.contains_key(name);
-    if advice == Advice::None
-        || [PUSHBACK, SHOULD_RETRY, RETRY_AFTER.as_str()]
-            .into_iter()
-            .any(is_said)
-    {
-        return;
+    let headers = failure.headers_mut();
+    if rules.enforce && !rules.trusts_headers {
+        headers.remove(signals::OVERLOADED);
     }
+    let should_retry = headers.get(SHOULD_RETRY).map(|it| it == "true");
+    if advice == Advice::None || should_retry == Some(true) {
+        return failure;
+    }
+    let is_said = should_retry.is_some()
+        || [PUSHBACK, "retry-after", "retry-after-ms"]
+            .iter()
+            .any(|name| headers.contains_key(*name));
     // A map too full for one more header goes without it.
     let mut say = |name: &'static str, value: HeaderValue| _ = headers.try_insert(name, value);
     match (advice, dialect) {
+        (Advice::Later(_), _) if is_said => {}
         (Advice::Later(millis), Dialect::Http) => {
             say("retry-after", millis.div_ceil(1000).into());
             say("retry-after-ms", millis.into());
@@ -121,10 +129,12 @@ pub(super) fn advise(headers: &mut HeaderMap, advice: Advice, dialect: Dialect, 
     }
     if let Advice::Later(millis) = advice
         && rules.trusts_headers
+        && !is_said
     {
         say(signals::OVERLOADED, millis.into());
     }
     if rules.tells_envoy {
         say("x-envoy-ratelimited", HeaderValue::from_static("true"));
     }
+    failure
 }
