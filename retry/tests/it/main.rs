@@ -17,6 +17,7 @@ mod http;
 mod observability;
 mod refunds;
 mod settings;
+mod shield;
 mod throttling;
 mod tower;
 mod wakers;

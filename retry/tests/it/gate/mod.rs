@@ -5,7 +5,7 @@ mod bulkhead;
 mod chance;
 mod changes;
 mod congestion;
-mod guarantees;
+pub(crate) mod guarantees;
 mod isolation;
 mod kinds;
 mod line;
@@ -15,7 +15,7 @@ mod races;
 mod recovery;
 mod shifts;
 mod slow_answers;
-mod traffic;
+pub(crate) mod traffic;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;

@@ -55,7 +55,13 @@ async fn after_a_slowdown(mode: Mode, (shape, rate, timeout): Variant) -> Figure
     }
     let calls = join_all(running).await.into_iter().map(Result::unwrap);
     let (calls, snapshot) = (calls.collect(), policy.snapshot());
-    Run { calls, snapshot }.figures(0, 70.0..90.0)
+    let trace = Default::default();
+    Run {
+        calls,
+        snapshot,
+        trace,
+    }
+    .figures(0, 70.0..90.0)
 }
 
 /// The inner calls, the outer calls a second, and the timeout.

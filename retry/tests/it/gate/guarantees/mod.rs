@@ -1,6 +1,10 @@
 //! What the adaptive gate promises, over generated histories. A miss names its seed.
+//!
+//! The shield promises the same, so what is tested is a [`Subject`].
 
 mod history;
+
+use std::ops::Range;
 
 use history::History;
 use stormbreak::Mode;
@@ -9,7 +13,51 @@ use super::traffic::{Answer, Flow, Trace, Traffic, each, ensure, limits};
 
 const HISTORIES: u64 = 200;
 
-fn never_holds(trace: &Trace, flow: usize) -> Result<(), String> {
+/// Something that may hold calls.
+pub(crate) struct Subject {
+    pub(crate) seeds: Range<u64>,
+    pub(crate) run: fn(&Traffic) -> Trace,
+    /// At least one history in this many must set it to work.
+    pub(crate) works_in: u64,
+}
+
+impl Subject {
+    fn histories(&self) -> u64 {
+        self.seeds.end - self.seeds.start
+    }
+}
+
+/// Makes a test of each promise that does not depend on the subject's kind.
+macro_rules! promises_of {
+    ($subject:expr $(, #[$letting_go:meta])?) => {
+        $crate::gate::guarantees::promises_of!(
+            $subject;
+            $(#[$letting_go])? it_lets_go_once_the_destination_is_well,
+            it_holds_nothing_until_an_attempt_has_failed,
+            it_holds_nothing_for_timeouts_beside_a_steady_flow_of_prompt_answers,
+            it_holds_nothing_for_cutoffs_far_shorter_than_the_usual_latency,
+            it_never_holds_a_known_route_or_host_that_never_fails
+        );
+    };
+    ($subject:expr; $($(#[$attribute:meta])? $promise:ident),*) => {
+        $(#[test]
+        $(#[$attribute])?
+        fn $promise() {
+            $crate::gate::guarantees::$promise(&$subject);
+        })*
+    };
+}
+pub(crate) use promises_of;
+
+mod kept {
+    promises_of!(super::Subject {
+        seeds: 0..super::HISTORIES,
+        run: |traffic| traffic.through_core(stormbreak::Mode::Adaptive),
+        works_in: 4,
+    });
+}
+
+pub(crate) fn never_holds(trace: &Trace, flow: usize) -> Result<(), String> {
     let holds: Vec<_> = trace.holds.iter().filter(|it| it.flow == flow).collect();
     ensure(holds.is_empty(), || {
         format!("{} holds, the first {:.2?}", holds.len(), holds[0])
@@ -18,15 +66,14 @@ fn never_holds(trace: &Trace, flow: usize) -> Result<(), String> {
 
 /// A promise about a gate at work says nothing if the histories never set it to work.
 #[track_caller]
-fn assert_exercised(histories_with_holds: u64) {
-    let enough = histories_with_holds >= HISTORIES / 4;
+fn assert_exercised(subject: &Subject, histories_with_holds: u64) {
+    let enough = histories_with_holds >= subject.histories() / subject.works_in;
     assert!(enough, "only {histories_with_holds} histories held a call");
 }
 
-#[test]
-fn it_lets_go_once_the_destination_is_well() {
+pub(crate) fn it_lets_go_once_the_destination_is_well(subject: &Subject) {
     let mut exercised = 0;
-    each(0..HISTORIES, |seed| {
+    each(subject.seeds.clone(), |seed| {
         let mut history = History::new(seed);
         let well_from = history.between(5.0, 60.0);
         let mut flows = Vec::new();
@@ -46,7 +93,7 @@ fn it_lets_go_once_the_destination_is_well() {
         for _ in 0..history.pick([0, 0, 1, 4]) {
             traffic = traffic.update(history.between(1.0, well_from), history.settings());
         }
-        let trace = traffic.through_core(Mode::Adaptive);
+        let trace = (subject.run)(&traffic);
         exercised += u64::from(!trace.holds.is_empty());
 
         let last_failure = trace.failures.last().copied().unwrap_or(0.0);
@@ -59,13 +106,12 @@ fn it_lets_go_once_the_destination_is_well() {
             format!("{late:.2?} is past {free_from:.2}; {history}")
         })
     });
-    assert_exercised(exercised);
+    assert_exercised(subject, exercised);
 }
 
-#[test]
-fn it_holds_nothing_until_an_attempt_has_failed() {
+pub(crate) fn it_holds_nothing_until_an_attempt_has_failed(subject: &Subject) {
     let mut without_failure = 0;
-    each(0..HISTORIES, |seed| {
+    each(subject.seeds.clone(), |seed| {
         let mut history = History::new(seed);
         let routes = 0..history.pick([1, 2, 3]);
         let flows: Vec<_> = routes.map(|route| history.erratic(route)).collect();
@@ -74,18 +120,22 @@ fn it_holds_nothing_until_an_attempt_has_failed() {
             false => limits(None, None),
         };
         let traffic = Traffic::new(settings, flows).workers(history.pick([2, 20]));
-        let trace = traffic.through_core(Mode::Adaptive);
+        let trace = (subject.run)(&traffic);
         without_failure += u64::from(trace.failures.is_empty());
         let first_failure = trace.failures.first().copied().unwrap_or(f64::INFINITY);
         let early = trace.holds.iter().find(|hold| hold.from < first_failure);
         ensure(early.is_none(), || format!("{early:.2?}; {history}"))
     });
-    assert!(without_failure >= HISTORIES / 4, "{without_failure}");
+    assert!(
+        without_failure >= subject.histories() / 4,
+        "{without_failure}"
+    );
 }
 
-#[test]
-fn it_holds_nothing_for_timeouts_beside_a_steady_flow_of_prompt_answers() {
-    each(0..HISTORIES, |seed| {
+pub(crate) fn it_holds_nothing_for_timeouts_beside_a_steady_flow_of_prompt_answers(
+    subject: &Subject,
+) {
+    each(subject.seeds.clone(), |seed| {
         let mut history = History::new(seed);
         let (timeout, rate) = (history.between(0.5, 3.0), history.between(20.0, 60.0));
         let latency = timeout * history.between(0.005, 0.1);
@@ -94,16 +144,15 @@ fn it_holds_nothing_for_timeouts_beside_a_steady_flow_of_prompt_answers() {
         let good = Flow::to("/query", move |host| host.around(latency, 0.3)).rate(rate, 0.0..end);
         let hung = Flow::to("/query", |_| Answer::NEVER).rate(rate * share, from..end);
         let traffic = Traffic::new(limits(timeout, 5.0 * timeout), [good, hung]);
-        never_holds(&traffic.through_core(Mode::Adaptive), 0).map_err(|held| {
+        never_holds(&(subject.run)(&traffic), 0).map_err(|held| {
             let hung = rate * share;
             format!("{held}; {rate:.0}/s take {latency:.3} s, {hung:.0}/s hang {timeout:.1} s")
         })
     });
 }
 
-#[test]
-fn it_holds_nothing_for_cutoffs_far_shorter_than_the_usual_latency() {
-    each(0..HISTORIES, |seed| {
+pub(crate) fn it_holds_nothing_for_cutoffs_far_shorter_than_the_usual_latency(subject: &Subject) {
+    each(subject.seeds.clone(), |seed| {
         let mut history = History::new(seed);
         let (latency, rate) = (history.between(0.05, 0.4), history.between(2.0, 40.0));
         let (cutoff, hasty_rate) = (history.between(0.02, 0.2), history.between(2.0, 80.0));
@@ -112,7 +161,7 @@ fn it_holds_nothing_for_cutoffs_far_shorter_than_the_usual_latency() {
         let deadline = history.pick([latency * cutoff, 5.0]);
         let hasty = to(history.pick(["/query", "/suggest"])).limits(latency * cutoff, deadline);
         let traffic = Traffic::new(limits(1.0, 5.0), [usual, hasty.rate(hasty_rate, 3.0..12.0)]);
-        never_holds(&traffic.through_core(Mode::Adaptive), 0).map_err(|held| {
+        never_holds(&(subject.run)(&traffic), 0).map_err(|held| {
             format!(
                 "{held}; {rate:.0}/s take {latency:.2} s, {hasty_rate:.0}/s get {cutoff:.2} of it"
             )
@@ -143,10 +192,9 @@ fn it_sends_hardly_more_futile_retries_than_the_token_bucket() {
     });
 }
 
-#[test]
-fn it_never_holds_a_known_route_or_host_that_never_fails() {
+pub(crate) fn it_never_holds_a_known_route_or_host_that_never_fails(subject: &Subject) {
     let mut exercised = 0;
-    each(0..HISTORIES, |seed| {
+    each(subject.seeds.clone(), |seed| {
         let mut history = History::new(seed);
         let url = history.pick([
             "http://api/well",
@@ -162,10 +210,10 @@ fn it_never_holds_a_known_route_or_host_that_never_fails() {
             flows.push(troubled.rate(history.between(3.0, 40.0), 0.0..30.0));
         }
         let traffic = Traffic::new(history.settings(), flows).workers(history.pick([1, 4]));
-        let trace = traffic.through_core(Mode::Adaptive);
+        let trace = (subject.run)(&traffic);
         exercised += u64::from(!trace.holds.is_empty());
         never_holds(&trace, 0)
             .map_err(|held| format!("{held}; {url} at {rate:.1}/s takes {latency:.3} s; {history}"))
     });
-    assert_exercised(exercised);
+    assert_exercised(subject, exercised);
 }

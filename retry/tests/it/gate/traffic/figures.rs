@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use stormbreak::Snapshot;
 
+use super::Trace;
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Ended {
     pub(crate) flow: usize,
@@ -17,6 +19,8 @@ pub(crate) struct Run {
     pub(crate) calls: Vec<Ended>,
     /// The policy when the last call had ended.
     pub(crate) snapshot: Snapshot,
+    /// What the shield did, if there was one.
+    pub(crate) trace: Trace,
 }
 
 #[derive(Clone, Copy)]

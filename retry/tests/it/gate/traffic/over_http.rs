@@ -1,5 +1,6 @@
 //! Runs traffic through the tower HTTP adapter, on a paused clock.
 
+use std::collections::HashMap;
 use std::convert::Infallible;
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
@@ -7,20 +8,25 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
+use futures_util::FutureExt;
 use http::{Request, Response};
 use http_body_util::Empty;
 use stormbreak::http::Retry;
-use stormbreak::{Mode, Policy, unstable};
+use stormbreak::{Mode, Policy, Shield, unstable};
 use tokio::time::{Instant, advance, sleep, sleep_until, timeout};
 use tower::{Layer, ServiceExt, service_fn};
 
-use super::{Answer, Ended, Host, Planned, Run, Traffic, in_mode, seconds};
+use super::{Answer, Callers, Ended, Host, Planned, Run, Trace, Traffic, in_mode, seconds};
 
-struct World {
-    traffic: Traffic,
+pub(super) type Reply = Response<Empty<Bytes>>;
+
+pub(super) struct World {
+    pub(super) traffic: Traffic,
     policy: Policy,
     host: Mutex<Host>,
     began: Instant,
+    pub(super) shields: Mutex<HashMap<String, Shield>>,
+    pub(super) trace: Mutex<Trace>,
 }
 
 impl Traffic {
@@ -49,6 +55,8 @@ impl Traffic {
             policy: in_mode(&self.settings, mode).build().unwrap(),
             host: Mutex::new(Host::new(self.workers)),
             began: Instant::now(),
+            shields: Mutex::default(),
+            trace: Mutex::default(),
         });
         for (at, settings) in self.updates.clone() {
             let policy = world.policy.clone();
@@ -69,28 +77,45 @@ impl Traffic {
             calls.push(call.await.unwrap());
         }
         let snapshot = world.policy.snapshot();
-        Run { calls, snapshot }
+        let mut trace = std::mem::take(&mut *world.trace.lock().unwrap());
+        trace.calls = calls.len();
+        Run {
+            calls,
+            snapshot,
+            trace,
+        }
     }
 }
 
 impl World {
-    fn now(&self) -> f64 {
+    pub(super) fn now(&self) -> f64 {
         self.began.elapsed().as_secs_f64()
     }
 
     async fn call(self: Arc<Self>, call: Planned) -> Ended {
         let (world, attempts) = (Arc::clone(&self), Arc::new(AtomicU32::new(0)));
-        let host = service_fn(move |_| {
+        let host = move || {
             let (flow, attempt) = (
                 &world.traffic.flows[call.flow],
                 attempts.fetch_add(1, Relaxed),
             );
             respond((world.host.lock().unwrap()).answer(flow, call, attempt + 1, world.now()))
+        };
+        let (world, shield) = (Arc::clone(&self), self.traffic.shield);
+        let host = service_fn(move |request: Request<_>| match shield {
+            Some((shield, _)) => Arc::clone(&world)
+                .shielded(shield, call, request.map(drop), host.clone())
+                .boxed(),
+            None => host().map(Ok::<_, Infallible>).boxed(),
         });
         let (flow, start) = (&self.traffic.flows[call.flow], self.now());
         let overrides = unstable::overrides(self.traffic.options(call));
         let request = Request::get((flow.url)(call.number)).extension(overrides);
-        let client = Retry::new(self.policy.clone()).layer(host);
+        let request = (flow.headers.iter()).fold(request, |all, (name, it)| all.header(*name, it));
+        let cooperates = matches!(shield, Some((_, Callers::Cooperating)));
+        let client = Retry::new(self.policy.clone())
+            .cooperate(cooperates)
+            .layer(host);
         let sent = client.oneshot(request.body(Empty::<Bytes>::new()).unwrap());
         let ended = timeout(seconds(flow.patience), sent).await;
         Ended {
@@ -103,7 +128,7 @@ impl World {
     }
 }
 
-async fn respond(answer: Answer) -> Result<Response<Empty<Bytes>>, Infallible> {
+async fn respond(answer: Answer) -> Reply {
     if answer.latency > 0.0 {
         sleep(seconds(answer.latency)).await;
     }
@@ -111,5 +136,5 @@ async fn respond(answer: Answer) -> Result<Response<Empty<Bytes>>, Infallible> {
     if let Some(wait) = answer.retry_after {
         response = response.header("retry-after", wait);
     }
-    Ok(response.body(Empty::new()).unwrap())
+    response.body(Empty::new()).unwrap()
 }
