@@ -37,6 +37,8 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
     pub(super) fn afford(&mut self, step: Step<()>, now: Time) -> Step<()> {
         match (step, self.serving()) {
             (Step::Hold { .. }, Some(serving)) if serving.cannot_wait(now) => {
+                let gate = &self.policy.borrow().shared.gate;
+                gate.turn_away(&mut self.trouble.force().ticket);
                 self.stop(StopReason::Shed)
             }
             (Step::Hold { until }, Some(_)) if self.is_in_line() => Step::Hold {

@@ -100,6 +100,7 @@ impl Limits {
             deadline,
             attempts,
             precedence: None,
+            is_queued: false,
             patience: seconds(patience),
             allowance: seconds(self.attempt_timeout(shared).min(patience)),
             usual_allowance: seconds(usual),

@@ -275,7 +275,7 @@ impl Keeper {
                 usual: lane.latency,
                 sent: lane.sent,
                 in_flight: lane.in_flight,
-                waiting: lane.line.len(),
+                waiting: lane.line.len() + std::mem::take(&mut lane.turned_away) as usize,
             });
         }
         if !lane.line.is_empty() {
@@ -330,6 +330,12 @@ impl Keeper {
         let lane = &mut self.routes[lane];
         lane.in_flight -= u32::from(lane.line.leave(place).is_none());
         lane.keep_alarm(&mut self.to_wake);
+    }
+
+    pub(super) fn turn_away(&mut self, id: LaneId, place: Place) {
+        let lane = &mut self.routes[id];
+        lane.turned_away = lane.turned_away.saturating_add(1);
+        self.leave(id, place);
     }
 
     pub(super) fn retry_wait(&self, ticket: &Ticket, retry: &PlannedRetry) -> Duration {

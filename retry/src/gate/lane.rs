@@ -25,6 +25,8 @@ pub(super) struct Lane {
     pub(super) latency: Latency,
     pub(super) line: Line,
     pub(super) in_flight: u32,
+    /// Calls that were made to leave the line since an attempt last ended.
+    pub(super) turned_away: u32,
     /// Attempts sent so far.
     pub(super) sent: u64,
     /// When an attempt was last sent, or ended.
@@ -158,7 +160,6 @@ impl Lane {
         super::Outlook {
             least: self.latency.least,
             ample: self.latency.ample(),
-            timeout: Some(self.adaptive.timeout()).filter(|it| it.is_finite()),
         }
     }
 

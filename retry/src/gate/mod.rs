@@ -139,9 +139,9 @@ impl SharedGate {
         verdict: Verdict,
         ending: impl FnOnce() -> (Request, Time),
     ) {
-        // A shield's refusal says that the route is full, and not that a quota is spent.
+        // A shield refuses what has waited too long, so that is a sign of a queue and not of a quota.
         let verdict = match verdict.outcome {
-            Outcome::Overloaded => Verdict::transient(),
+            Outcome::Overloaded => Verdict::timed_out(),
             _ => verdict,
         };
         let before = ticket.and_then(|ticket| {
@@ -187,6 +187,14 @@ impl SharedGate {
     pub(crate) fn abandon(&self, ticket: &mut Ticket) {
         if let Some(Standing { lane, place, .. }) = ticket.standing.take() {
             self.with(|keeper| keeper.leave(lane, place));
+        }
+    }
+
+    /// Like [`abandon`](Self::abandon), for one that would have waited on if it had been let. It
+    /// counts as demand, or a limit would lift for want of a line.
+    pub(crate) fn turn_away(&self, ticket: &mut Ticket) {
+        if let Some(Standing { lane, place, .. }) = ticket.standing.take() {
+            self.with(|keeper| keeper.turn_away(lane, place));
         }
     }
 

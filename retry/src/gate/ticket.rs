@@ -24,6 +24,8 @@ pub(crate) struct Request {
     pub(crate) attempts: u32,
     /// At a shield, where the lowest goes first, and of those the newest.
     pub(crate) precedence: Option<u8>,
+    /// Whether a shield has seen a standing queue, so that one timeout tells.
+    pub(crate) is_queued: bool,
     /// How long the whole call may take.
     pub(crate) patience: f64,
     /// How long one of its attempts may take, if it is sent at once.
@@ -39,8 +41,6 @@ pub(crate) struct Outlook {
     /// What the quickest answers take, and what nearly all come within.
     pub(crate) least: f64,
     pub(crate) ample: f64,
-    /// When callers have been seen to give up.
-    pub(crate) timeout: Option<f64>,
 }
 
 /// One call's dealings with the gate.

@@ -12,13 +12,14 @@ use crate::time::Time;
 
 /// A failure among successes may be chance, which one more retry would mend. These are the most such
 /// retries that can be saved up, and what each success earns of one.
-const CHANCES: (f64, f64) = (10.0, 0.5);
+const CHANCES: (f64, f64) = (20.0, 2.0);
 /// Trouble is expected to last this many times as long as it has.
 const OUTLASTS: u32 = 2;
-/// Trouble with no sign for this long is over.
+/// Trouble is over once it has given no sign for this long, or for twice a caller's patience.
 const LULL: Duration = Duration::from_secs(2);
-/// The least and the most that a caller is asked to wait.
-const WAITS: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(10));
+/// A caller is asked to wait at most this many times its patience, and never longer than most
+/// clients agree to.
+const LONGEST_WAIT: (u32, Duration) = (10, Duration::from_secs(60));
 
 /// What an answer says of retrying.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -71,17 +72,28 @@ impl Adviser {
         self.chances.earn_reward();
     }
 
-    pub(super) fn advise(&self, gave_up: GaveUp, is_retry: bool, now: Time) -> Advice {
+    /// A first attempt that has cost no retries below may always come back once.
+    pub(super) fn advise(
+        &self,
+        gave_up: GaveUp,
+        is_retry: bool,
+        patience: Duration,
+        now: Time,
+    ) -> Advice {
         let [began, seen] = &self.trouble;
         let last = Time::from_nanos(seen.swap(now.as_nanos(), Relaxed));
-        if last == Time::ZERO || now.since(last) > LULL {
+        if last == Time::ZERO || now.since(last) > LULL.max(2 * patience) {
             began.store(now.as_nanos(), Relaxed);
         }
         let age = now.since(Time::from_nanos(began.load(Relaxed)));
-        let wait = age.saturating_mul(OUTLASTS).clamp(WAITS.0, WAITS.1);
+        let wait = (age.saturating_mul(OUTLASTS).saturating_add(patience / 4))
+            .min(LONGEST_WAIT.1)
+            .min(LONGEST_WAIT.0 * patience);
+        let later = Advice::Later((wait.as_millis() as u32).max(1));
+        let has_chance = || self.chances.try_spend(millionths(1.0), None);
         let advice = match gave_up {
-            GaveUp::Early if !is_retry => Advice::Later(wait.as_millis() as u32),
-            GaveUp::AfterRetries if self.chances.try_spend(millionths(1.0), None) => Advice::None,
+            GaveUp::Early if !is_retry || has_chance() => later,
+            GaveUp::AfterRetries if has_chance() => Advice::None,
             _ => Advice::Never,
         };
         self.forbidden

@@ -9,14 +9,13 @@ use super::{Advice, Guard, Incoming, Priority};
 use crate::Verdict;
 use crate::gate::{Admission, Flight, Request, Ticket};
 use crate::serving::{GaveUp, Serving};
-use crate::time::{Time, earlier, later};
+use crate::time::{Time, earlier};
 
-/// The seconds that a caller is taken to wait, if neither it nor any before it has shown.
-const USUAL_PATIENCE: f64 = 1.0;
-/// The share of its caller's patience for which a request may wait in the line.
-const WAIT: f64 = 0.25;
-/// The longest wait in the line, in seconds, whatever a caller says.
-const LONGEST_WAIT: f64 = 2.0;
+/// How long a caller is taken to wait, if neither it nor any before it has shown, and at most.
+const USUAL_PATIENCE: Duration = Duration::from_secs(1);
+const MOST_PATIENCE: Duration = Duration::from_secs(120);
+/// The share of its caller's patience that a request can spare, to wait in the line or for a worker.
+const SPARE: u32 = 4;
 /// Calls end this share of the time left before the caller's, up to a bound, so that it still gets
 /// the answer.
 const MARGIN: (u32, Duration) = (20, Duration::from_millis(50));
@@ -49,6 +48,7 @@ pub struct Visit {
     arrived: Time,
     deadline: Time,
     ticket: Ticket,
+    has_waited: bool,
     service: Option<Service>,
 }
 
@@ -69,6 +69,7 @@ impl Visit {
             arrived: now,
             deadline: incoming.time_left.map_or(Time::NEVER, |left| now + left),
             ticket: Ticket::default(),
+            has_waited: false,
             service: None,
         }
     }
@@ -86,8 +87,8 @@ impl Visit {
                 return Entry::Refuse(Advice::None);
             }
         }
-        let has_waited = self.ticket.is_active();
-        if !has_waited {
+        self.has_waited = self.ticket.is_active();
+        if !self.has_waited {
             if self.is_outranked(now) {
                 guard.refused.fetch_add(1, Relaxed);
                 if guard.enforce {
@@ -98,7 +99,7 @@ impl Visit {
                 return self.serve(Some(flight), now);
             }
         }
-        let request = self.request();
+        let request = self.request(false);
         match guard.gate.admit(&mut self.ticket, &request, now, waker) {
             Admission::Go(flight) => self.serve(Some(Flight::Watched(flight)), now),
             Admission::Refuse(_) => self.refuse(now),
@@ -121,8 +122,9 @@ impl Visit {
         if !failed {
             guard.adviser.succeeded();
         }
-        let advise = |gave_up| guard.adviser.advise(gave_up, self.incoming.is_retry, now);
-        let advice = gave_up.filter(|_| failed).map(advise);
+        let advice = gave_up
+            .filter(|_| failed)
+            .map(|gave_up| self.advise(gave_up, now));
         advice.filter(|_| guard.enforce).unwrap_or_default()
     }
 
@@ -131,8 +133,9 @@ impl Visit {
         self.end(None, now);
     }
 
-    /// What the gate is told, which is nothing that the caller could have made up.
-    fn request(&self) -> Request {
+    /// What the gate is told, which is nothing that the caller has only said.
+    fn request(&self, is_queued: bool) -> Request {
+        let shown = self.guard.strain.patience(self.incoming.endpoint);
         let rank = self.incoming.priority as u8;
         Request {
             endpoint: self.incoming.endpoint,
@@ -140,7 +143,8 @@ impl Visit {
             attempts: 0,
             precedence: Some(2 * rank + u8::from(self.incoming.is_retry)),
             patience: f64::INFINITY,
-            allowance: f64::INFINITY,
+            is_queued,
+            allowance: shown.map_or(f64::INFINITY, |it| it.as_secs_f64()),
             usual_allowance: f64::INFINITY,
         }
     }
@@ -154,13 +158,23 @@ impl Visit {
             && self.guard.strain.has_queue(self.incoming.endpoint)
     }
 
-    /// When it is refused if it has not been served.
+    /// How long its caller waits, as it says or as callers before it have shown.
+    fn patience(&self) -> Option<Duration> {
+        let shown = || self.guard.strain.patience(self.incoming.endpoint);
+        (self.incoming.time_left.or_else(shown)).map(|it| it.min(MOST_PATIENCE))
+    }
+
+    /// When it is refused if it has not been served. A retry waits twice as long, since it goes last.
     fn last_chance(&self) -> Time {
-        let outlook = self.guard.gate.outlook(&self.ticket);
-        let stated = self.incoming.time_left.map(|left| left.as_secs_f64());
-        let patience = stated.or(outlook.timeout).unwrap_or(USUAL_PATIENCE);
-        let wait = (WAIT * patience).min(LONGEST_WAIT);
-        later(self.arrived, wait).min(earlier(self.deadline, outlook.least))
+        let spare = self.patience().unwrap_or(USUAL_PATIENCE) / SPARE;
+        let wait = spare * (1 + u32::from(self.incoming.is_retry));
+        let least = self.guard.gate.outlook(&self.ticket).least;
+        (self.arrived + wait).min(earlier(self.deadline, least))
+    }
+
+    fn advise(&self, gave_up: GaveUp, now: Time) -> Advice {
+        let patience = self.patience().unwrap_or(USUAL_PATIENCE);
+        (self.guard.adviser).advise(gave_up, self.incoming.is_retry, patience, now)
     }
 
     fn serve(&mut self, flight: Option<Flight>, now: Time) -> Entry {
@@ -181,9 +195,8 @@ impl Visit {
     }
 
     fn refuse(&mut self, now: Time) -> Entry {
-        let guard = &*self.guard;
-        guard.gate.abandon(&mut self.ticket);
-        Entry::Refuse((guard.adviser).advise(GaveUp::Early, self.incoming.is_retry, now))
+        self.guard.gate.turn_away(&mut self.ticket);
+        Entry::Refuse(self.advise(GaveUp::Early, now))
     }
 
     /// `failed` is `None` if there was no answer.
@@ -195,9 +208,20 @@ impl Visit {
         };
         let own_time = now.since(service.began).saturating_sub(in_calls);
         let is_late = failed.is_none() || now >= self.deadline;
-        // What a caller cuts short is no measure of the route.
-        if failed.is_some() {
-            guard.strain.served(self.incoming.endpoint, own_time, now);
+        let (strain, endpoint) = (&guard.strain, self.incoming.endpoint);
+        let patience = self.patience().unwrap_or(USUAL_PATIENCE);
+        let has_queue = strain.served(endpoint, own_time, failed.is_some(), patience);
+        if has_queue && is_late {
+            strain.caller_left(endpoint, now.min(self.deadline).since(self.arrived));
+        }
+        let is_at_risk = is_late || self.patience().is_some_and(|it| own_time > it / SPARE);
+        let has_waited = !is_late && failed == Some(false) && self.has_waited;
+        if (has_queue && is_at_risk) || has_waited {
+            strain.is_short_for(patience, now);
+        }
+        let rank = self.incoming.priority as usize - 1;
+        if let Some(until) = guard.contested_until.get(rank).filter(|_| has_waited) {
+            until.store((now + CONTEST).as_nanos(), Relaxed);
         }
         let is_slow = || {
             let ample = guard.gate.outlook(&self.ticket).ample;
@@ -214,17 +238,8 @@ impl Visit {
             Some(true) => Verdict::permanent(),
             _ => Verdict::success(),
         };
-        if verdict.is_success() && service.began > self.arrived {
-            guard.strain.is_short_at(now);
-            if let Some(until) = guard
-                .contested_until
-                .get(self.incoming.priority as usize - 1)
-            {
-                until.store((now + CONTEST).as_nanos(), Relaxed);
-            }
-        }
         flight.set_latency(own_time.saturating_sub(now.since(self.deadline)), now);
-        (guard.gate).attempt_ended(flight, None, verdict, || (self.request(), now));
+        (guard.gate).attempt_ended(flight, None, verdict, || (self.request(has_queue), now));
         gave_up
     }
 }

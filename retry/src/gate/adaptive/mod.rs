@@ -371,7 +371,7 @@ impl Adaptive {
             return;
         }
         let (number, prompt) = self.newest_prompt;
-        if number > ended.flight.number && prompt < PROMPT * latency {
+        if number > ended.flight.number && prompt < PROMPT * latency && !request.is_queued {
             return self.timeouts.excuse();
         }
         if by_another {
@@ -379,7 +379,8 @@ impl Adaptive {
         }
         self.allowance.get_or_insert(request.allowance);
         self.timeouts.fail();
-        let telling = self.timeouts.excess(CHANCE_OF_TIMEOUT) >= 1.0;
+        let telling = self.timeouts.excess(CHANCE_OF_TIMEOUT) >= 1.0
+            || (request.is_queued && self.window.is_none());
         if telling && self.window.is_none() {
             let window = self.window.insert(Window::new(f64::INFINITY, ended));
             // The answers to a burst come closer together than the route could keep up.
