@@ -24,6 +24,8 @@ pub struct ServiceOutline {
     pub workers: Option<u32>,
     /// Requests a second that it can answer while all is well, if there is a limit.
     pub capacity: Option<f64>,
+    /// Whether a shield guards it.
+    pub shield: bool,
 }
 
 /// One hop. Two may have the same ends.
@@ -45,6 +47,8 @@ pub struct HopOutline {
     pub deadline: Option<Duration>,
     /// How long one can take: its deadline, or all its attempts and waits if they end sooner.
     pub longest_call: Option<Duration>,
+    /// Whether its requests tell a shield how long they have.
+    pub cooperates: bool,
     /// Its policy settings in full, where they are not the lane's.
     pub policy: Option<serde_json::Value>,
 }
@@ -61,6 +65,7 @@ impl HopOutline {
             attempt_timeout: None,
             deadline: None,
             longest_call: None,
+            cooperates: false,
             policy: None,
         }
     }
@@ -73,6 +78,7 @@ impl Outline {
             name: service.name.clone(),
             workers: service.spec.workers,
             capacity,
+            shield: service.spec.shield.is_on(),
         };
         let hop = |hop: &Hop| HopOutline {
             caller: hop.caller,
@@ -98,6 +104,7 @@ impl Outline {
                 (hop.attempt_timeout, hop.deadline) = (settings.attempt_timeout, settings.deadline);
                 hop.longest_call = settings.longest_call();
             }
+            hop.cooperates = runs.cooperates;
             if runs.settings != lane.settings {
                 hop.policy = serde_json::to_value(&runs.settings).ok();
             }

@@ -11,7 +11,7 @@ type Column = (&'static str, fn(&ModeSummary) -> Option<String>);
 
 const FAR_TAIL: &str = "p99.9";
 
-const MAIN: [Column; 11] = [
+const MAIN: [Column; 12] = [
     ("calls", |mode| mode.calls.map(grouped)),
     ("attempts", |mode| mode.attempts.map(grouped)),
     ("success", |mode| {
@@ -38,6 +38,16 @@ const MAIN: [Column; 11] = [
             (true, _) => mode.recovery_s.map(seconds),
             (false, 0.0) => Some("never".to_owned()),
             (false, share) => Some(format!("{} of runs", percent(share))),
+        }
+    }),
+    ("shield", |mode| {
+        match (
+            mode.services.iter().filter(|it| it.shield).count(),
+            mode.services.len(),
+        ) {
+            (0, _) => None,
+            (_, 1) => Some("yes".to_owned()),
+            (some, all) => Some(format!("{some} of {all}")),
         }
     }),
 ];

@@ -339,7 +339,8 @@ pub enum AttemptOutcome {
     Connection,
     /// The calling agent itself was short of sockets. This says nothing about the backend.
     Local,
-    /// Another attempt of its call succeeded first, or its call was [`CallOutcome::Cancelled`].
+    /// Another attempt of its call got a final answer first, or its call was
+    /// [`CallOutcome::Cancelled`].
     Cancelled,
 }
 
@@ -414,7 +415,7 @@ pub enum CallOutcome {
     /// Its agent could not see it through, being short of sockets or about to stop. Figures leave
     /// such a call out.
     Local,
-    /// It was dropped with the request that made it, which may have lost to a hedge.
+    /// It was dropped with the request that made it, which lost to a hedge.
     Cancelled,
 }
 

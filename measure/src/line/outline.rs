@@ -23,6 +23,9 @@ pub struct Service {
     pub workers: Option<u32>,
     /// Requests a second that it can answer while all is well, if there is a limit.
     pub capacity: Option<f64>,
+    /// Whether a shield guards it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shield: bool,
     /// Whether its writer runs it, and so knows better than one that has only read the scenario.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub own: bool,
@@ -55,6 +58,9 @@ pub struct Hop {
     pub deadline_us: Option<u64>,
     /// How long one can take, given its attempts and waits too.
     pub longest_call_us: Option<u64>,
+    /// Whether its requests tell a shield how long they have.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cooperates: bool,
     /// Its policy settings in full, where they are not the lane's.
     pub policy: Option<serde_json::Value>,
     /// Whether its writer runs it, and so knows better than one that has only read the scenario.
@@ -73,10 +79,10 @@ pub enum Part {
 }
 
 /// The lines of the outline of `lane`, or of every lane that has none of its own. There are none
-/// for clients that call one backend with the lane's policy, which a reader assumes.
+/// for clients that call one bare backend with the lane's policy, which a reader assumes.
 pub fn outline<'a>(lane: Option<&'a str>, outline: &'a Outline) -> impl Iterator<Item = Part> {
     let Outline { services, hops } = outline;
-    let is_assumed = matches!(&services[..], [only] if only.name == BACKEND)
+    let is_assumed = matches!(&services[..], [only] if only.name == BACKEND && !only.shield)
         && hops.iter().all(|hop| hop.policy.is_none());
     let of_services = (0..).zip(services).map(move |(index, service)| {
         Part::Service(Service {
@@ -86,6 +92,7 @@ pub fn outline<'a>(lane: Option<&'a str>, outline: &'a Outline) -> impl Iterator
             name: service.name.clone(),
             workers: service.workers,
             capacity: service.capacity,
+            shield: service.shield,
             own: false,
         })
     });
@@ -102,6 +109,7 @@ pub fn outline<'a>(lane: Option<&'a str>, outline: &'a Outline) -> impl Iterator
             attempt_timeout_us: hop.attempt_timeout.map(micros),
             deadline_us: hop.deadline.map(micros),
             longest_call_us: hop.longest_call.map(micros),
+            cooperates: hop.cooperates,
             policy: hop.policy.clone(),
             own: false,
         })

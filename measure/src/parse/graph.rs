@@ -132,7 +132,7 @@ impl Builder {
         for line in told.services.found() {
             let place = builder.service(&line.name);
             let service = &mut builder.outline.services[place];
-            service.workers = line.workers;
+            (service.workers, service.shield) = (line.workers, line.shield);
             service.capacity = line.capacity.filter(|&capacity| capacity > 0.0);
         }
         for line in told.hops.found() {
@@ -146,6 +146,7 @@ impl Builder {
                 deadline: line.deadline_us.map(Duration::from_micros),
                 longest_call: (line.longest_call_us.or(line.deadline_us))
                     .map(Duration::from_micros),
+                cooperates: line.cooperates,
                 policy: line.policy.clone().filter(|policy| policy.is_object()),
             };
             builder.outline.hops.push(hop);

@@ -148,6 +148,7 @@ impl Hops {
             .zip(&self.plan.requests)
             .map(|((service, counts), &planned)| ServiceSummary {
                 name: service.name.clone(),
+                shield: service.shield,
                 requests: has_requests.then_some(counts.requests as f64),
                 amplification: (has_requests && planned > 0.0)
                     .then(|| counts.requests as f64 / planned),

@@ -51,7 +51,7 @@ impl ModeSummary {
                 .map(|(index, client)| over.client(index, &client.name))
                 .collect(),
             services: (first.services.iter().enumerate())
-                .map(|(index, service)| over.service(index, &service.name))
+                .map(|(index, service)| over.service(index, service))
                 .collect(),
             hops: (first.hops.iter().enumerate())
                 .map(|(index, hop)| over.hop(index, hop))
@@ -119,17 +119,17 @@ impl Runs<'_> {
         }
     }
 
-    fn service(&mut self, index: usize, name: &str) -> ServiceSummary {
+    fn service(&mut self, index: usize, first: &ServiceSummary) -> ServiceSummary {
         let mut mean = |field: &str, figure: fn(&ServiceSummary) -> Option<f64>| {
-            let path = format!("services.{name}.{field}");
+            let path = format!("services.{}.{field}", first.name);
             self.mean(&path, |run| figure(run.services.get(index)?))
         };
         ServiceSummary {
-            name: name.to_owned(),
             requests: mean("requests", |service| service.requests),
             amplification: mean("amplification", |service| service.amplification),
             peak_queue_depth: mean("peak_queue_depth", |service| service.peak_queue_depth),
             wasted_share: mean("wasted_share", |service| service.wasted_share),
+            ..first.clone()
         }
     }
 

@@ -94,12 +94,15 @@ pub struct ModeSummary {
     pub clients: Vec<ClientSummary>,
     /// Each service's figures, from all its callers.
     #[serde(default)]
+    #[schemars(skip_serializing_if = "may_be_absent")]
     pub services: Vec<ServiceSummary>,
     /// Each hop's figures, the clients' own first.
     #[serde(default)]
+    #[schemars(skip_serializing_if = "may_be_absent")]
     pub hops: Vec<HopSummary>,
     /// The most, over the services, of the requests received over those that it would get if every
     /// first attempt succeeded.
+    #[schemars(skip_serializing_if = "may_be_absent")]
     pub worst_amplification: Option<f64>,
     /// The policy settings that ran, in full.
     #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
@@ -119,6 +122,7 @@ pub struct Percentiles {
     /// The 99th percentile.
     pub p99: Option<f64>,
     /// The 99.9th percentile.
+    #[schemars(skip_serializing_if = "may_be_absent")]
     pub p999: Option<f64>,
 }
 
@@ -141,6 +145,9 @@ pub struct ClientSummary {
 pub struct ServiceSummary {
     /// The service's name.
     pub name: String,
+    /// Whether a shield guarded it. Absent if none did.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shield: bool,
     /// Requests that reached it, those that it refused included.
     #[serde(serialize_with = "count")]
     pub requests: Option<f64>,
@@ -221,6 +228,11 @@ impl Summary {
     pub fn mode(&self, name: &str) -> Option<&ModeSummary> {
         self.modes.iter().find(|mode| mode.name == name)
     }
+}
+
+/// Marks a field that older summaries of this version lack, so that the schema does not require it.
+fn may_be_absent<T>(_: &T) -> bool {
+    true
 }
 
 /// Writes 500 rather than 500.0, so that typed readers can take a single run's counts as integers.

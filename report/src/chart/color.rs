@@ -25,9 +25,9 @@ pub(crate) const MUTED: Color = Color(87, 96, 106);
 pub(super) const GRID: Color = Color(226, 229, 233);
 pub(crate) const PAPER: Color = Color(255, 255, 255);
 
-/// The colour of the `index`th of several lines. They repeat after seventeen.
+/// The colour of the `index`th of several lines. They repeat after nineteen.
 pub fn nth(index: usize) -> Color {
-    const LINES: [Color; 17] = [
+    const LINES: [Color; 19] = [
         GREY,
         RED,
         ORANGE,
@@ -45,6 +45,8 @@ pub fn nth(index: usize) -> Color {
         Color(0, 190, 200),
         Color(190, 160, 230),
         SAND,
+        Color(225, 205, 40),
+        Color(200, 30, 170),
     ];
     LINES[index % LINES.len()]
 }

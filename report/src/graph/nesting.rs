@@ -65,7 +65,9 @@ pub(crate) fn loose_timeouts(lanes: &[Lane]) -> Vec<String> {
 /// Each inner hop's longest call is held against the least patient of the hops that wait for it.
 fn overruns(outline: &Outline) -> impl Iterator<Item = (Overrun<'_>, Option<Duration>)> {
     let mut hastiest: Vec<Option<(Duration, &str)>> = vec![None; outline.services.len()];
-    for hop in &outline.hops {
+    // A shield holds a request's calls to the time that it was told.
+    let is_passed_on = |hop: &HopOutline| hop.cooperates && outline.services[hop.to].shield;
+    for hop in outline.hops.iter().filter(|hop| !is_passed_on(hop)) {
         let waits = hop.attempt_timeout.into_iter().chain(hop.deadline);
         let waits = waits.map(|wait| (wait, &*hop.from));
         hastiest[hop.to] = waits.chain(hastiest[hop.to]).min();

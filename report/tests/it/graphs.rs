@@ -221,6 +221,9 @@ fn timeouts_that_do_not_nest_are_named_once() {
     let results = inner(retried.clone(), &["immediate", "full-jitter"]);
     assert_eq!(loose(&results), line("can take up to 3.06 s"));
     assert!(terminal(&results).contains("- a → b can take up to 3.06 s"));
+    let shielded = inner(retried.clone(), &["cooperative"]);
+    assert_eq!(loose(&shielded), [""; 0]);
+    assert!(terminal(&shielded).contains("2 of 2"));
     assert_eq!(
         loose(&inner(retried, &["none", "decorrelated-jitter"])),
         line("can take up to 3.24 s under decorrelated-jitter")

@@ -84,6 +84,7 @@ fn the_version_1_sample_opens_whole() {
             .max_attempts(2)
             .budget(budget),
         backend: BackendOverrides {
+            shield: None,
             workers: Some(Some(16)),
             queue: Some(None),
             service_time: Some(ServiceTime::Exponential { mean: millis(10) }),
