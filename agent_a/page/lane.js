@@ -32,6 +32,7 @@ const ABOUT = new Map([
   ["circuit-breaker", "Fails calls at once for a while after too many have failed."],
   ["bulkhead", "Makes calls wait once a fixed number are in flight."],
   ["hedged", "Sends a second attempt beside a slow one, while its quota lasts."],
+  ["cooperative", "Is adaptive, with a shield that sheds load at each service."],
   ["dirb", "Has its budget retuned by a learned model."],
 ]);
 

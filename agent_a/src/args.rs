@@ -95,17 +95,26 @@ impl CallerArgs {
 }
 
 /// One client of one backend, with the modes of `given`, the limits of its first client and the
-/// name of its service. What that service is like is agent_b's business.
+/// name and shield of its service, for the log. What else that service is like is agent_b's business.
 fn with_one_backend(given: Option<&Scenario>) -> Scenario {
     let mut own = Scenario::new("agent_a", Duration::ZERO, vec![Client::steady(CLIENT, 0.0)]);
     let Some(given) = given else { return own };
     let first = &given.clients[0];
     own.policy = given.policy.with(&first.policy);
     own.modes.clone_from(&given.modes);
-    let name_alone = |service: &ServiceSpec| ServiceSpec::new(&service.name, &own.backend);
-    own.services = given.services.iter().map(name_alone).collect();
+    own.backend.shield = given.backend.shield;
+    let bare = |service: &ServiceSpec| ServiceSpec {
+        name: service.name.clone(),
+        shield: service.shield,
+        ..ServiceSpec::default()
+    };
+    own.services = given.services.iter().map(bare).collect();
     for mode in &mut own.modes {
-        (mode.backend, mode.services) = (BackendOverrides::default(), Vec::new());
+        mode.backend = BackendOverrides {
+            shield: mode.backend.shield,
+            ..BackendOverrides::default()
+        };
+        mode.services = mode.services.iter().map(bare).collect();
         mode.hops.retain(|hop| hop.from == first.name);
         for hop in &mut mode.hops {
             CLIENT.clone_into(&mut hop.from);

@@ -1,12 +1,14 @@
 //! The flags that describe a backend, for `agent_b` and for `stormbreak up`.
 
+use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use stormbreak::unstable::share;
 use stormbreak_caller::{find_service, runnable_lanes};
 use stormbreak_scenario::{
-    Abandoned, BackendOverrides, Client, Fault, Order, Scenario, ServiceTime, Topology,
+    Abandoned, BackendOverrides, Client, Fault, Lane, Order, Scenario, ServiceTime, Topology,
+    mode_key,
 };
 use stormbreak_service::standalone::parse_duration;
 
@@ -89,13 +91,18 @@ impl BackendArgs {
         service: Option<&str>,
         default_mode: &str,
     ) -> anyhow::Result<Config> {
-        let (mut topology, mut modes) = (scenario.unwrap_or(&flaky()).topology(), Vec::new());
-        if let Some(graph) = scenario.filter(|it| it.is_graph()) {
-            let default = graph.lane(default_mode)?;
-            modes = runnable_lanes(graph)?;
+        let flaky = flaky();
+        let scenario = scenario.unwrap_or(&flaky);
+        let (mut topology, mut modes) = (scenario.topology(), runnable_lanes(scenario)?);
+        let mut shields = HashMap::new();
+        if scenario.is_graph() {
+            let default = scenario.lane(default_mode)?;
             modes.retain(|mode| mode.name != default.name);
             topology = default.topology.clone();
             modes.insert(0, default);
+        } else {
+            let shield = |mode: Lane| (mode_key(&mode.name), mode.backend().shield);
+            shields.extend(modes.drain(..).map(shield));
         }
         let named = service.map(|name| find_service(&topology, name));
         let service = named.transpose()?.unwrap_or(topology.hops[0].to);
@@ -104,6 +111,7 @@ impl BackendArgs {
         Ok(Config {
             topology,
             modes,
+            shields,
             service,
             ways_to_fail: Faults {
                 fail_with: self.fail_with,
@@ -124,6 +132,7 @@ impl BackendArgs {
             abandoned: self.abandoned,
             order: self.order,
             rate_limit: None,
+            shield: None,
         };
         let service = &mut topology.services[service];
         service.spec = flags.laid_over(&service.spec);

@@ -1,6 +1,8 @@
 //! What an agent starts with.
 
-use stormbreak_scenario::{Hop, Lane, Topology};
+use std::collections::HashMap;
+
+use stormbreak_scenario::{Hop, Lane, ShieldSpec, Topology};
 
 use crate::faults::Faults;
 
@@ -11,6 +13,8 @@ pub struct Config {
     pub(crate) topology: Topology,
     /// Where there are several services, each mode's own. The default mode is first.
     pub(crate) modes: Vec<Lane>,
+    /// Where there is one service, the shield that each mode gives it, by `mode_key`.
+    pub(crate) shields: HashMap<String, ShieldSpec>,
     /// The place of the service that the flags describe.
     pub(crate) service: usize,
     /// That service's ways to fail, until `PUT /faults` replaces them.
@@ -25,6 +29,7 @@ impl Config {
         let topology = lane.topology.clone();
         Self {
             modes: Vec::from_iter(topology.is_graph().then(|| lane.clone())),
+            shields: HashMap::new(),
             service: topology.hops[0].to,
             topology,
             ways_to_fail: Faults::default(),

@@ -58,7 +58,7 @@ impl Hops {
     }
 
     /// Makes them, and says whether the request has succeeded. Dropping the future cancels them.
-    pub(crate) async fn make(&self, mut downstream: Downstream) -> bool {
+    pub(crate) async fn make(&self, mut downstream: Downstream, cutoff: Option<Instant>) -> bool {
         let topology = self.topology();
         let instances = topology.services[self.service].instances.max(1);
         let instance = (self.draw() % u64::from(instances)) as u32;
@@ -71,6 +71,7 @@ impl Hops {
                     instance,
                     seed: Some(self.draw()),
                     key: Some(downstream.key()),
+                    cutoff,
                 }));
             }
             let Some((hop, succeeded)) = running.next().await else {

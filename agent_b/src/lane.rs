@@ -9,16 +9,19 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use stormbreak_scenario::{Abandoned, Backend, Fault, Nanos, Service, nanos};
+use stormbreak::shield::Shield;
+use stormbreak_scenario::{Abandoned, Backend, Downstream, Fault, Nanos, Service, nanos};
 use stormbreak_service::Lifecycle;
 use stormbreak_service::wire::LaneStatus;
 use tokio::sync::{Notify, oneshot};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout_at};
 use tokio_util::task::TaskTracker;
 
+use crate::behalf::Behalf;
+use crate::busy::Pass;
 use crate::faults::Faults;
 use crate::hops::Hops;
-use crate::job::{Fate, Job};
+use crate::job::{Ended, Fate, Job};
 use crate::queue::{Claim, Left, Next, Queue};
 use crate::visit::{Label, Register, Visit};
 
@@ -38,7 +41,8 @@ pub(crate) struct Lane {
     register: Arc<Register>,
     engine: Engine,
     /// `None` if the service calls no other.
-    hops: Option<Hops>,
+    hops: Option<Arc<Hops>>,
+    pub(crate) shield: Option<Shield>,
     abandoned: Abandoned,
     queue: Mutex<Queue>,
     /// Tells the timer that the next end is now earlier than the one it sleeps for.
@@ -75,7 +79,8 @@ impl Lane {
         Arc::new(Self {
             register: Arc::new(register),
             engine: engine.clone(),
-            hops: hops.filter(|_| !service.hops.is_empty()),
+            hops: hops.filter(|_| !service.hops.is_empty()).map(Arc::new),
+            shield: service.spec.shield.is_on().then(Shield::new),
             abandoned: service.spec.abandoned,
             queue: Mutex::new(Queue::new(service, index, engine.seed)),
             sooner: Notify::new(),
@@ -105,7 +110,7 @@ impl Lane {
     fn current(&self, left: &mut Vec<Left>) -> (MutexGuard<'_, Queue>, Instant) {
         let mut queue = self.queue.lock().unwrap_or_else(PoisonError::into_inner);
         let now = Instant::now();
-        queue.take_served(self.time(now), self.hops.as_ref(), left);
+        queue.take_served(self.time(now), self.hops.as_deref(), left);
         (queue, now)
     }
 
@@ -119,7 +124,7 @@ impl Lane {
         let (mut queue, now) = self.current(&mut left);
         let before = queue.backend.next_end().unwrap_or(Nanos::MAX);
         let result = change(&mut queue, now, &mut left);
-        queue.take_served(self.time(now), self.hops.as_ref(), &mut left);
+        queue.take_served(self.time(now), self.hops.as_deref(), &mut left);
         let is_sooner = queue.backend.next_end().is_some_and(|end| end < before);
         drop(queue);
         self.pass_on(left);
@@ -129,72 +134,124 @@ impl Lane {
         result
     }
 
-    /// Answers each job, or gives it a task of its own if it has hops to make or a delay to wait out.
+    /// Answers each job, or gives it a task of its own if it has hops to make.
     fn pass_on(self: &Arc<Self>, jobs: Vec<Left>) {
-        for left in jobs {
-            match (&left.next, left.latency()) {
-                (&Next::Answer(fate, 0), latency) => left.job.end(fate, latency),
-                _ => drop(self.engine.tasks.spawn(self.clone().see_through(left))),
-            }
-        }
-    }
-
-    async fn see_through(self: Arc<Self>, left: Left) {
-        let (mut job, lifecycle) = (left.job, &self.engine.lifecycle);
-        let (fate, mut due) = match (left.next, &self.hops) {
-            (Next::Answer(fate, delay), _) => (fate, left.ended.saturating_add(delay)),
-            (Next::Hops(downstream, worker, _pass), Some(hops)) => {
-                let late = self.time(Instant::now()).saturating_sub(left.ended);
-                let succeeded = tokio::select! {
-                    biased;
-                    () = job.reply.closed(), if self.abandoned == Abandoned::Drop => None,
-                    () = lifecycle.cut_off() => None,
-                    succeeded = hops.make(downstream) => Some(succeeded),
-                };
-                let due = self.with(|queue, now, _| {
-                    let now = self.time(now);
-                    // As of when the hops would have ended had they started on time, so that a
-                    // late timer costs no capacity.
-                    let on_time = now.saturating_sub(late);
-                    worker.into_iter().for_each(|it| queue.release(on_time, it));
-                    now.saturating_add(queue.backend.delay(now))
-                });
-                match succeeded {
-                    Some(true) => (Fate::Success, due),
-                    Some(false) => (Fate::HopFailed, due),
-                    None => {
-                        job.visit.abandoned = job.reply.is_closed();
-                        job.visit.backlog =
-                            job.visit.abandoned && self.abandoned == Abandoned::Serve;
-                        return;
-                    }
+        for Left { job, ended, next } in jobs {
+            match next {
+                Next::Answer(fate, delay) => {
+                    job.end(fate, self.instant(ended), Duration::from_nanos(delay));
+                }
+                Next::Hops(downstream, worker, pass) => {
+                    let hops = self.clone().make_hops(job, ended, downstream, worker, pass);
+                    self.engine.tasks.spawn(hops);
                 }
             }
-            (Next::Hops(..), None) => return,
-        };
-        if self.instant(due) > Instant::now() {
-            // An answer is held only while its caller waits, so open connections bound these tasks.
-            tokio::select! {
-                biased;
-                () = sleep_until(self.instant(due)) => {}
-                () = job.reply.closed() => due = due.min(self.time(Instant::now())),
-                () = lifecycle.cut_off() => return,
-            }
         }
-        job.end(fate, Duration::from_nanos(due - left.arrived));
     }
 
-    /// Puts one request through the lane. Dropping the future abandons the request.
-    pub(crate) async fn serve(self: &Arc<Self>, label: Label) -> Fate {
-        let (reply, answer) = oneshot::channel();
-        let claim = self.with(|queue, now, left| {
-            let (visit, step) = (Visit::begin(&self.register, label, now), None);
-            queue.arrive(self.time(now), Job { visit, step, reply }, left)
+    async fn make_hops(
+        self: Arc<Self>,
+        mut job: Job,
+        work_ended: Nanos,
+        downstream: Downstream,
+        worker: Option<Claim>,
+        _pass: Pass,
+    ) {
+        let Some(hops) = self.hops.clone() else {
+            return;
+        };
+        let late = self.time(Instant::now()).saturating_sub(work_ended);
+        let drops = self.abandoned == Abandoned::Drop;
+        let (behalf, cutoff) = (job.behalf.take(), job.visit.label.cutoff.filter(|_| drops));
+        let make = async move { hops.make(downstream, cutoff).await };
+        let make = async {
+            match behalf {
+                Some(behalf) => behalf.run(Box::pin(make)).await,
+                None => make.await,
+            }
+        };
+        let succeeded = tokio::select! {
+            biased;
+            () = job.reply.closed(), if drops => None,
+            () = self.engine.lifecycle.cut_off() => None,
+            succeeded = make => Some(succeeded),
+        };
+        let (now, delay) = self.with(|queue, now, _| {
+            // As of when the hops would have ended had they started on time, so that a late timer
+            // costs no capacity.
+            let on_time = self.time(now).saturating_sub(late);
+            worker.into_iter().for_each(|it| queue.release(on_time, it));
+            (now, self.delay(queue, now))
         });
+        match succeeded {
+            Some(true) => job.end(Fate::Success, now, delay),
+            Some(false) => job.end(Fate::HopFailed, now, delay),
+            None => {
+                job.visit.abandoned = job.reply.is_closed();
+                job.visit.backlog = job.visit.abandoned && !drops;
+            }
+        }
+    }
+
+    /// How long an answer that is given at `now` is on its way.
+    fn delay(&self, queue: &mut Queue, now: Instant) -> Duration {
+        Duration::from_nanos(queue.backend.delay(self.time(now)))
+    }
+
+    /// Puts one request through the lane, with no shield. Dropping the future abandons the request.
+    pub(crate) async fn serve(self: &Arc<Self>, label: Label) -> Fate {
+        let visit = Visit::begin(&self.register, label, Instant::now());
+        self.deliver(self.work(visit, None).await).await
+    }
+
+    /// Notes a request that has reached the shield.
+    pub(crate) fn greet(self: &Arc<Self>, label: Label) -> Visit {
+        self.with(|queue, now, _| {
+            let mut visit = Visit::begin(&self.register, label, now);
+            visit.queue_depth = Some(queue.backend.queue_depth());
+            visit
+        })
+    }
+
+    /// Ends a request that the shield did not let in.
+    pub(crate) fn refuse(self: &Arc<Self>, visit: Visit) -> Ended {
+        let (now, delay) = self.with(|queue, now, _| (now, self.delay(queue, now)));
+        Ended::new(visit, Fate::QueueFull(None), now, delay)
+    }
+
+    /// Queues a request, and waits for its work and its hops. `None` if the lane gives it up.
+    pub(crate) async fn work(
+        self: &Arc<Self>,
+        visit: Visit,
+        behalf: Option<Behalf>,
+    ) -> Option<Ended> {
+        let (reply, answer) = oneshot::channel();
+        let job = Job {
+            visit,
+            step: None,
+            behalf,
+            reply,
+        };
+        let claim = self.with(|queue, now, left| queue.arrive(self.time(now), job, left));
         let mut waiting = Waiting(self, claim);
-        let fate = answer.await.map_or(Fate::Dropped, |(fate, _visit)| fate);
+        let ended = answer.await.ok();
         waiting.1 = None;
-        fate
+        ended
+    }
+
+    /// Waits out an answer's delay.
+    pub(crate) async fn deliver(&self, ended: Option<Ended>) -> Fate {
+        let Some(ended) = ended else {
+            return Fate::Dropped;
+        };
+        if ended.due > Instant::now() {
+            // Boxed, since few answers are delayed.
+            let stop = Box::pin(timeout_at(ended.due, self.engine.lifecycle.cut_off()));
+            if stop.await.is_ok() {
+                return ended.withhold();
+            }
+        }
+        ended.deliver()
     }
 
     /// Sees to each request when its own work ends. It never returns.

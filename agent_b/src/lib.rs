@@ -4,6 +4,7 @@
 
 mod answer;
 mod args;
+mod behalf;
 mod busy;
 mod capacity;
 mod config;
@@ -15,6 +16,7 @@ mod lane;
 mod network;
 mod queue;
 mod routes;
+mod shield;
 mod site;
 mod visit;
 

@@ -4,7 +4,6 @@
 
 use std::mem;
 use std::sync::Arc;
-use std::time::Duration;
 
 use stormbreak_scenario::{Backend, Downstream, Fault, Nanos, Refusal, Served, Service, Ticket};
 
@@ -33,7 +32,6 @@ pub(crate) struct Claim(Ticket, u64);
 #[derive(Debug)]
 pub(crate) struct Left {
     pub(crate) job: Job,
-    pub(crate) arrived: Nanos,
     pub(crate) ended: Nanos,
     pub(crate) next: Next,
 }
@@ -65,7 +63,7 @@ impl Queue {
         mut job: Job,
         left: &mut Vec<Left>,
     ) -> Option<Claim> {
-        job.visit.queue_depth = self.backend.queue_depth();
+        (job.visit.queue_depth).get_or_insert(self.backend.queue_depth());
         job.step = self.faults.script.get(self.steps_taken).copied();
         let (is_retry, takes_step) = (job.visit.label.is_retry(), job.step.is_some());
         let (job, fate) = match self.backend.arrive(now, is_retry, job) {
@@ -78,7 +76,6 @@ impl Queue {
         };
         left.push(Left {
             job,
-            arrived: now,
             ended: now,
             next: Next::Answer(fate, self.backend.delay(now)),
         });
@@ -94,7 +91,6 @@ impl Queue {
             }
             left.push(Left {
                 job: served.job,
-                arrived: served.arrived,
                 ended: served.ended,
                 next,
             });
@@ -165,12 +161,5 @@ impl Queue {
         }
         self.generation += 1;
         mem::replace(&mut self.backend, Backend::of(&service, index, self.seed))
-    }
-}
-
-impl Left {
-    /// From its arrival until it left.
-    pub(crate) fn latency(&self) -> Duration {
-        Duration::from_nanos(self.ended - self.arrived)
     }
 }

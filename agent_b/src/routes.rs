@@ -15,14 +15,17 @@ use stormbreak::unstable::duration;
 use stormbreak_measure::line::DEFAULT_LANE;
 use stormbreak_scenario::CallKey;
 use stormbreak_service::{ApiError, Guard, JsonBody, Params, finish_router, wire};
+use tokio::time::Instant;
 
 use crate::answer::answer;
 use crate::faults::{Faults, check_slowdown};
+use crate::shield;
 use crate::site::Site;
 use crate::visit::Label;
 
 /// An outage cannot be called off, so a slip of the unit should not cost a day.
 const LONGEST_OUTAGE: Duration = Duration::from_secs(3600);
+const LONGEST_TRANSIT: Duration = Duration::from_millis(50);
 const DEFAULT_SLOWDOWN: f64 = 10.0;
 
 type Answer<T> = Result<Json<T>, ApiError>;
@@ -59,13 +62,26 @@ async fn call(State(site): State<Arc<Site>>, request: Request) -> Result<Respons
         let caller = text(&head.headers, &wire::CALLER)?;
         label.caller = caller.filter(|name| site.knows(name)).map(Into::into);
         label.key = number(&head.headers, &wire::KEY, 0)?.map(CallKey);
+        label.cutoff = number(&head.headers, &wire::PATIENCE, 0)?.map(cutoff);
     }
     // Answering over an unread body would make the kernel reset the connection.
     if !body.is_end_stream() {
         let mut chunks = body.into_data_stream();
         while let Some(Ok(_)) = chunks.next().await {}
     }
-    Ok(answer(lane.serve(label).await, site.lifecycle()).await)
+    let (fate, advice) = match &lane.shield {
+        Some(shield) => Box::pin(shield::serve(shield, &lane, head, label)).await,
+        None => (lane.serve(label).await, HeaderMap::new()),
+    };
+    let mut response = answer(fate, site.lifecycle()).await;
+    response.headers_mut().extend(advice);
+    Ok(response)
+}
+
+/// A little early, since the caller's clock ran while the request was on its way.
+fn cutoff(patience_ms: u32) -> Instant {
+    let patience = Duration::from_millis(patience_ms.into());
+    Instant::now() + (patience - (patience / 10).min(LONGEST_TRANSIT))
 }
 
 fn text<'a>(

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use stormbreak_measure::line::{self, DEFAULT_LANE, micros};
-use stormbreak_scenario::{Fault, Service};
+use stormbreak_scenario::{Fault, Service, mode_key};
 use stormbreak_service::log::Log;
 use stormbreak_service::wire::ServiceStatus;
 use stormbreak_service::{Lifecycle, Metrics};
@@ -112,7 +112,10 @@ impl Site {
             .map(|graph| graph.hops(name, self.index));
         let hops = hops.transpose()?;
         let topology = hops.as_ref().map_or(&self.config.topology, Hops::topology);
-        let service = topology.services[self.index].clone();
+        let mut service = topology.services[self.index].clone();
+        if let Some(&shield) = self.config.shields.get(&mode_key(name)) {
+            service.spec.shield = shield;
+        }
 
         let mut state = self.write();
         if let Some(lane) = state.lanes.get(name) {

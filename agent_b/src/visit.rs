@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
 
 use metrics::Counter;
 use stormbreak_measure::line::{self, RequestOutcome, micros};
@@ -91,6 +90,8 @@ pub(crate) struct Label {
     /// The client or service that sent it.
     pub(crate) caller: Option<String>,
     pub(crate) key: Option<CallKey>,
+    /// From when a caller that goes is taken to have timed out, and not to have hedged.
+    pub(crate) cutoff: Option<Instant>,
 }
 
 impl Label {
@@ -105,9 +106,10 @@ pub(crate) struct Visit {
     register: Arc<Register>,
     pub(crate) label: Label,
     arrived: Instant,
-    pub(crate) queue_depth: usize,
-    /// What came of it, and after how long. `None` while it is unfinished.
-    pub(crate) end: Option<(RequestOutcome, Duration)>,
+    /// What it found when it arrived.
+    pub(crate) queue_depth: Option<usize>,
+    /// What came of it, and when its answer is due. `None` while it is unfinished.
+    pub(crate) end: Option<(RequestOutcome, Instant)>,
     pub(crate) abandoned: bool,
     pub(crate) backlog: bool,
 }
@@ -120,7 +122,7 @@ impl Visit {
             register: register.clone(),
             label,
             arrived,
-            queue_depth: 0,
+            queue_depth: None,
             end: None,
             abandoned: false,
             backlog: false,
@@ -131,8 +133,9 @@ impl Visit {
 impl Drop for Visit {
     fn drop(&mut self) {
         let register = &*self.register;
-        let unfinished = || (RequestOutcome::Dropped, self.arrived.elapsed());
-        let (outcome, latency) = self.end.unwrap_or_else(unfinished);
+        let now = Instant::now();
+        let (outcome, due) = self.end.unwrap_or((RequestOutcome::Dropped, now));
+        let latency = due.min(now).saturating_duration_since(self.arrived);
         match outcome {
             RequestOutcome::Success => register.success.increment(1),
             RequestOutcome::Failure => register.failure.increment(1),
@@ -149,7 +152,7 @@ impl Drop for Visit {
             lane: Cow::Borrowed(&register.lane),
             call: self.label.call.as_deref().map(Cow::Borrowed),
             attempt: self.label.attempt,
-            queue_depth: u32::try_from(self.queue_depth).unwrap_or(u32::MAX),
+            queue_depth: u32::try_from(self.queue_depth.unwrap_or(0)).unwrap_or(u32::MAX),
             latency_us: micros(latency),
             outcome,
             abandoned: self.abandoned,

@@ -7,6 +7,7 @@ use std::time::Duration;
 use axum::http::Extensions;
 use reqwest::{Request, Response};
 use reqwest_middleware::{Middleware, Next};
+use stormbreak::unstable::is_permanent;
 use stormbreak_measure::event::{Event, Sink};
 use stormbreak_measure::line::{self, AttemptOutcome, micros};
 use stormbreak_scenario::nanos;
@@ -15,6 +16,7 @@ use stormbreak_service::{descriptors, wire};
 use tokio::time::{Instant, sleep};
 
 use crate::lane::Lane;
+use crate::patience::Patience;
 use crate::sockets::Socket;
 
 /// Of a longer answer, the rest is left unread.
@@ -42,6 +44,9 @@ pub(crate) struct Progress {
     pub(crate) starved: bool,
     /// Whether the call is being dropped, through no fault of its attempts.
     pub(crate) is_cancelled: bool,
+    pub(crate) patience: Patience,
+    /// Whether an attempt has got a failure that ends the call, and none has begun since.
+    is_hopeless: bool,
     in_flight: u32,
     /// Since when none has been in flight.
     idle_since: Option<Instant>,
@@ -49,9 +54,10 @@ pub(crate) struct Progress {
 }
 
 impl Progress {
-    /// Whether attempts that are still in flight have lost.
-    fn is_decided(&self) -> bool {
+    /// Whether an attempt that ends now has lost.
+    fn has_lost(&self, is_answered: bool) -> bool {
         self.is_cancelled
+            || (self.is_hopeless && !is_answered)
             || (self.last.as_ref()).is_some_and(|last| last.outcome == AttemptOutcome::Success)
     }
 }
@@ -99,11 +105,13 @@ impl Trace {
         }
         progress.attempts = progress.attempts.saturating_add(1);
         progress.in_flight += 1;
+        progress.is_hopeless = false;
         self.lane.tally.attempt_started(progress.attempts);
         Attempt {
             trace: self,
             number: progress.attempts,
             started,
+            patience: progress.patience,
             socket: progress.first_socket.take(),
             waited_for_socket: false,
             ending: None,
@@ -111,12 +119,13 @@ impl Trace {
     }
 }
 
-/// One attempt. It is written down when dropped, since that is all that a timeout, or the success of
+/// One attempt. It is written down when dropped, since that is all that a timeout, or the answer to
 /// another, does to it.
 struct Attempt<'a> {
     trace: &'a Trace,
     number: u32,
     started: Instant,
+    patience: Patience,
     socket: Socket,
     waited_for_socket: bool,
     ending: Option<Ending>,
@@ -199,7 +208,7 @@ impl Drop for Attempt<'_> {
         let Trace { lane, hop, .. } = self.trace;
         let ended = Instant::now();
         let latency = ended - self.started;
-        let has_lost = self.trace.progress().is_decided();
+        let has_lost = self.trace.progress().has_lost(self.ending.is_some());
         let ending = match self.ending.take() {
             _ if has_lost => Ending::cancelled(),
             Some(ending) => ending,
@@ -250,6 +259,9 @@ impl Middleware for Trace {
         request
             .headers_mut()
             .insert(wire::ATTEMPT, attempt.number.into());
+        if let Some(millis) = attempt.patience.millis() {
+            request.headers_mut().insert(wire::PATIENCE, millis.into());
+        }
         attempt.socket = attempt.socket.take().or_else(|| sockets.try_take());
         if attempt.socket.is_none() {
             attempt.waited_for_socket = true;
@@ -276,6 +288,9 @@ impl Middleware for Trace {
             }
         };
         attempt.ending = Ending::of(&result);
+        if result.as_ref().is_ok_and(|it| is_permanent(it.status())) {
+            self.progress().is_hopeless = true;
+        }
         result
     }
 }

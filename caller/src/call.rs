@@ -20,6 +20,7 @@ use tokio::time::Instant;
 use crate::attempt::Trace;
 use crate::caller::Overloaded;
 use crate::lane::Lane;
+use crate::patience::Patience;
 
 /// Which call to make.
 #[derive(Clone, Copy, Debug)]
@@ -34,6 +35,8 @@ pub struct CallSpec {
     pub seed: Option<u64>,
     /// What the client's call drew. If absent, one is drawn where it matters.
     pub key: Option<CallKey>,
+    /// When the request that makes it times out, if it would then be dropped with that request.
+    pub cutoff: Option<Instant>,
 }
 
 impl CallSpec {
@@ -45,6 +48,7 @@ impl CallSpec {
             instance: 0,
             seed: None,
             key: None,
+            cutoff: None,
         }
     }
 }
@@ -113,7 +117,7 @@ impl Lane {
         let stop = {
             let run = pin!(call.run());
             // Declared last, so that it is dropped before the attempts in flight are.
-            let _notice = loser.map(CancelNotice);
+            let _notice = loser.map(|trace| CancelNotice(trace, spec.cutoff));
             run.await
         };
         Ok(call.end(End::Stopped(stop)).outcome == CallOutcome::Success)
@@ -132,6 +136,9 @@ impl Lane {
     /// Makes the attempts, and says why they stopped unless one succeeded.
     async fn send(&self, spec: CallSpec, trace: &Arc<Trace>) -> Option<StopReason> {
         let (policy, options) = self.policies.for_call(spec.hop, spec.instance);
+        if self.tells_patience {
+            trace.progress().patience = Patience::of_call(policy, options, spec.cutoff);
+        }
         let request = |client: &ClientWithMiddleware| {
             let mut request = client
                 .get(self.target_of(spec.hop).url.clone())
@@ -155,8 +162,9 @@ impl Lane {
             seed: spec.seed,
             ..options
         });
+        let retry = Retry::new(policy.clone()).per_destination(false);
         let client = ClientBuilder::new(self.caller.http.clone())
-            .with(Retry::new(policy.clone()).per_destination(false))
+            .with(retry.cooperate(self.plan.hops[spec.hop as usize].cooperates))
             .with_arc(trace.clone())
             .build();
         let result = request(&client).with_extension(overrides).send().await;
@@ -164,12 +172,13 @@ impl Lane {
     }
 }
 
-/// When dropped, it tells a call that any attempts still in flight are cancelled.
-struct CancelNotice(Arc<Trace>);
+/// When dropped, it tells a call that any attempts still in flight are cancelled, unless the request
+/// that made it has timed out by then.
+struct CancelNotice(Arc<Trace>, Option<Instant>);
 
 impl Drop for CancelNotice {
     fn drop(&mut self) {
-        self.0.progress().is_cancelled = true;
+        self.0.progress().is_cancelled = self.1.is_none_or(|cutoff| Instant::now() < cutoff);
     }
 }
 

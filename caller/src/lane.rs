@@ -27,6 +27,8 @@ pub struct Lane {
     pub(crate) plan: scenario::Lane,
     pub(crate) draws_hops: bool,
     drops_losers: Vec<bool>,
+    /// Whether some service has to tell a caller that timed out from one whose hedge won.
+    pub(crate) tells_patience: bool,
     pub(crate) caller: Arc<Caller>,
     pub(crate) meters: Meters,
     pub(crate) tally: Tally,
@@ -55,11 +57,13 @@ impl Lane {
         let mut steering = Steering::new(lane, &policies);
         steering.watch();
         let period = steering.period();
+        let drops_losers = lane.drops_losers();
         let opened = Arc::new(Self {
             header: wire::encode_name(&lane.name),
             plan: lane.clone(),
             draws_hops: lane.topology.draws_hops(),
-            drops_losers: lane.drops_losers(),
+            tells_patience: lane.topology.is_graph() && drops_losers.contains(&true),
+            drops_losers,
             caller: caller.clone(),
             meters: Meters::new(&caller.metrics, &lane.name),
             tally: Tally::default(),
@@ -107,7 +111,7 @@ impl Lane {
     }
 
     /// Whether a call on `hop` that is dropped may have been made for a request that lost to a
-    /// hedge. A service is not told why its caller has gone, so it blames no such call.
+    /// hedge.
     pub(crate) fn may_lose(&self, hop: u32) -> bool {
         (self.plan.topology.hops[hop as usize].caller).is_some_and(|it| self.drops_losers[it])
     }

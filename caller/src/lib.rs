@@ -13,6 +13,7 @@ mod caller;
 mod lane;
 mod meters;
 mod modes;
+mod patience;
 #[cfg(feature = "peers")]
 mod peers;
 mod sockets;

@@ -33,6 +33,12 @@ pub fn endpoint(method: &str, path: &str) -> u64 {
     crate::endpoint::key(method, path)
 }
 
+/// Whether the HTTP adapters take `status` by itself for a failure that no other attempt can mend.
+#[cfg(feature = "__http")]
+pub fn is_permanent(status: http::StatusCode) -> bool {
+    crate::http::classify::of_status(status).outcome == crate::verdict::Outcome::Permanent
+}
+
 /// Overrides that give a call through an adapter exactly these options.
 pub fn overrides(options: CallOptions) -> crate::Overrides {
     crate::Overrides {

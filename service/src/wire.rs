@@ -18,6 +18,9 @@ pub const ATTEMPT: HeaderName = HeaderName::from_static("stormbreak-attempt");
 pub const CALLER: HeaderName = HeaderName::from_static("stormbreak-caller");
 /// What the client's call drew, which decides the hops that it needs.
 pub const KEY: HeaderName = HeaderName::from_static("stormbreak-key");
+/// The milliseconds until the request, or one that it is dropped with, times out. It lets a service
+/// tell a caller that timed out from one whose hedge won.
+pub const PATIENCE: HeaderName = HeaderName::from_static("stormbreak-patience-ms");
 /// On an answer: the request was refused for lack of room, not failed by a fault.
 pub const QUEUE_FULL: HeaderName = HeaderName::from_static("stormbreak-queue-full");
 

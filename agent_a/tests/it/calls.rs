@@ -1,9 +1,10 @@
 use std::collections::HashSet;
 
+use reqwest::Method;
 use serde_json::json;
 use stormbreak_measure::line::Timestamp;
 
-use crate::process::pair;
+use crate::process::{pair, send};
 
 #[tokio::test]
 async fn a_success_is_not_retried() {
@@ -36,6 +37,27 @@ async fn five_failures_end_in_the_last_one() {
         (caller.lines("attempt").len(), caller.lines("wait").len()),
         (5, 4)
     );
+}
+
+#[tokio::test]
+async fn a_permanent_failure_cancels_the_attempts_beside_it() {
+    let (caller, _backend) = pair(
+        "--max-attempts 2 --attempt-timeout 1h --deadline 1h",
+        "--script hang,404",
+    );
+    let eager = caller.request(Method::PUT, "/policy?mode=hedged");
+    assert_eq!(
+        send(eager.body(r#"{"hedge": {"after": "20ms"}}"#)).await.0,
+        200
+    );
+    let call = &caller.get("/trigger?mode=hedged").await["calls"][0];
+    assert_eq!(
+        (&call["status"], &call["error"]),
+        (&json!(404), &json!("404 Not Found"))
+    );
+    let attempts = caller.wait_for(2, "attempt").await;
+    let outcomes: Vec<_> = attempts.iter().map(|line| &line["outcome"]).collect();
+    assert_eq!(outcomes, ["failure", "cancelled"]);
 }
 
 #[tokio::test]

@@ -144,3 +144,16 @@ async fn lanes_and_headers_are_bounded() {
     }
     assert_eq!(send(backend.call()).await.0, 200);
 }
+
+#[tokio::test]
+async fn only_a_lane_with_a_shield_refuses_a_request_whose_time_is_up_and_it_logs_that() {
+    let backend = Backend::start("--failure-rate 0");
+    for (lane, status) in [("adaptive", 200), ("cooperative", 503)] {
+        let late = backend.call().header("stormbreak-time-left-ms", 0);
+        assert_eq!(send(late.header(wire::LANE, lane)).await.0, status);
+    }
+    let lines = backend.stop(Duration::ZERO, "request").await;
+    let outcomes: Vec<_> = lines.iter().map(|line| &line["outcome"]).collect();
+    assert_eq!(outcomes, ["success", "queue_full"]);
+    assert!(lines[1]["abandoned"].is_null());
+}

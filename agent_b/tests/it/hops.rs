@@ -72,6 +72,30 @@ async fn hang_up(mut caller: TcpStream) {
 }
 
 #[tokio::test]
+async fn behind_a_shield_hops_keep_the_deadline_of_a_caller_that_has_gone() {
+    let (backend, callee) = in_front_of_the_test("serve").await;
+    let mut caller = TcpStream::connect(backend.addr).await.unwrap();
+    let request = "GET /call HTTP/1.1\r\nhost: a\r\nstormbreak-lane: cooperative\r\n\
+                   stormbreak-time-left-ms: 600000\r\n\r\n";
+    caller.write_all(request.as_bytes()).await.unwrap();
+    let first = next_request(&callee).await;
+    hang_up(caller).await;
+    answer(first.0, 503).await;
+    let second = next_request(&callee).await;
+    answer(second.0, 200).await;
+    for head in [first.1, second.1] {
+        let left = |line: &str| line.strip_prefix("stormbreak-time-left-ms: ")?.parse().ok();
+        let left: u32 = head.lines().find_map(left).expect(&head);
+        assert!(left < 600_000, "{head}");
+    }
+    backend.wait_for_metric(r#"outcome="success"} 1"#).await;
+    assert_eq!(
+        backend.stop(PATIENCE, "request").await[0]["abandoned"],
+        true
+    );
+}
+
+#[tokio::test]
 async fn under_serve_a_request_keeps_its_worker_and_retries_after_its_caller_has_gone() {
     let (backend, callee) = in_front_of_the_test("serve").await;
     let caller = send_request(&backend).await;

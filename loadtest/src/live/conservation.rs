@@ -15,13 +15,15 @@ const DEADLINE_US: i64 = 400_000;
 /// Far above any delay of a busy machine, and far below the longest service time.
 const SLACK_US: i64 = 20_000_000;
 
+const SHIELDS: [&str; 3] = ["none", "none", "adaptive"];
+
 fn modes() -> Vec<String> {
     let library = stormbreak::Mode::ALL
         .iter()
         .copied()
         .map(NamedMode::Library);
     library
-        .chain([NamedMode::Dirb])
+        .chain([NamedMode::Cooperative, NamedMode::Dirb])
         .map(|mode| mode.to_string())
         .collect()
 }
@@ -40,7 +42,7 @@ prop_compose! {
         mean in select(&["0s", "2ms", "30ms", "1h"]),
         failure_rate in select(&[0.0, 0.4, 1.0]),
         abandoned in select(&["serve", "drop"]),
-        order in select(&["fifo", "lifo", "fresh-first"]),
+        (order, shield) in (select(&["fifo", "lifo", "fresh-first"]), select(&SHIELDS)),
         (rate, instances, size) in (10..80_u32, 1..4_u32, 1..8_u32),
         pinned in prop::option::of(select(modes())),
         shared_policy in any::<bool>(),
@@ -53,7 +55,7 @@ prop_compose! {
             "backend": {
                 "workers": workers, "queue": workers.and(queue), "failure_rate": failure_rate,
                 "service_time": {"kind": "exponential", "mean": mean},
-                "abandoned": abandoned, "order": order,
+                "abandoned": abandoned, "order": order, "shield": {"kind": shield},
             },
             "faults": [{"from": "50ms", "to": "120ms", "failure_rate": 1}],
             "clients": [
@@ -81,7 +83,7 @@ prop_compose! {
         mean in select(&["0s", "0s", "2ms", "20ms", "1h"]),
         failure_rate in select(&[0.0, 0.0, 0.3]),
         abandoned in select(&["serve", "drop"]),
-        waiting in select(&["hold", "release"]),
+        (waiting, shield) in (select(&["hold", "release"]), select(&SHIELDS)),
         (parallel, optional, instances, times) in (any::<bool>(), any::<bool>(), 1..3_u32, 1..3_u32),
         limit in prop::option::weighted(0.2, 5..50_u32),
         (other, share) in (index + 1..SERVICES + 1, select(&[0.5, 1.0])),
@@ -103,6 +105,7 @@ prop_compose! {
             "workers": workers, "queue": workers.and(queue), "failure_rate": failure_rate,
             "service_time": {"kind": "exponential", "mean": mean},
             "abandoned": abandoned, "waiting": waiting, "parallel": parallel, "instances": instances,
+            "shield": {"kind": shield},
             "rate_limit": limit.map(|it| json!({"per_second": it, "retry_after": "30ms"})),
         })
     }
@@ -183,10 +186,8 @@ fn check(scenario: &Scenario, seed: u64, logged: &Logged) -> Result<(), TestCase
         let (won, succeeded) = (ended("success"), call["outcome"] == "success");
         prop_assert_eq!(won.len(), usize::from(succeeded), "{}", call);
         prop_assert!(won.iter().all(|number| arrived.contains(number)));
-        prop_assert!(
-            call["outcome"] != "failure" || ended("cancelled").is_empty(),
-            "{call}"
-        );
+        let is_lost = call["outcome"] == "failure" && call["stop"] != "not_retryable";
+        prop_assert!(!is_lost || ended("cancelled").is_empty(), "{call}");
     }
     Ok(())
 }
@@ -215,7 +216,7 @@ proptest! {
         scenario in graph(),
         seed in any::<u64>(),
     ) {
-        let modes = ["immediate", "istio-budget", "adaptive", "circuit-breaker", "bulkhead", EAGER];
+        let modes = ["immediate", "istio-budget", "adaptive", "circuit-breaker", "bulkhead", "cooperative", EAGER];
         for logged in rig::run(&scenario, &modes, seed) {
             check(&scenario, seed, &logged)?;
         }

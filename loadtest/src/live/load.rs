@@ -61,6 +61,7 @@ pub(super) async fn offer_load(
             instance: arrival.instance,
             seed: Some(Stream::Jitter.seed(seed, started)),
             key: Some(CallKey::of(seed, started)),
+            cutoff: None,
         };
         mode.start(std::iter::once(call), ended).context(
             "this is too much for a live run; lower the load or the deadline, or use `sim`",

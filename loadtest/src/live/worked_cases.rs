@@ -1,6 +1,6 @@
 //! Live runs whose counts follow from the scenario, however fast the machine is.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use stormbreak_measure::event::Event;
 use stormbreak_sim::Simulation;
 
@@ -99,6 +99,51 @@ modes: [{name: fixed, policy: {mode: token-bucket, hedge: {after: 50ms}}}]",
     assert_eq!(outcomes("stuck", "attempt"), ["queue_full", "cancelled"]);
     assert_eq!(outcomes("stuck", "call"), ["failure", "cancelled"]);
     assert!(logged.lines("wait").is_empty());
+}
+
+#[test]
+fn below_a_hedging_hop_the_calls_of_a_caller_that_timed_out_have_timed_out() {
+    let chain = scenario(
+        "duration: 1ms
+clients: [{name: web, to: a, bursts: {size: 1}, policy: {attempt_timeout: 1s, max_attempts: 2}}]
+services:
+  - {name: a, abandoned: drop, calls: [{to: b}]}
+  - {name: b, abandoned: drop, calls: [{to: c}]}
+  - {name: c, service_time: {kind: constant, value: 1h}}
+policy: {base: 1ms, attempt_timeout: 5m, deadline: 5m}",
+    );
+    let logged = run(&chain, &["hedged"], 1).remove(0);
+    // On a slow machine a request can arrive so late that its caller seems to leave early.
+    let is_prompt = |attempt: &&Value| attempt["latency_us"].as_u64() > Some(960_000);
+    for attempt in logged.to("c", "attempt").into_iter().filter(is_prompt) {
+        assert_eq!(attempt["outcome"], "timed_out");
+    }
+}
+
+#[test]
+fn shields_stop_retries_multiplying_as_they_do_in_the_simulator() {
+    let chain = scenario(&format!(
+        "duration: 1ms
+clients: [{{name: web, to: a, bursts: {{size: 1}}}}]
+services:
+  - {{name: a, calls: [{{to: b}}]}}
+  - {{name: b, calls: [{{to: c}}]}}
+  - {{name: c, failure_rate: 1}}
+{PATIENT}"
+    ));
+    let lane = chain.lane("cooperative").unwrap();
+    let simulated = stormbreak_sim::run(&lane, 1).unwrap().summary.services;
+    let live = run(&chain, &["cooperative"], 1).remove(0);
+    for service in simulated {
+        let requests = live.to(&service.name, "request").len();
+        assert_eq!(Some(requests as f64), service.requests, "{}", service.name);
+        assert!(service.shield && requests < 27);
+    }
+    assert!(
+        live.lines("service")
+            .iter()
+            .all(|line| line["shield"] == true)
+    );
 }
 
 #[test]
