@@ -161,3 +161,34 @@ fn its_budget_lets_it_recover_from_an_overload() {
         assert_eq!(recovered, [true, false, false]);
     }
 }
+
+/// Hedges that are sent from `from` to `to` seconds, over the calls that start then.
+fn hedged_share(events: &[Event], from: u64, to: u64) -> f64 {
+    let span = from * 1000 * MILLISECOND..to * 1000 * MILLISECOND;
+    let (mut calls, mut later, mut retries) = (0.0, 0.0, 0.0);
+    let mut now = 0;
+    for event in events {
+        match *event {
+            Event::Arrived { at, attempt: 1, .. } if span.contains(&at) => calls += 1.0,
+            Event::Arrived { at, .. } if span.contains(&at) => later += 1.0,
+            Event::AttemptEnded { at, .. } => now = at,
+            // A wait begins as an attempt ends, and a retry follows it.
+            Event::Waited { duration, .. } if span.contains(&(now + duration)) => retries += 1.0,
+            _ => {}
+        }
+    }
+    (later - retries) / calls
+}
+
+#[test]
+fn it_hedges_while_all_is_well_and_hardly_at_all_in_an_overload() {
+    let metastable = changed("metastable", &[]);
+    let fault = &metastable.faults[0];
+    let [from, to] = [fault.from, fault.to].map(|at| at.as_secs());
+    for seed in 1..=5 {
+        let events = events(&metastable, "hedged", seed);
+        let before = hedged_share(&events, 0, from);
+        let during = hedged_share(&events, from + 2, to + 2);
+        assert!(before > 0.01 && during < 0.01, "{before} became {during}");
+    }
+}
