@@ -2,7 +2,7 @@
 
 use stormbreak::unstable::duration::format;
 
-use crate::model::{Limits, Scenario};
+use crate::model::{Limits, ModeEntry, Scenario, ShieldSpec};
 use crate::policies::sharers;
 use crate::topology::Topology;
 
@@ -34,6 +34,7 @@ impl Scenario {
                 format!("a spike of `{name}` starts after calls have stopped; raise `duration`")
             }));
         }
+        found.extend(self.unheard_pins(&topology));
         found.extend(self.unshared_host());
         found.truncate(MOST_TOLD);
         found
@@ -62,6 +63,28 @@ impl Scenario {
             }
         }
         found
+    }
+
+    /// A pin changes the caller alone, so `cooperative` brings no shield with it.
+    fn unheard_pins(&self, topology: &Topology) -> Vec<String> {
+        let cooperates = |pin: &String| ModeEntry::named(pin).is_cooperative();
+        let is_shielded = |name: &str| {
+            let mut services = self.modes.iter().flat_map(|mode| self.services_under(mode));
+            services.any(|it| it.name == name && it.shield.is_some_and(ShieldSpec::is_on))
+        };
+        let hops = topology.hops.iter().enumerate();
+        hops.filter(|(_, hop)| hop.mode.as_ref().is_some_and(cooperates))
+            .map(|(index, hop)| (index, &topology.services[hop.to].name))
+            .filter(|(_, to)| !is_shielded(to))
+            .take(MOST_TOLD)
+            .map(|(index, to)| {
+                format!(
+                    "the hop {} is pinned to `cooperative`, but no shield hears it; give `{to}` \
+                     `shield: {{kind: adaptive}}`",
+                    topology.hop_name(index)
+                )
+            })
+            .collect()
     }
 
     /// One budget and gate have one set of waits, so hops whose waits differ cannot share them.

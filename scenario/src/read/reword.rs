@@ -47,5 +47,9 @@ pub(super) fn reword(message: &str) -> String {
     if quoted.is_some_and(|text| text.parse::<f64>().is_ok() || text.parse::<bool>().is_ok()) {
         plain += "; remove the quotes";
     }
+    if plain.contains("not \"cooperative\"") {
+        plain += "; `cooperative` is more than policy settings, so give it as a mode's `name`, or \
+                  as the `mode` of a client or call";
+    }
     plain
 }

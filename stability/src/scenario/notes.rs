@@ -136,6 +136,13 @@ pub(super) fn on_services(subject: &Subject, dimensions: &Dimensions) -> Vec<Str
             at(&long)
         ));
     }
+    let services = &subject.lane.topology.services;
+    if reached().any(|it| services[it].spec.shield.is_on()) {
+        notes.push(
+            "The queue is filled behind the shield, which would have refused much of that work."
+                .to_owned(),
+        );
+    }
     let success = subject.idle[0].success;
     if !subject.is_graph() && success < 0.5 {
         notes.push(format!(

@@ -61,9 +61,11 @@ impl Finding {
         suspects: &[usize],
     ) -> (Self, Option<usize>) {
         let (load, ceiling) = (subject.demand.load, dimensions.ceiling);
-        // A service that drops abandoned work can flicker, healing by chance only to fail again.
+        // A service that drops abandoned work or sheds load can flicker, healing by chance only to
+        // fail again.
         let services = &subject.lane.topology.services;
-        let flickers = (services.iter()).any(|it| it.spec.abandoned == Abandoned::Drop);
+        let flickers = (services.iter())
+            .any(|it| it.spec.abandoned == Abandoned::Drop || it.spec.shield.is_on());
         let is_safe = |rate| {
             (!flickers || engine.heals(rate, Shock::calm(dimensions)))
                 && (suspects.iter()).all(|&it| engine.heals(rate, Shock::worst(dimensions, it)))

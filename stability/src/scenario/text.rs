@@ -13,6 +13,9 @@ use super::search::{Finding, Verdict, figure};
 /// The place of the column in which a graph names the service that sets its safe load.
 const AFTER_SAFE_LOAD: usize = 5;
 
+const ON_SHIELD: &str = "In a real service, the library's Shield skips waiting requests whose caller \
+    has gone, and serves first attempts first. Try it with --modes cooperative.";
+
 impl Display for Assessment {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let loops = self.modes.first().and_then(|mode| mode.loops);
@@ -101,7 +104,12 @@ impl Assessment {
             f,
             "Under each setting, a simulated full queue drained within {WITHIN_S} s, at up to {} more load.",
             percent(EXTRA_LOAD)
-        )
+        )?;
+        let mut remedies = unstable().flat_map(|mode| &mode.remedies);
+        if remedies.any(|it| matches!(it.change, Change::DropAbandoned | Change::FreshFirst)) {
+            writeln!(f, "{ON_SHIELD}")?;
+        }
+        Ok(())
     }
 
     /// Each note once, with the modes that it concerns unless that is all of them.

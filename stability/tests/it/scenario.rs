@@ -152,6 +152,17 @@ fn a_budget_is_left_to_the_simulator() {
 }
 
 #[test]
+fn a_shield_is_left_to_the_simulator() {
+    let mode = assess(
+        "metastable",
+        "full-jitter",
+        &["backend.shield.kind=adaptive"],
+    );
+    assert_eq!(mode.method, Method::Simulator);
+    assert!(mode.mean_field.is_none() && has_note(&mode, "a shield keeps state"));
+}
+
+#[test]
 fn hedging_is_left_to_the_simulator() {
     let unpaid = "modes=[{name: unpaid, policy: {mode: full-jitter, hedge: {after: 150ms}}}]";
     let mode = assess("metastable", "unpaid", &[unpaid]);

@@ -15,7 +15,7 @@ use stormbreak_measure::{Frame, Recorder};
 use stormbreak_report::table::Table;
 use stormbreak_report::text::{counted, percent, times};
 use stormbreak_report::words::verdict;
-use stormbreak_scenario::{ModeEntry, OWN_POLICY_LANE, Scenario};
+use stormbreak_scenario::{ModeEntry, NamedMode, OWN_POLICY_LANE, Scenario};
 use stormbreak_sim::{MOST_RUNS, Trial, Tuned, Tuning};
 
 use crate::args::load_scenario;
@@ -53,7 +53,7 @@ pub(crate) struct Args {
     requirements: Vec<Requirement>,
 
     /// Search only these of the library's modes
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = library_mode)]
     modes: Vec<Mode>,
 
     /// Override a key of each scenario, as in clients.web.rate=400 (repeatable)
@@ -76,6 +76,17 @@ pub(crate) struct Args {
     /// Print the winner's summary for each scenario instead; its settings are modes[0].policy
     #[arg(long)]
     json: bool,
+}
+
+fn library_mode(name: &str) -> Result<Mode, String> {
+    match name.parse() {
+        Ok(NamedMode::Cooperative) => Err(
+            "`cooperative` changes the services too, and a search changes only the callers' \
+             settings; search `adaptive`, with `shield: {kind: adaptive}` on the services"
+                .to_owned(),
+        ),
+        _ => name.parse::<Mode>().map_err(|error| error.to_string()),
+    }
 }
 
 fn amplification(text: &str) -> Result<f64, &'static str> {
