@@ -93,6 +93,18 @@ async fn it_keeps_the_workers_useful_and_refuses_the_rest_early() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn it_lets_go_when_the_overload_is_over() {
+    let server = Server::new(&Shield::new());
+    server.overload().await;
+    assert!(server.shield.snapshot().limit.is_some());
+    assert_eq!(share(&server.load("/work", &[], 100).await, 200), 1.0);
+    let held = server.shield.snapshot().held;
+    let burst = join_all((0..30).map(|_| server.clone().get("/work", &[]))).await;
+    assert_eq!(share(&burst, 200), 1.0);
+    assert_eq!(server.shield.snapshot().held, held);
+}
+
+#[tokio::test(start_paused = true)]
 async fn one_that_only_watches_counts_and_changes_nothing() {
     let shield = Shield::new().enforce(false);
     let ended = Server::new(&shield).overload().await;
@@ -199,7 +211,7 @@ async fn a_call_waits_at_a_gate_only_while_its_service_has_workers_to_spare() {
     let server = Server::new(&Shield::new());
     let policy = quick(1).gate(Gate::limit(1)).build().unwrap();
     let handler = service_fn(async |_| {
-        let work = async || Ok::<_, ()>(sleep(ms(300)).await);
+        let work = || sleep(ms(300)).map(Ok::<_, ()>);
         let (_, held) = tokio::join!(biased; policy.retry(work), policy.retry(work));
         Ok::<_, Infallible>(Response::new(held.err().map(|error| error.reason())))
     });
