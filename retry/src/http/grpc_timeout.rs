@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use http::HeaderMap;
+use http::HeaderValue;
 
 pub(crate) const HEADER: &str = "grpc-timeout";
 
@@ -16,8 +16,13 @@ const UNITS: [(char, u64); 6] = [
     ('H', 3_600_000_000_000),
 ];
 
-pub(crate) fn parse(headers: &HeaderMap) -> Option<Duration> {
-    let text = headers.get(HEADER)?.to_str().ok()?;
+#[cfg(feature = "tonic-014")]
+pub(crate) fn parse(headers: &http::HeaderMap) -> Option<Duration> {
+    duration(headers.get(HEADER)?)
+}
+
+pub(crate) fn duration(value: &HeaderValue) -> Option<Duration> {
+    let text = value.to_str().ok()?;
     UNITS.iter().find_map(|&(unit, nanos)| {
         let count = text.strip_suffix(unit)?.parse().ok()?;
         Some(Duration::from_nanos(nanos).saturating_mul(count))
@@ -25,7 +30,7 @@ pub(crate) fn parse(headers: &HeaderMap) -> Option<Duration> {
 }
 
 #[cfg(feature = "tonic-014")]
-pub(crate) fn spell(timeout: Duration) -> Option<http::HeaderValue> {
+pub(crate) fn spell(timeout: Duration) -> Option<HeaderValue> {
     UNITS.iter().find_map(|&(unit, nanos)| {
         // The protocol allows eight digits.
         let count = timeout.as_nanos().div_ceil(nanos.into());

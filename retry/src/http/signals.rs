@@ -32,10 +32,14 @@ pub(super) fn announce(headers: &mut HeaderMap, attempt: Sending) {
 }
 
 /// `None` for anything but a whole number that fits.
-pub(crate) fn number(headers: &HeaderMap, name: &str) -> Option<u32> {
-    headers.get(name)?.to_str().ok()?.parse().ok()
+pub(crate) fn number(value: &HeaderValue) -> Option<u32> {
+    value.to_str().ok()?.parse().ok()
+}
+
+pub(crate) fn duration(millis: &HeaderValue) -> Option<Duration> {
+    number(millis).map(|millis| Duration::from_millis(millis.into()))
 }
 
 pub(crate) fn millis(headers: &HeaderMap, name: &str) -> Option<Duration> {
-    number(headers, name).map(|millis| Duration::from_millis(millis.into()))
+    duration(headers.get(name)?)
 }

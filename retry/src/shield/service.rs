@@ -43,7 +43,7 @@ where
     fn call(&mut self, request: Request<B>) -> Self::Future {
         let Shield { state, rules } = &*self.shield;
         state.arrived();
-        let (incoming, dialect) = (wire::read(&request, rules), Dialect::of(request.headers()));
+        let (incoming, dialect) = wire::read(&request, rules);
         let visit = Visit::new(Arc::clone(&state.guard), incoming, tokio_now());
         ShieldFuture {
             caller: Caller {

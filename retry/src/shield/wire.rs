@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use http::header::CONTENT_TYPE;
-use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
+use http::{HeaderName, HeaderValue, Request, Response, StatusCode};
 
 use super::Rules;
 use crate::endpoint;
@@ -13,12 +13,7 @@ use crate::http::{grpc_timeout, signals};
 /// No caller waits longer than this.
 const ABSURD: Duration = Duration::from_secs(24 * 60 * 60);
 
-/// Headers that count a call's attempts, and what each says of a first one.
-const COUNTERS: [(&str, u32); 3] = [
-    (signals::RETRY, 0),
-    ("grpc-previous-rpc-attempts", 0),
-    ("x-envoy-attempt-count", 1),
-];
+const GRPC_STATUS: HeaderName = HeaderName::from_static("grpc-status");
 
 #[derive(Clone, Copy)]
 pub(super) enum Dialect {
@@ -26,48 +21,51 @@ pub(super) enum Dialect {
     Grpc,
 }
 
-impl Dialect {
-    pub(super) fn of(request: &HeaderMap) -> Self {
-        let media_type = request.get(CONTENT_TYPE).map(HeaderValue::as_bytes);
-        match media_type.and_then(|it| it.strip_prefix(b"application/grpc")) {
-            Some([] | [b'+' | b';', ..]) => Self::Grpc,
-            _ => Self::Http,
+/// One pass over the few headers that a request has costs less than looking each of ours up.
+pub(super) fn read<B>(request: &Request<B>, rules: &Rules) -> (Incoming, Dialect) {
+    let (mut time_left, mut is_retry, mut dialect) = (ABSURD, false, Dialect::Http);
+    let mut shorten =
+        |stated: Option<Duration>| time_left = time_left.min(stated.unwrap_or(ABSURD));
+    for (name, value) in request.headers() {
+        match name.as_str() {
+            "content-type" if is_grpc(value) => dialect = Dialect::Grpc,
+            _ if !rules.trusts_headers => {}
+            signals::TIME_LEFT => shorten(signals::duration(value)),
+            grpc_timeout::HEADER => shorten(grpc_timeout::duration(value)),
+            // To Envoy, 0 means no limit.
+            "x-envoy-expected-rq-timeout-ms" => {
+                shorten(signals::duration(value).filter(|it| !it.is_zero()));
+            }
+            signals::RETRY | "grpc-previous-rpc-attempts" => {
+                is_retry |= signals::number(value) > Some(0)
+            }
+            "x-envoy-attempt-count" => is_retry |= signals::number(value) > Some(1),
+            _ => {}
         }
     }
-}
-
-pub(super) fn read<B>(request: &Request<B>, rules: &Rules) -> Incoming {
-    let (path, headers) = (request.uri().path(), request.headers());
-    let is_retry = |&(name, first)| signals::number(headers, name).is_some_and(|it| it > first);
-    Incoming {
+    let path = request.uri().path();
+    let incoming = Incoming {
         endpoint: endpoint::key(request.method().as_str(), path),
-        time_left: rules.trusts_headers.then(|| time_left(headers)).flatten(),
-        is_retry: rules.trusts_headers && COUNTERS.iter().any(is_retry),
+        time_left: (time_left < ABSURD).then_some(time_left),
+        is_retry,
         priority: rules.priority_of(path),
-    }
+    };
+    (incoming, dialect)
 }
 
-fn time_left(headers: &HeaderMap) -> Option<Duration> {
-    // To Envoy, 0 means no limit.
-    let envoy =
-        signals::millis(headers, "x-envoy-expected-rq-timeout-ms").filter(|it| !it.is_zero());
-    let stated = [
-        signals::millis(headers, signals::TIME_LEFT),
-        grpc_timeout::parse(headers),
-        envoy,
-    ];
-    stated
-        .into_iter()
-        .flatten()
-        .filter(|left| *left < ABSURD)
-        .min()
+fn is_grpc(media_type: &HeaderValue) -> bool {
+    let rest = media_type.as_bytes().strip_prefix(b"application/grpc");
+    matches!(rest, Some([] | [b'+' | b';', ..]))
 }
 
 /// Whether the service is at fault. A gRPC call whose status is still to come has begun well.
 pub(super) fn has_failed<B>(response: &Response<B>) -> bool {
     // UNKNOWN, DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED, INTERNAL and UNAVAILABLE.
     matches!(
-        signals::number(response.headers(), "grpc-status"),
+        response
+            .headers()
+            .get(GRPC_STATUS)
+            .and_then(signals::number),
         Some(2 | 4 | 8 | 13 | 14)
     ) || matches!(response.status().as_u16(), 408 | 429 | 500..)
 }
