@@ -359,9 +359,9 @@ impl Keeper {
     }
 
     #[cfg(any(feature = "tower-05", feature = "unstable"))]
-    pub(super) fn outlook(&self, ticket: &Ticket) -> super::Outlook {
-        let lane = ticket.route.and_then(|route| self.routes.find(route));
-        lane.map_or_else(Default::default, |lane| self.routes[lane].outlook())
+    pub(super) fn lane_of(&mut self, route: super::routes::RouteKey) -> Option<&mut Lane> {
+        let lane = self.routes.find(route)?;
+        Some(&mut self.routes[lane])
     }
 
     pub(super) fn snapshot(&self) -> GateSnapshot {

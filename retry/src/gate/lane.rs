@@ -23,6 +23,8 @@ pub(super) struct Lane {
     /// A fixed limit on attempts in flight.
     pub(super) max_in_flight: Option<u32>,
     pub(super) latency: Latency,
+    #[cfg(any(feature = "tower-05", feature = "unstable"))]
+    pub(super) pace: super::pace::Pace,
     pub(super) line: Line,
     pub(super) in_flight: u32,
     /// Calls that were made to leave the line since an attempt last ended.
@@ -67,6 +69,10 @@ impl Lane {
     pub(super) fn expire(&mut self, now: Time) {
         if self.is_unused(now) {
             (self.adaptive, self.latency) = Default::default();
+            #[cfg(any(feature = "tower-05", feature = "unstable"))]
+            {
+                self.pace = Default::default();
+            }
         }
         self.adaptive.expire(now);
     }
@@ -152,14 +158,6 @@ impl Lane {
                 self.adaptive.failing(),
                 self.ample_time().min(SLOW * self.latency.mean),
             ),
-        }
-    }
-
-    #[cfg(any(feature = "tower-05", feature = "unstable"))]
-    pub(super) fn outlook(&self) -> super::Outlook {
-        super::Outlook {
-            least: self.latency.least,
-            ample: self.latency.ample(),
         }
     }
 

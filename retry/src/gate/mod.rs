@@ -35,9 +35,13 @@ mod landed;
 mod lane;
 mod line;
 mod nesting;
+#[cfg(any(feature = "tower-05", feature = "unstable"))]
+mod pace;
 mod reserve;
 mod routes;
 mod rule;
+#[cfg(any(feature = "tower-05", feature = "unstable"))]
+mod shielding;
 mod snapshot;
 mod ticket;
 mod wakes;
@@ -58,9 +62,9 @@ pub(crate) use nesting::Inside;
 pub(crate) use routes::{GROUP_BITS, GROUPS};
 pub use rule::GateRule;
 pub(crate) use rule::MAX_IN_FLIGHT;
-pub use snapshot::{GateSnapshot, GateState};
 #[cfg(any(feature = "tower-05", feature = "unstable"))]
-use ticket::Outlook;
+pub(crate) use shielding::RouteView;
+pub use snapshot::{GateSnapshot, GateState};
 pub(crate) use ticket::{Admission, Flight, Request, Route, Ticket};
 use ticket::{Standing, Watched};
 pub(crate) use wakes::Wakes;
@@ -212,11 +216,6 @@ impl SharedGate {
 
     pub(crate) fn grants_retry(&self, ticket: &mut Ticket, now: Time) -> bool {
         !self.is_on() || lock(&self.keeper).grants_retry(ticket, now)
-    }
-
-    #[cfg(any(feature = "tower-05", feature = "unstable"))]
-    pub(crate) fn outlook(&self, ticket: &Ticket) -> Outlook {
-        lock(&self.keeper).outlook(ticket)
     }
 
     pub(crate) fn snapshot(&self) -> GateSnapshot {

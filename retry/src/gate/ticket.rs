@@ -34,15 +34,6 @@ pub(crate) struct Request {
     pub(crate) usual_allowance: f64,
 }
 
-/// What a lane has learned of its route, in seconds.
-#[cfg(any(feature = "tower-05", feature = "unstable"))]
-#[derive(Default)]
-pub(crate) struct Outlook {
-    /// What the quickest answers take, and what nearly all come within.
-    pub(crate) least: f64,
-    pub(crate) ample: f64,
-}
-
 /// One call's dealings with the gate.
 #[derive(Debug, Default)]
 pub(crate) struct Ticket {

@@ -8,6 +8,7 @@
 //! it is a retry only puts it further back.
 
 mod advice;
+mod evidence;
 mod visit;
 
 use std::sync::Arc;

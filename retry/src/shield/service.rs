@@ -99,7 +99,13 @@ impl Caller {
 
     fn answer<R, E>(&mut self, result: Result<Response<R>, E>) -> Result<Response<R>, E> {
         let (failed, now) = (result.as_ref().map_or(true, wire::has_failed), tokio_now());
-        let advice = (self.visit.take()).map_or(Advice::None, |visit| visit.finish(failed, now));
+        let advice = match self.visit.take() {
+            Some(visit) if !failed && result.as_ref().is_ok_and(wire::finds_fault) => {
+                visit.reject(now);
+                Advice::None
+            }
+            visit => visit.map_or(Advice::None, |visit| visit.finish(failed, now)),
+        };
         self.shield.state.changed(failed, now);
         result.map(|response| match failed {
             true => wire::advised(response, advice, self.dialect, &self.shield.rules),

@@ -70,6 +70,12 @@ pub(super) fn has_failed<B>(response: &Response<B>) -> bool {
     ) || matches!(response.status().as_u16(), 408 | 429 | 500..)
 }
 
+/// Whether an answer that is no failure of the service's is one of the request's.
+pub(super) fn finds_fault<B>(response: &Response<B>) -> bool {
+    response.status().is_client_error()
+        || signals::number(response.headers(), "grpc-status").is_some_and(|code| code > 0)
+}
+
 pub(super) fn refusal<B: Default>(dialect: Dialect) -> Response<B> {
     let mut response = Response::new(B::default());
     match dialect {

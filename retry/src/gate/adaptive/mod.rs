@@ -209,9 +209,14 @@ impl Adaptive {
     pub(super) fn called(&mut self, request: &Request, sent: u64) {
         let before = std::mem::replace(&mut self.usual_allowance, request.usual_allowance);
         if request.usual_allowance > before && before > 0.0 {
-            (self.window, self.timeouts, self.allowance) = (None, Run::default(), None);
-            (self.seen_timeout, self.raised_after) = (None, sent);
+            self.forget_timeouts(sent);
         }
+    }
+
+    /// Those of the attempts up to `sent` are no evidence any more.
+    pub(super) fn forget_timeouts(&mut self, sent: u64) {
+        (self.window, self.timeouts, self.allowance) = (None, Run::default(), None);
+        (self.seen_timeout, self.raised_after) = (None, sent);
     }
 
     pub(super) fn expire(&mut self, now: Time) {
@@ -367,7 +372,7 @@ impl Adaptive {
         // Nor does one whose timer fired long after it was due: this process was paused.
         let paused = secs(ended.flight.sent, ended.now) > 2.0 * (request.allowance + TIMER_LAG);
         let outdated = ended.flight.number <= self.raised_after;
-        if latency < NEARLY * fair || paused || outdated {
+        if (latency < NEARLY * fair && !request.is_queued) || paused || outdated {
             return;
         }
         let (number, prompt) = self.newest_prompt;

@@ -1,0 +1,106 @@
+//! What a shield has seen of one route: how long its requests take apart from their calls, whether
+//! they are queueing, and how long its callers wait.
+//!
+//! As in CoDel, a long tail makes some requests slow, and only a queue makes most of them so.
+
+use std::time::Duration;
+
+use super::average::blend;
+
+/// A request has queued if it took over twice the usual time, and a little more: these seconds, or
+/// this share of its caller's patience if that is less.
+const SLACK: (f64, f64) = (0.02, 0.02);
+/// Each request that has queued adds one to a score, and any other takes two off. From this score
+/// there is a queue, and it goes no higher than twice that.
+const QUEUE: u32 = 8;
+/// The usual time is a mean over about this many requests. In a queue they count for less, so that
+/// a slowdown that lasts is learned, but not in the time that it takes to act on it.
+const MEMORY: f64 = 64.0;
+const MEMORY_IN_A_QUEUE: f64 = 1024.0;
+/// A caller that leaves within this many times the usual time was in a hurry, and shows nothing.
+const HURRIED: f64 = 1.25;
+/// So was one that leaves within these seconds, on a route that has yet to answer.
+const HURRIED_IF_UNKNOWN: f64 = 0.5;
+/// So many answers in a row that outlast the callers' patience show that it has grown.
+const OUTLASTED: u32 = 3;
+
+/// Spans are in seconds.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Pace {
+    usual: f64,
+    answers: f64,
+    score: u32,
+    /// How long the callers that left a slow request had waited.
+    patience: Option<f64>,
+    outlasted: u32,
+}
+
+impl Pace {
+    pub(crate) fn has_queue(&self) -> bool {
+        self.score >= QUEUE
+    }
+
+    pub(crate) fn patience(&self) -> Option<Duration> {
+        self.patience.map(Duration::from_secs_f64)
+    }
+
+    /// Whether a request that took `own_time` has been slow by any measure.
+    pub(crate) fn is_slow(&self, own_time: f64, patience: f64) -> bool {
+        self.answers > 0.0 && own_time > self.longest(patience)
+    }
+
+    pub(crate) fn answered(&mut self, own_time: f64, patience: f64) {
+        self.count(self.is_slow(own_time, patience));
+        // A long poll must not make everything else look quick.
+        let sample = match self.answers {
+            0.0 => own_time,
+            _ => own_time.min(self.longest(patience)),
+        };
+        self.answers = (self.answers + 1.0).min(MEMORY);
+        let memory = if self.score > 2 {
+            MEMORY_IN_A_QUEUE
+        } else {
+            self.answers
+        };
+        blend(&mut self.usual, sample, 1.0 / memory);
+    }
+
+    /// Notes a request that was not answered, and says whether it had been given a fair time.
+    pub(crate) fn cut_short(&mut self, own_time: f64, patience: f64) -> bool {
+        // It may have hung, so it can bear a queue out but not show one.
+        if self.has_queue() && self.is_slow(own_time, patience) {
+            self.count(true);
+        }
+        match self.answers {
+            0.0 => own_time > HURRIED_IF_UNKNOWN,
+            _ => own_time > HURRIED * self.usual,
+        }
+    }
+
+    /// One caller can move the estimate only a little, and more readily up, so that those who are in
+    /// a hurry do not set the pace for the rest.
+    pub(crate) fn caller_left(&mut self, waited: f64) {
+        let moved = |known: f64| waited.clamp(known * 15.0 / 16.0, known * 9.0 / 8.0);
+        (self.patience, self.outlasted) = (Some(self.patience.map_or(waited, moved)), 0);
+    }
+
+    /// Notes a caller that got its answer, and says whether callers have stopped leaving.
+    pub(crate) fn caller_stayed(&mut self, waited: f64) -> bool {
+        let outlasts = self.patience.is_some_and(|known| waited > HURRIED * known);
+        self.outlasted = u32::from(outlasts) * (self.outlasted + 1);
+        self.patience
+            .take_if(|_| self.outlasted >= OUTLASTED)
+            .is_some()
+    }
+
+    fn longest(&self, patience: f64) -> f64 {
+        2.0 * self.usual + SLACK.0.min(SLACK.1 * patience)
+    }
+
+    fn count(&mut self, has_queued: bool) {
+        self.score = match has_queued {
+            true => (self.score + 1).min(2 * QUEUE),
+            false => self.score.saturating_sub(2),
+        };
+    }
+}

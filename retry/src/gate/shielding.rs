@@ -1,0 +1,40 @@
+//! What a shield asks of its gate, beyond what a call does.
+
+use super::SharedGate;
+use super::pace::Pace;
+use super::ticket::Ticket;
+
+/// A shield's view of one route. Spans are in seconds.
+pub(crate) struct RouteView<'a> {
+    pub(crate) pace: &'a mut Pace,
+    /// What the quickest answers take, and what nearly all come within.
+    pub(crate) least: f64,
+    pub(crate) ample: f64,
+    /// Set it to lift the route's limit, whose evidence no longer holds.
+    pub(crate) is_relieved: bool,
+}
+
+impl SharedGate {
+    /// `None` if the request went round the gate. `look` runs under the lock.
+    pub(crate) fn on_route<T>(
+        &self,
+        ticket: &Ticket,
+        look: impl FnOnce(&mut RouteView<'_>) -> T,
+    ) -> Option<T> {
+        let route = ticket.route?;
+        self.with(|keeper| {
+            let lane = keeper.lane_of(route)?;
+            let mut view = RouteView {
+                pace: &mut lane.pace,
+                least: lane.latency.least,
+                ample: lane.latency.ample(),
+                is_relieved: false,
+            };
+            let seen = look(&mut view);
+            if view.is_relieved {
+                lane.adaptive.forget_timeouts(lane.sent);
+            }
+            Some(seen)
+        })
+    }
+}

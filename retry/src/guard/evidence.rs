@@ -1,0 +1,132 @@
+//! What the end of one request shows of its route, and so what the gate is told.
+
+use std::time::Duration;
+
+use crate::Verdict;
+use crate::gate::RouteView;
+
+/// How long a caller is taken to wait if nobody has said or shown, and at most.
+const USUAL_PATIENCE: Duration = Duration::from_secs(1);
+const MOST_PATIENCE: Duration = Duration::from_secs(120);
+/// The share of its caller's patience that a request can spare, to wait in the line or for a worker.
+const SPARE: u32 = 4;
+/// An error that took longer than these seconds, and than twice what successes do, is taken for a
+/// timeout within the service, such as a pool's.
+const SLOW_ERROR: f64 = 0.1;
+
+/// How long a request's caller waits.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Patience {
+    stated: Option<Duration>,
+    /// By the route's callers that have left.
+    pub(super) shown: Option<Duration>,
+}
+
+impl Patience {
+    pub(super) fn new(stated: Option<Duration>) -> Self {
+        let shown = None;
+        Self { stated, shown }
+    }
+
+    fn is_known(self) -> bool {
+        self.stated.or(self.shown).is_some()
+    }
+
+    pub(super) fn or_usual(self) -> Duration {
+        (self.stated.or(self.shown)).map_or(USUAL_PATIENCE, |it| it.min(MOST_PATIENCE))
+    }
+
+    pub(super) fn spare(self) -> Duration {
+        self.or_usual() / SPARE
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Ending {
+    Succeeded,
+    /// The request was at fault.
+    Rejected,
+    Failed,
+    /// Its caller went before there was an answer.
+    Abandoned,
+}
+
+/// A request that was let in, and has ended.
+pub(super) struct Served {
+    pub(super) ending: Ending,
+    /// Its time in service, apart from its calls and in them.
+    pub(super) own_time: Duration,
+    pub(super) in_calls: Duration,
+    /// Since it arrived.
+    pub(super) waited: Duration,
+    /// By how long it has passed the deadline that its caller stated.
+    pub(super) overdue: Option<Duration>,
+}
+
+pub(super) struct Evidence {
+    /// A verdict and a latency, unless it shows nothing.
+    pub(super) lesson: Option<(Verdict, Duration)>,
+    pub(super) has_queue: bool,
+    pub(super) is_short_of_workers: bool,
+}
+
+impl Evidence {
+    /// Of a request that went round the gate, as one to a busy and healthy service does.
+    pub(super) fn unwatched(ending: Ending) -> Self {
+        let verdict = match ending {
+            Ending::Abandoned => Verdict::timed_out(),
+            _ => Verdict::success(),
+        };
+        Self {
+            lesson: Some((verdict, Duration::ZERO)),
+            has_queue: false,
+            is_short_of_workers: false,
+        }
+    }
+}
+
+impl Served {
+    pub(super) fn weigh(&self, route: &mut RouteView<'_>, patience: &mut Patience) -> Evidence {
+        let pace = &mut *route.pace;
+        patience.shown = pace.patience();
+        let (own_time, limit) = (
+            self.own_time.as_secs_f64(),
+            patience.or_usual().as_secs_f64(),
+        );
+        let is_slow = pace.is_slow(own_time, limit);
+        let mut is_fair = true;
+        match self.ending {
+            Ending::Abandoned => is_fair = pace.cut_short(own_time, limit),
+            // These tend to be answered before any work, and so before any queue.
+            Ending::Rejected | Ending::Failed if !is_slow => {}
+            _ => pace.answered(own_time, limit),
+        }
+        let has_queue = is_slow && pace.has_queue();
+        // A deadline is only its caller's word, unless a queue bears it out.
+        let overdue = self.overdue.filter(|_| has_queue);
+        let is_late = self.ending == Ending::Abandoned || overdue.is_some();
+        let in_time = |span: Duration| span.saturating_sub(overdue.unwrap_or_default());
+        if is_late && is_slow {
+            pace.caller_left(in_time(self.waited).as_secs_f64());
+        } else if self.ending == Ending::Succeeded {
+            route.is_relieved = pace.caller_stayed(own_time);
+        }
+        patience.shown = pace.patience();
+
+        let is_slow_error = route.ample > 0.0 && own_time > SLOW_ERROR.max(2.0 * route.ample);
+        let verdict = match self.ending {
+            // Fewer requests would not have made its calls any quicker.
+            _ if is_late && (!is_fair || self.own_time < self.in_calls) => None,
+            _ if is_late => Some(Verdict::timed_out()),
+            Ending::Failed if is_slow_error => Some(Verdict::timed_out()),
+            Ending::Succeeded => Some(Verdict::success()),
+            _ => Some(Verdict::permanent()),
+        };
+        let is_at_risk = is_late || (patience.is_known() && self.own_time > patience.spare());
+        Evidence {
+            lesson: verdict.map(|verdict| (verdict, in_time(self.own_time))),
+            has_queue,
+            is_short_of_workers: has_queue && is_at_risk,
+        }
+    }
+}
