@@ -19,7 +19,7 @@ const MOST_PUT_OFF: u8 = 3;
 pub(super) struct Rivals {
     /// Hedges sent.
     hedges: u32,
-    /// How often the brake has put one off.
+    /// How often one has been put off.
     put_off: u8,
     /// Attempts in flight but one.
     others: u8,
@@ -77,9 +77,19 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         Some(hedge)
     }
 
+    /// For a hedge that cannot be sent, though it may be later: the body may have been recorded by
+    /// then, or the service be ready. It is due again once the lead has taken twice as long.
+    #[cfg(feature = "tokio")]
+    pub(crate) fn put_hedge_off(&mut self, now: Time) {
+        self.pass_hedge_up();
+        let rivals = &mut self.trouble.force().rivals;
+        rivals.put_off = rivals.put_off.saturating_add(1);
+        self.hedge_due = now + now.since(self.lead_sent);
+    }
+
     /// Lets a hedge that is due pass, and says whether it was the first. The brake must hear of every
     /// late call, or those that cannot be hedged would make lateness look rare.
-    pub(crate) fn pass_hedge_up(&mut self) -> bool {
+    fn pass_hedge_up(&mut self) -> bool {
         self.forgo_hedges();
         let is_first = (self.rivals().hedges, self.rivals().put_off) == (0, 0);
         if is_first {

@@ -221,9 +221,10 @@ impl<P: Borrow<Policy> + Clone, F, E> Retrying<P, F, E> {
                 && adapter.can_hedge()
                 && matches!(adapter.poll_ready(cx), Poll::Ready(Ok(())));
             if !can_send {
-                call.pass_hedge_up();
+                call.put_hedge_off(tokio_now());
             }
-            if !(can_send && race.hedge(call, |hedge| send(adapter, hedge))) && !lead_waits {
+            let is_sent = can_send && race.hedge(call, |hedge| send(adapter, hedge));
+            if !is_sent && !lead_waits {
                 adapter.release();
             }
         };

@@ -217,7 +217,8 @@ async fn work_that_must_not_run_twice_at_once_is_not_hedged() {
     let mut sent = 0;
     let borrowing = policy.retry_mut(&mut sent, async |mut sent| {
         *sent += 1;
-        Ok::<_, ()>(sleep(ms(500)).await)
+        sleep(ms(500)).await;
+        Ok::<_, ()>(())
     });
     borrowing.await.unwrap();
     assert_eq!(sent, 1);
@@ -399,7 +400,10 @@ async fn at_p95(
         let attempt = || {
             sent += 1;
             let latency = latency(number, &mut rng);
-            async move { Ok::<_, ()>(sleep(latency).await) }
+            async move {
+                sleep(latency).await;
+                Ok::<_, ()>(())
+            }
         };
         let route = Overrides::new().endpoint(route(number));
         policy.retry(attempt).with(route).await.unwrap();

@@ -86,7 +86,10 @@ async fn hedges_drops_and_the_gates_line_show_in_the_metrics() {
         let line = text.lines().find_map(|line| line.strip_prefix(&start));
         line.unwrap().parse::<f64>().unwrap()
     };
-    let slow = || async { Ok::<_, ()>(tokio::time::sleep(ms(1000)).await) };
+    let slow = || async {
+        tokio::time::sleep(ms(1000)).await;
+        Ok::<_, ()>(())
+    };
     let impatient = async {
         tokio::time::sleep(ms(500)).await;
         let watch = async {

@@ -48,7 +48,10 @@ async fn a_retry_that_the_gate_sheds_or_refuses() {
     for (settings, full) in budgets() {
         let policy = settings.clone().gate(Gate::limit(1)).build().unwrap();
         let hurried = policy.retry(fail).with(Overrides::new().deadline(secs(1)));
-        let hog = policy.retry(|| async { Ok::<_, ()>(sleep(secs(2)).await) });
+        let hog = policy.retry(|| async {
+            sleep(secs(2)).await;
+            Ok::<_, ()>(())
+        });
         let (hurried, _) = tokio::join!(hurried, hog);
         assert_eq!(
             (hurried.unwrap_err().reason(), tokens(&policy)),

@@ -202,7 +202,10 @@ async fn a_service_that_has_no_room_is_not_hedged_and_keeps_no_reservation() {
         let counter = Arc::clone(&sent);
         let slow = service_fn(move |()| {
             counter.fetch_add(1, SeqCst);
-            async { io::Result::Ok(tokio::time::sleep(ms(100)).await) }
+            async {
+                tokio::time::sleep(ms(100)).await;
+                io::Result::Ok(())
+            }
         });
         let limited = tower::limit::ConcurrencyLimit::new(slow, limit);
         let service = RetryLayer::new(policy.clone()).layer(limited);
