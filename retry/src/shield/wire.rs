@@ -61,19 +61,17 @@ fn is_grpc(media_type: &HeaderValue) -> bool {
 /// Whether the service is at fault. A gRPC call whose status is still to come has begun well.
 pub(super) fn has_failed<B>(response: &Response<B>) -> bool {
     // UNKNOWN, DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED, INTERNAL and UNAVAILABLE.
-    matches!(
-        response
-            .headers()
-            .get(GRPC_STATUS)
-            .and_then(signals::number),
-        Some(2 | 4 | 8 | 13 | 14)
-    ) || matches!(response.status().as_u16(), 408 | 429 | 500..)
+    matches!(grpc_status(response), Some(2 | 4 | 8 | 13 | 14))
+        || matches!(response.status().as_u16(), 408 | 429 | 500..)
 }
 
 /// Whether an answer that is no failure of the service's is one of the request's.
 pub(super) fn finds_fault<B>(response: &Response<B>) -> bool {
-    response.status().is_client_error()
-        || signals::number(response.headers(), "grpc-status").is_some_and(|code| code > 0)
+    response.status().is_client_error() || grpc_status(response) > Some(0)
+}
+
+fn grpc_status<B>(response: &Response<B>) -> Option<u32> {
+    signals::number(response.headers().get(GRPC_STATUS)?)
 }
 
 pub(super) fn refusal<B: Default>(dialect: Dialect) -> Response<B> {
