@@ -25,7 +25,8 @@ pub enum StopReason {
     RetryAfterTooLong,
     /// The gate's waiting line was full.
     GateFull,
-    /// The gate held the call until it could no longer finish in time.
+    /// The gate held the call until it could no longer finish in time. Or the call was made for a
+    /// request whose service was too short of workers to let it wait.
     Shed,
     /// The circuit breaker was open, or had let all its trial calls through.
     CircuitOpen,
@@ -71,7 +72,7 @@ impl fmt::Display for StopReason {
             Self::BudgetExhausted => "the retry budget is exhausted",
             Self::RetryAfterTooLong => "the server asked for too long a wait",
             Self::GateFull => "the gate's waiting line is full",
-            Self::Shed => "the gate could not let the call through in time",
+            Self::Shed => "the call could not be let through in time",
             Self::CircuitOpen => "the circuit breaker is open",
         })
     }

@@ -165,7 +165,14 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         let step = wait.or_else(|| match self.is_in_line() {
             false if now >= deadline => Some(self.stop(StopReason::Deadline)),
             false if !self.policy.borrow().shared.gate.is_on() => None,
-            _ => self.ask_gate(blank, deadline, now, waker),
+            _ => {
+                let gate = &self.policy.borrow().shared.gate;
+                blank.flight = (!self.has_waited()).then(|| gate.bypass(now)).flatten();
+                match blank.flight {
+                    Some(_) => None,
+                    None => self.ask_gate(blank, deadline, now, waker),
+                }
+            }
         });
         let step = step.map(|step| self.afford(step, now));
         if let Some(Step::Stop(reason)) = step {

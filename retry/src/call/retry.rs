@@ -72,7 +72,11 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
             Some(verdict) => (self.plan_retry(&settings, verdict, is_open, now))
                 .map_or_else(Next::Stop, |at| Next::Retry { at }),
         };
-        if let Next::Stop(reason) = next {
+        if let Next::Stop(mut reason) = next {
+            // That it may have been acted on matters more above than what stopped it here.
+            if !is_permanent && !verdict.repeatable {
+                reason = StopReason::NotRepeatable;
+            }
             self.report_end(Some(reason), Some(now));
         }
         next

@@ -156,6 +156,8 @@ impl<P: Borrow<Policy>> Observed<P> {
     #[cold]
     fn dropped(&mut self) {
         self.call.release();
+        #[cfg(feature = "tokio")]
+        self.call.report_end(None, Some(super::clock::tokio_now()));
         // The panic may be an observer's own, and a second would abort the process.
         if !std::thread::panicking() {
             self.report(EventKind::Dropped);

@@ -10,6 +10,7 @@ pub(crate) struct RouteView<'a> {
     /// What the quickest answers take, and what nearly all come within.
     pub(crate) least: f64,
     pub(crate) ample: f64,
+    pub(crate) waiting: u32,
     /// Set it to lift the route's limit, whose evidence no longer holds.
     pub(crate) is_relieved: bool,
 }
@@ -28,6 +29,7 @@ impl SharedGate {
                 pace: &mut lane.pace,
                 least: lane.latency.least,
                 ample: lane.latency.ample(),
+                waiting: lane.line.len() as u32,
                 is_relieved: false,
             };
             let seen = look(&mut view);

@@ -36,8 +36,14 @@ impl Patience {
         (self.stated.or(self.shown)).map_or(USUAL_PATIENCE, |it| it.min(MOST_PATIENCE))
     }
 
-    pub(super) fn spare(self) -> Duration {
+    fn spare(self) -> Duration {
         self.or_usual() / SPARE
+    }
+
+    /// How long it may keep a place in the line, which a caller's word can only shorten.
+    pub(super) fn in_line(self) -> Duration {
+        let stated = None;
+        self.spare().min(Self { stated, ..self }.spare())
     }
 }
 

@@ -79,6 +79,7 @@ pub struct ShieldSnapshot {
 #[derive(Debug)]
 pub struct Guard {
     enforce: bool,
+    max_waiting: u32,
     gate: SharedGate,
     strain: Arc<Strain>,
     adviser: Adviser,
@@ -100,6 +101,7 @@ impl Guard {
         let _nobody_waits_yet = gate.configure(rule.enforce(enforce).max_waiting(max_waiting).rule);
         Self {
             enforce,
+            max_waiting,
             gate,
             strain: Arc::default(),
             adviser: Adviser::default(),

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::evidence::{Ending, Evidence, Patience, Served};
 use super::{Advice, Guard, Incoming, Priority};
 use crate::gate::{Admission, Flight, Request, RouteView, Ticket};
-use crate::serving::{GaveUp, Serving};
+use crate::serving::{GaveUp, Serving, Terms};
 use crate::time::{Time, earlier};
 
 /// Calls end this share of the time left before the caller's, up to a bound, so that it still gets
@@ -42,6 +42,8 @@ pub struct Visit {
     ticket: Ticket,
     patience: Patience,
     has_waited: bool,
+    /// The same request at a shield further out, until it is served here.
+    outer: Option<Serving>,
     service: Option<Service>,
 }
 
@@ -64,13 +66,25 @@ impl Visit {
             ticket: Ticket::default(),
             patience: Patience::new(incoming.time_left),
             has_waited: false,
+            outer: None,
             service: None,
         }
+    }
+
+    /// For a request that some shield may have let in already.
+    #[cfg(feature = "tower-05")]
+    pub(crate) fn inside(mut self, outer: Option<Serving>) -> Self {
+        self.outer = outer;
+        self
     }
 
     /// Asks to be served. `waker` is called only if it has to wait.
     pub fn enter<'w>(&mut self, now: Time, waker: impl FnOnce() -> &'w Waker) -> Entry {
         let guard = &*self.guard;
+        // It has its slot, and might wait for ever for a second.
+        if let Some(outer) = self.outer.take_if(|it| it.has_passed(&guard.strain)) {
+            return Entry::Serve(outer);
+        }
         if self.incoming.priority == Priority::Exempt {
             return self.serve(None, now);
         }
@@ -172,16 +186,17 @@ impl Visit {
             .any(|until| now.as_nanos() < until.load(Relaxed))
     }
 
-    /// When it is refused if it has not been served. A retry waits twice as long, since it goes last.
+    /// When it is refused if it has not been served. A retry waits twice as long, since it goes last,
+    /// but leaves half of the line to first attempts.
     fn last_chance(&mut self) -> Time {
-        let look = |route: &mut RouteView<'_>| (route.least, route.pace.patience());
-        let least;
-        (least, self.patience.shown) = self
-            .guard
-            .gate
-            .on_route(&self.ticket, look)
-            .unwrap_or_default();
-        let wait = self.patience.spare() * (1 + u32::from(self.incoming.is_retry));
+        let look = |route: &mut RouteView<'_>| (route.least, route.waiting, route.pace.patience());
+        let (gate, is_retry) = (&self.guard.gate, self.incoming.is_retry);
+        let (least, waiting, shown) = gate.on_route(&self.ticket, look).unwrap_or_default();
+        self.patience.shown = shown;
+        if is_retry && !self.has_waited && waiting > self.guard.max_waiting.div_ceil(2) {
+            return self.arrived;
+        }
+        let wait = self.patience.in_line() * (1 + u32::from(is_retry));
         (self.arrived + wait).min(earlier(self.deadline, least))
     }
 
@@ -193,12 +208,14 @@ impl Visit {
     fn serve(&mut self, flight: Option<Flight>, now: Time) -> Entry {
         let guard = &*self.guard;
         let margin = (self.deadline.since(self.arrived) / MARGIN.0).min(MARGIN.1);
-        let deadline = match guard.enforce && self.deadline != Time::NEVER {
-            true => earlier(self.deadline, margin.as_secs_f64()),
-            false => Time::NEVER,
-        };
-        let strain = guard.enforce.then(|| Arc::clone(&guard.strain));
-        let serving = Serving::new(deadline, self.incoming.is_retry, strain);
+        let terms = guard.enforce.then(|| Terms {
+            deadline: match self.deadline {
+                Time::NEVER => Time::NEVER,
+                stated => earlier(stated, margin.as_secs_f64()),
+            },
+            is_retry: self.incoming.is_retry,
+        });
+        let serving = Serving::new(terms, Arc::clone(&guard.strain), self.outer.take());
         self.service = Some(Service {
             began: now,
             serving: serving.clone(),
@@ -230,7 +247,7 @@ impl Visit {
             .unwrap_or_else(|| Evidence::unwatched(ending));
         let had_no_room = self.has_waited && ending == Ending::Succeeded;
         if evidence.is_short_of_workers || had_no_room {
-            guard.strain.is_short_for(self.patience.or_usual(), now);
+            guard.strain.is_short(served.waited, now);
         }
         let rank = self.incoming.priority as usize - 1;
         if let Some(until) = guard.contested_until.get(rank).filter(|_| had_no_room) {

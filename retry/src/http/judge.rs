@@ -134,7 +134,9 @@ fn with_wait(mut verdict: Verdict, headers: &HeaderMap) -> Verdict {
     if verdict.outcome.shows_health() {
         return verdict;
     }
-    if let Some(advised) = signals::millis(headers, signals::OVERLOADED) {
+    // A classifier's wait is a least one, and a shield's only advice.
+    let advised = signals::millis(headers, signals::OVERLOADED);
+    if let Some(advised) = advised.filter(|_| verdict.retry_after.is_none()) {
         (verdict.outcome, verdict.retry_after) = (Outcome::Overloaded, Some(advised));
     } else if let Some(asked) = retry_after::asked(headers).filter(|wait| !wait.is_zero()) {
         verdict.outcome = Outcome::Throttled;

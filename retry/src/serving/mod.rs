@@ -23,9 +23,20 @@ pub struct Serving(Arc<Inner>);
 struct Inner {
     deadline: Time,
     is_retry: bool,
-    /// `None` under a shield that only watches.
-    strain: Option<Arc<Strain>>,
+    /// Its shield's, and so what tells shields apart.
+    strain: Arc<Strain>,
+    is_enforced: bool,
+    /// The same request at a shield further out. No shield comes twice, which bounds the chain.
+    outer: Option<Serving>,
     calls: Mutex<Calls>,
+}
+
+/// What a shield asks of a request's calls.
+#[cfg(any(feature = "tower-05", feature = "unstable"))]
+#[derive(Clone, Copy)]
+pub(crate) struct Terms {
+    pub(crate) deadline: Time,
+    pub(crate) is_retry: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -62,14 +73,29 @@ impl GaveUp {
 }
 
 impl Serving {
+    /// A shield that only watches sets no `terms`. Those of `outer` hold in any case.
     #[cfg(any(feature = "tower-05", feature = "unstable"))]
-    pub(crate) fn new(deadline: Time, is_retry: bool, strain: Option<Arc<Strain>>) -> Self {
+    pub(crate) fn new(terms: Option<Terms>, strain: Arc<Strain>, outer: Option<Self>) -> Self {
+        let inherited = outer.as_ref().map_or(Time::NEVER, Self::deadline);
         Self(Arc::new(Inner {
-            deadline,
-            is_retry,
+            deadline: terms.map_or(inherited, |it| it.deadline.min(inherited)),
+            is_retry: terms.is_some_and(|it| it.is_retry)
+                || outer.as_ref().is_some_and(Self::is_retry),
             strain,
+            is_enforced: terms.is_some(),
+            outer,
             calls: Mutex::default(),
         }))
+    }
+
+    fn layers(&self) -> impl Iterator<Item = &Inner> {
+        std::iter::successors(Some(self), |it| it.0.outer.as_ref()).map(|it| &*it.0)
+    }
+
+    /// Whether the shield that has this `strain` has let it in already.
+    #[cfg(any(feature = "tower-05", feature = "unstable"))]
+    pub(crate) fn has_passed(&self, strain: &Arc<Strain>) -> bool {
+        self.layers().any(|it| Arc::ptr_eq(&it.strain, strain))
     }
 
     /// When its calls must have ended.
@@ -84,27 +110,29 @@ impl Serving {
 
     /// Whether a call must give up rather than wait, since its service is short of workers.
     pub(crate) fn cannot_wait(&self, now: Time) -> bool {
-        (self.0.strain.as_ref()).is_some_and(|strain| strain.turns_away(now))
+        (self.layers()).any(|it| it.is_enforced && it.strain.turns_away(now))
     }
 
     pub(crate) fn call_began(&self, now: Time) {
-        let mut calls = lock(&self.0.calls);
-        if calls.running == 0 {
-            calls.since = now;
+        for mut calls in self.layers().map(|it| lock(&it.calls)) {
+            if calls.running == 0 {
+                calls.since = now;
+            }
+            calls.running += 1;
         }
-        calls.running += 1;
     }
 
-    /// A call that is dropped has no clock, and so no `now`.
+    /// The core has no clock when it is dropped, and so no `now`.
     pub(crate) fn call_ended(&self, failure: Option<(StopReason, u32)>, now: Option<Time>) {
-        let mut calls = lock(&self.0.calls);
-        if let Some(now) = now {
-            let since = std::mem::replace(&mut calls.since, now);
-            calls.took += now.since(since);
-        }
-        calls.running -= 1;
         let gave_up = failure.and_then(|(reason, attempts)| GaveUp::of(reason, attempts));
-        calls.gave_up = calls.gave_up.max(gave_up);
+        for mut calls in self.layers().map(|it| lock(&it.calls)) {
+            if let Some(now) = now {
+                let since = std::mem::replace(&mut calls.since, now);
+                calls.took += now.since(since);
+            }
+            calls.running -= 1;
+            calls.gave_up = calls.gave_up.max(gave_up);
+        }
     }
 
     /// The time for which some call was running, and the gravest way in which one failed.

@@ -14,6 +14,9 @@ use crate::time::Time;
 /// Makes the calls of `future` on behalf of the request that is being served here, wherever it is
 /// polled. A task that is spawned without this inherits nothing.
 ///
+/// Past the request's deadline those calls fail at once, even if it has been answered. So do not
+/// carry work that is meant to outlive it.
+///
 /// ```
 /// # async fn fetch_reviews() {}
 /// # async fn handler() {
@@ -28,7 +31,7 @@ pub fn carry<F: Future>(future: F) -> Carried<F> {
 /// The time left to the request that is being served here, if its caller has said.
 ///
 /// Calls through a [`Policy`](crate::Policy) keep to it by themselves. Use it for the rest, such as
-/// a database's statement timeout.
+/// a database's statement timeout. It can be zero, which PostgreSQL would take for no limit.
 pub fn time_left() -> Option<Duration> {
     let deadline = ambient::current()?.deadline();
     (deadline != Time::NEVER).then(|| deadline.since(tokio_now()))

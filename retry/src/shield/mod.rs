@@ -126,7 +126,7 @@ impl Shield {
         self
     }
 
-    /// With `false`, as suits a service at the edge, it believes nothing that a request says of its
+    /// With `false`, as suits a service at the edge, it removes all that a request says of its
     /// deadline or its attempts, and answers in no header of our own.
     pub fn trust_headers(mut self, trust: bool) -> Self {
         self.rules().trusts_headers = trust;

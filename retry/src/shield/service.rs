@@ -40,16 +40,19 @@ where
         Poll::Ready(Ok(()))
     }
 
-    fn call(&mut self, request: Request<B>) -> Self::Future {
+    fn call(&mut self, mut request: Request<B>) -> Self::Future {
         let Shield { state, rules } = &*self.shield;
         state.arrived();
         let (incoming, dialect) = wire::read(&request, rules);
+        if rules.enforce && !rules.trusts_headers {
+            wire::remove_claims(request.headers_mut());
+        }
         let visit = Visit::new(Arc::clone(&state.guard), incoming, tokio_now());
         ShieldFuture {
             caller: Caller {
                 shield: Arc::clone(&self.shield),
                 dialect,
-                visit: Some(visit),
+                visit: Some(visit.inside(ambient::current())),
                 is_in_handler: false,
             },
             timer: None,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use http::header::CONTENT_TYPE;
-use http::{HeaderName, HeaderValue, Request, Response, StatusCode};
+use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode};
 
 use super::Rules;
 use crate::endpoint;
@@ -14,6 +14,9 @@ use crate::http::{grpc_timeout, signals};
 const ABSURD: Duration = Duration::from_secs(24 * 60 * 60);
 
 const GRPC_STATUS: HeaderName = HeaderName::from_static("grpc-status");
+const GRPC_ATTEMPTS: &str = "grpc-previous-rpc-attempts";
+const ENVOY_ATTEMPT: &str = "x-envoy-attempt-count";
+const ENVOY_TIME_LEFT: &str = "x-envoy-expected-rq-timeout-ms";
 
 #[derive(Clone, Copy)]
 pub(super) enum Dialect {
@@ -33,13 +36,11 @@ pub(super) fn read<B>(request: &Request<B>, rules: &Rules) -> (Incoming, Dialect
             signals::TIME_LEFT => shorten(signals::duration(value)),
             grpc_timeout::HEADER => shorten(grpc_timeout::duration(value)),
             // To Envoy, 0 means no limit.
-            "x-envoy-expected-rq-timeout-ms" => {
+            ENVOY_TIME_LEFT => {
                 shorten(signals::duration(value).filter(|it| !it.is_zero()));
             }
-            signals::RETRY | "grpc-previous-rpc-attempts" => {
-                is_retry |= signals::number(value) > Some(0)
-            }
-            "x-envoy-attempt-count" => is_retry |= signals::number(value) > Some(1),
+            signals::RETRY | GRPC_ATTEMPTS => is_retry |= signals::number(value) > Some(0),
+            ENVOY_ATTEMPT => is_retry |= signals::number(value) > Some(1),
             _ => {}
         }
     }
@@ -51,6 +52,15 @@ pub(super) fn read<B>(request: &Request<B>, rules: &Rules) -> (Incoming, Dialect
         priority: rules.priority_of(path),
     };
     (incoming, dialect)
+}
+
+/// So that a handler which passes headers on does not vouch for a stranger's.
+pub(super) fn remove_claims(headers: &mut HeaderMap) {
+    let deadlines = [signals::TIME_LEFT, grpc_timeout::HEADER, ENVOY_TIME_LEFT];
+    let attempts = [signals::RETRY, GRPC_ATTEMPTS, ENVOY_ATTEMPT];
+    for name in deadlines.into_iter().chain(attempts) {
+        headers.remove(name);
+    }
 }
 
 fn is_grpc(media_type: &HeaderValue) -> bool {

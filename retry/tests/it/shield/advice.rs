@@ -7,9 +7,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use axum::response::AppendHeaders;
 use http::StatusCode;
 use stormbreak::tonic::GrpcLayer;
-use stormbreak::{Overrides, Policy, Verdict};
+use stormbreak::{Overrides, Policy, StopReason, Verdict};
 use tonic::Status;
-use tower::Layer;
+use tower::{Layer, ServiceExt};
 
 use super::*;
 use crate::grpc::{channel, hello, say};
@@ -222,4 +222,62 @@ async fn a_call_made_for_a_retry_says_that_it_is_one() {
     for (headers, expected) in [(&[("stormbreak-retry", "1")][..], "true"), (&[], "false")] {
         assert_eq!(get(&first, headers).await.text().await.unwrap(), expected);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_write_that_the_deadline_cut_off_is_not_to_be_repeated_even_through_two_shields() {
+    let policy = quick(3).build().unwrap();
+    let handler = service_fn(async |_| {
+        let write = policy.retry(std::future::pending::<Result<(), ()>>);
+        let stopped = write.with(Overrides::new().idempotent(false)).await;
+        assert_eq!(stopped.unwrap_err().reason(), StopReason::Deadline);
+        http::Response::builder().status(504).body(())
+    });
+    let service = Shield::new().layer(Shield::new().enforce(false).layer(handler));
+    let request = http::Request::get("/").header(TIME_LEFT, 1000).body(());
+    let answer = service.oneshot(request.unwrap()).await.unwrap();
+    assert_eq!(answer.headers()["x-should-retry"], "false");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_classifiers_wait_holds_over_a_shields_advice() {
+    let refuses = service_fn(|_| async {
+        let refusal = http::Response::builder().status(503);
+        let refusal = refusal.header(WORDS[3], 250).body(String::new());
+        Ok::<_, Infallible>(refusal.unwrap())
+    });
+    let retry = Retry::new(quick(2).build().unwrap());
+    let retry = retry.classify(|_| Some(Verdict::throttled().retry_after(secs(30))));
+    let began = tokio::time::Instant::now();
+    let answer = retry
+        .layer(refuses)
+        .oneshot(http::Request::new(String::new()))
+        .await;
+    assert_eq!(answer.unwrap().status(), 503);
+    assert!(began.elapsed() >= secs(30));
+}
+
+#[tokio::test]
+async fn the_edge_passes_no_claim_of_a_strangers_on() {
+    let url = axum_server(
+        Shield::new().trust_headers(false),
+        async |headers: http::HeaderMap| {
+            let is_claim = |name: &&http::HeaderName| name.as_str().contains('-');
+            format!("{:?}", headers.keys().filter(is_claim).collect::<Vec<_>>())
+        },
+    );
+    let claims = [
+        TIME_LEFT,
+        "stormbreak-retry",
+        "grpc-timeout",
+        "grpc-previous-rpc-attempts",
+        "x-envoy-expected-rq-timeout-ms",
+        "x-envoy-attempt-count",
+        "x-request-id",
+    ];
+    let seen = get(&url, &claims.map(|name| (name, "9")))
+        .await
+        .text()
+        .await;
+    assert_eq!(seen.unwrap(), r#"["x-request-id"]"#);
 }

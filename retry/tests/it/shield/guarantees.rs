@@ -37,7 +37,6 @@ fn four_workers(flows: impl IntoIterator<Item = Flow>) -> Traffic {
 }
 
 #[test]
-#[ignore = "known miss: it keeps too little, and nothing beside 404s or long polls on the same route"]
 fn it_protects_an_overloaded_route_whatever_is_beside_it() {
     let beside = [
         ("nothing", Flow::to("/", |_| Answer::ok(0.002))),
@@ -110,7 +109,6 @@ const CLAIMS: [(&str, &str); 9] = [
 ];
 
 #[test]
-#[ignore = "known miss: a deadline just short of the usual latency counts as evidence"]
 fn no_header_makes_a_healthy_service_hold_others() {
     let variants = [(2.0, 40.0), (20.0, 20.0)].map(|rates| CLAIMS.map(|claim| (claim, rates)));
     each(variants.concat(), |((name, value), (rate, strangers))| {
@@ -177,7 +175,6 @@ fn requests_that_hang_or_fail_do_not_harm_the_others_on_their_route() {
 }
 
 #[test]
-#[ignore = "known miss: they are taken for a queue if they outnumber the others from the start"]
 fn callers_in_a_hurry_do_not_harm_the_others() {
     let flow = || Flow::to("/search", |host| host.around(0.3, 0.2));
     let hasty = flow().limits(1.0, 0.05).rate(100.0, 0.0..40.0);

@@ -258,3 +258,79 @@ async fn the_metrics_follow_the_snapshot() {
         assert_eq!(value(series), expected as f64, "{series}");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_shortage_ends_though_calls_keep_meeting_a_gate() {
+    let server = Server::new(&Shield::new());
+    let policy = quick(1).gate(Gate::limit(1)).build().unwrap();
+    let handler = service_fn(async |_| {
+        let work = || sleep(ms(100)).map(Ok::<_, ()>);
+        let (_, held) = tokio::join!(biased; policy.retry(work), policy.retry(work));
+        Ok::<_, Infallible>(Response::new(held.is_err()))
+    });
+    let last_cut_short = async {
+        let (began, mut last) = (Instant::now(), None);
+        while began.elapsed() < secs(60) {
+            let answer = server.shield.layer(handler).oneshot(Request::new(()));
+            if answer.await.unwrap().into_body() {
+                last = Some(began.elapsed());
+            }
+        }
+        last.unwrap()
+    };
+    let patient = server.load("/work", &[(TIME_LEFT, "120000")], 100);
+    let (.., last) = tokio::join!(server.overload(), patient, last_cut_short);
+    assert!((secs(20)..secs(31)).contains(&last), "{last:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_header_lets_a_stranger_fill_the_line() {
+    let shield = Shield::new().max_waiting(40);
+    let server = Server::new(&shield);
+    let claims = &[(TIME_LEFT, "120000"), ("stormbreak-retry", "1")];
+    let watch = async {
+        sleep(secs(15)).await;
+        shield.snapshot().waiting
+    };
+    let (_, strangers, waiting) =
+        tokio::join!(server.overload(), server.load("/work", claims, 5), watch);
+    assert!((1..40).contains(&waiting), "{waiting}");
+    assert!(strangers.iter().all(|(answer, _)| answer.is_some()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_its_handler_gives_up_on_is_not_taken_for_a_queue() {
+    let (shield, policy, began) = (Shield::new(), quick(1).build().unwrap(), Instant::now());
+    let handler = service_fn(async |_| {
+        let takes = ms(if began.elapsed() < secs(5) { 10 } else { 5000 });
+        let optional = policy.retry(|| sleep(takes).map(Ok::<_, ()>));
+        _ = timeout(ms(400), optional).await;
+        sleep(ms(20)).await;
+        Ok::<_, Infallible>(Response::new(()))
+    });
+    let requests = (0..1000).map(async |number| {
+        sleep(ms(20 * number)).await;
+        let answer = shield.layer(handler).oneshot(Request::new(()));
+        _ = timeout(ms(410), answer).await;
+    });
+    join_all(requests).await;
+    assert_eq!(shield.snapshot(), Default::default());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_shield_inside_another_keeps_its_deadline_and_one_shield_gives_one_slot() {
+    let outer = Shield::new();
+    let inner = Shield::new;
+    for inner in [
+        inner().enforce(false),
+        inner().trust_headers(false),
+        outer.clone(),
+    ] {
+        let handler = service_fn(async |_| {
+            Ok::<_, Infallible>(Response::new((time_left(), outer.snapshot().in_flight)))
+        });
+        let request = Request::get("/").header(TIME_LEFT, 5000).body(()).unwrap();
+        let answer = outer.layer(inner.layer(handler)).oneshot(request).await;
+        assert_eq!(answer.unwrap().into_body(), (Some(ms(4950)), 1));
+    }
+}
