@@ -18,6 +18,11 @@ pub fn resolve(settings: &Settings) -> Result<Resolved, SettingsError> {
     Resolved::new(settings)
 }
 
+/// Whether `settings` say which mode they start from.
+pub fn names_a_mode(settings: &Settings) -> bool {
+    settings.mode.is_some()
+}
+
 /// The settings that `policy` runs on now.
 pub fn resolved(policy: &Policy) -> Resolved {
     policy.resolved()

@@ -87,10 +87,10 @@ impl Lane {
 }
 
 impl ModeEntry {
+    /// A name is only a label where the policy names its own mode.
     pub(crate) fn is_cooperative(&self) -> bool {
-        self.name
-            .parse()
-            .is_ok_and(|mode: NamedMode| mode == NamedMode::Cooperative)
+        matches!(self.name.parse(), Ok(NamedMode::Cooperative))
+            && !stormbreak::unstable::names_a_mode(&self.policy)
     }
 
     /// Its preset under `limits`, with its own settings laid over that, checked and in full.

@@ -42,7 +42,7 @@ use crate::{BackoffKind, Budget, Gate, Hedge, Mode};
 pub struct Settings {
     #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
     #[cfg_attr(feature = "unstable", schemars(with = "Option<String>"))]
-    mode: Option<Mode>,
+    pub(crate) mode: Option<Mode>,
     #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
     max_attempts: Option<u32>,
     #[cfg_attr(
