@@ -20,6 +20,9 @@ use crate::{StopReason, Verdict};
 /// A retry that joins a line this long takes another attempt's turn, so it adds no load and the
 /// reserve gives it credit. It is about as many probes as are sent while one call can wait.
 const LONG_LINE: usize = 32;
+/// The most in service while a shield's limit is waived. It meets all the callers at once, whose
+/// requests would be a new overload.
+const WAIVED_AT_A_SHIELD: u32 = 16;
 /// Seconds between sweeps of idle lanes. Only the snapshot and the bypass wait for one.
 const SWEEP_GAP: f64 = 1.0;
 
@@ -103,7 +106,8 @@ impl Keeper {
             lane.keep_alarm(&mut self.to_wake);
         }
         let has_room = lane.has_room(now);
-        let passes = nested || (request.attempts == 0 && lane.adaptive.is_waived(now));
+        let is_few = request.precedence.is_none() || lane.in_flight < WAIVED_AT_A_SHIELD;
+        let passes = nested || (request.attempts == 0 && is_few && lane.adaptive.is_waived(now));
         let (goes, is_long) = (has_room || passes, lane.line.len() >= LONG_LINE);
         let refusal = if !self.breaker.admits(lane.sent, nested, now) {
             Some(StopReason::CircuitOpen)

@@ -17,10 +17,16 @@ const QUEUE: u32 = 8;
 /// a slowdown that lasts is learned, but not in the time that it takes to act on it.
 const MEMORY: f64 = 64.0;
 const MEMORY_IN_A_QUEUE: f64 = 1024.0;
+/// It is also over this many times the requests in service, or a busy route would get used to a queue
+/// as fast as it grew. So an overload of a few in a hundred outruns it.
+const MEMORY_IN_ROUNDS: f64 = 32.0;
 /// A caller that leaves within this many times the usual time was in a hurry, and shows nothing.
 const HURRIED: f64 = 1.25;
 /// So was one that leaves within these seconds, on a route that has yet to answer.
 const HURRIED_IF_UNKNOWN: f64 = 0.5;
+/// After so many in a row have left, the usual time itself is fair: a queue that grew slowly has
+/// brought it close to their patience.
+const ALL_LEAVE: u32 = 8;
 /// So many answers in a row that outlast the callers' patience show that it has grown.
 const OUTLASTED: u32 = 3;
 
@@ -30,6 +36,7 @@ pub(crate) struct Pace {
     usual: f64,
     answers: f64,
     score: u32,
+    left_in_a_row: u32,
     /// How long the callers that left a slow request had waited.
     patience: Option<f64>,
     outlasted: u32,
@@ -38,6 +45,10 @@ pub(crate) struct Pace {
 impl Pace {
     pub(crate) fn has_queue(&self) -> bool {
         self.score >= QUEUE
+    }
+
+    pub(crate) fn all_leave(&self) -> bool {
+        self.left_in_a_row >= ALL_LEAVE
     }
 
     pub(crate) fn patience(&self) -> Option<Duration> {
@@ -49,18 +60,19 @@ impl Pace {
         self.answers > 0.0 && own_time > self.longest(patience)
     }
 
-    pub(crate) fn answered(&mut self, own_time: f64, patience: f64) {
+    pub(crate) fn answered(&mut self, own_time: f64, patience: f64, in_service: u32) {
         self.count(self.is_slow(own_time, patience));
+        self.left_in_a_row = 0;
         // A long poll must not make everything else look quick.
         let sample = match self.answers {
             0.0 => own_time,
             _ => own_time.min(self.longest(patience)),
         };
-        self.answers = (self.answers + 1.0).min(MEMORY);
-        let memory = if self.score > 2 {
-            MEMORY_IN_A_QUEUE
-        } else {
-            self.answers
+        let memory = MEMORY.max(MEMORY_IN_ROUNDS * f64::from(in_service));
+        self.answers = (self.answers + 1.0).min(memory);
+        let memory = match self.score > 2 {
+            true => MEMORY_IN_A_QUEUE.max(memory),
+            false => self.answers,
         };
         blend(&mut self.usual, sample, 1.0 / memory);
     }
@@ -71,16 +83,19 @@ impl Pace {
         if self.has_queue() && self.is_slow(own_time, patience) {
             self.count(true);
         }
+        self.left_in_a_row = self.left_in_a_row.saturating_add(1);
         match self.answers {
             0.0 => own_time > HURRIED_IF_UNKNOWN,
+            _ if self.all_leave() => own_time > self.usual,
             _ => own_time > HURRIED * self.usual,
         }
     }
 
-    /// One caller can move the estimate only a little, and more readily up, so that those who are in
-    /// a hurry do not set the pace for the rest.
+    /// One caller can move the estimate only a little, and down only while all leave. Under a limit
+    /// that works, only those in a hurry still do, and they must not set the pace for the rest.
     pub(crate) fn caller_left(&mut self, waited: f64) {
-        let moved = |known: f64| waited.clamp(known * 15.0 / 16.0, known * 9.0 / 8.0);
+        let fall = if self.all_leave() { 15.0 / 16.0 } else { 1.0 };
+        let moved = |known: f64| waited.clamp(known * fall, known * 9.0 / 8.0);
         (self.patience, self.outlasted) = (Some(self.patience.map_or(waited, moved)), 0);
     }
 
@@ -88,9 +103,12 @@ impl Pace {
     pub(crate) fn caller_stayed(&mut self, waited: f64) -> bool {
         let outlasts = self.patience.is_some_and(|known| waited > HURRIED * known);
         self.outlasted = u32::from(outlasts) * (self.outlasted + 1);
-        self.patience
-            .take_if(|_| self.outlasted >= OUTLASTED)
-            .is_some()
+        let is_relieved = self.outlasted >= OUTLASTED;
+        if is_relieved {
+            // The route is slower than it was, and what was usual is no guide.
+            *self = Self::default();
+        }
+        is_relieved
     }
 
     fn longest(&self, patience: f64) -> f64 {

@@ -7,9 +7,10 @@ use super::ticket::Ticket;
 /// A shield's view of one route. Spans are in seconds.
 pub(crate) struct RouteView<'a> {
     pub(crate) pace: &'a mut Pace,
-    /// What the quickest answers take, and what nearly all come within.
-    pub(crate) least: f64,
+    /// What answers take on average, and what nearly all come within.
+    pub(crate) mean: f64,
     pub(crate) ample: f64,
+    pub(crate) in_service: u32,
     pub(crate) waiting: u32,
     /// Set it to lift the route's limit, whose evidence no longer holds.
     pub(crate) is_relieved: bool,
@@ -27,8 +28,9 @@ impl SharedGate {
             let lane = keeper.lane_of(route)?;
             let mut view = RouteView {
                 pace: &mut lane.pace,
-                least: lane.latency.least,
+                mean: lane.latency.mean,
                 ample: lane.latency.ample(),
+                in_service: lane.in_flight,
                 waiting: lane.line.len() as u32,
                 is_relieved: false,
             };

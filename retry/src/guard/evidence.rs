@@ -105,7 +105,7 @@ impl Served {
             Ending::Abandoned => is_fair = pace.cut_short(own_time, limit),
             // These tend to be answered before any work, and so before any queue.
             Ending::Rejected | Ending::Failed if !is_slow => {}
-            _ => pace.answered(own_time, limit),
+            _ => pace.answered(own_time, limit, route.in_service),
         }
         let has_queue = is_slow && pace.has_queue();
         // A deadline is only its caller's word, unless a queue bears it out.
@@ -117,7 +117,8 @@ impl Served {
         } else if self.ending == Ending::Succeeded {
             route.is_relieved = pace.caller_stayed(own_time);
         }
-        patience.shown = pace.patience();
+        // The gate discounts a timeout that callers chose, if answers have come close to it.
+        patience.shown = pace.patience().filter(|_| has_queue || !pace.all_leave());
 
         let is_slow_error = route.ample > 0.0 && own_time > SLOW_ERROR.max(2.0 * route.ample);
         let verdict = match self.ending {

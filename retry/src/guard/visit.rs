@@ -189,15 +189,15 @@ impl Visit {
     /// When it is refused if it has not been served. A retry waits twice as long, since it goes last,
     /// but leaves half of the line to first attempts.
     fn last_chance(&mut self) -> Time {
-        let look = |route: &mut RouteView<'_>| (route.least, route.waiting, route.pace.patience());
+        let look = |route: &mut RouteView<'_>| (route.mean, route.waiting, route.pace.patience());
         let (gate, is_retry) = (&self.guard.gate, self.incoming.is_retry);
-        let (least, waiting, shown) = gate.on_route(&self.ticket, look).unwrap_or_default();
+        let (mean, waiting, shown) = gate.on_route(&self.ticket, look).unwrap_or_default();
         self.patience.shown = shown;
         if is_retry && !self.has_waited && waiting > self.guard.max_waiting.div_ceil(2) {
             return self.arrived;
         }
         let wait = self.patience.in_line() * (1 + u32::from(is_retry));
-        (self.arrived + wait).min(earlier(self.deadline, least))
+        (self.arrived + wait).min(earlier(self.deadline, mean))
     }
 
     fn advise(&self, gave_up: GaveUp, now: Time) -> Advice {

@@ -9,6 +9,7 @@ mod hedging;
 mod logs;
 mod reference;
 mod remedies;
+mod shields;
 mod stepping;
 mod theory;
 mod tune;

@@ -14,7 +14,7 @@ mod with_silent_callers {
         seeds: 0..20,
         run: |traffic| traffic.through_shield(Shield::new, Callers::Silent).trace,
         works_in: 10,
-    }, #[ignore = "known miss: about one history in thirty is held a few seconds too long"]);
+    });
 }
 
 mod with_cooperating_callers {
@@ -24,7 +24,7 @@ mod with_cooperating_callers {
         seeds: 30..50,
         run: |traffic| (traffic.through_shield(Shield::new, Callers::Cooperating)).trace,
         works_in: 10,
-    }, #[ignore = "known miss: about one history in thirty is held a few seconds too long"]);
+    });
 }
 
 /// Four workers serve 40 of these a second, whether or not their callers have gone.
@@ -77,7 +77,6 @@ fn it_protects_an_overloaded_route_whatever_is_beside_it() {
 }
 
 #[test]
-#[ignore = "known miss: it keeps about 60% of the capacity"]
 fn it_protects_routes_that_share_their_workers() {
     each(CALLERS, |callers| {
         let routes = ["/cart", "/search", "/orders", "/feed"];
@@ -183,7 +182,6 @@ fn callers_in_a_hurry_do_not_harm_the_others() {
 }
 
 #[test]
-#[ignore = "known miss: the limit grows too slowly"]
 fn it_lets_go_of_a_slow_route_once_callers_wait_for_it() {
     let flow = Flow::to("/", |host| match host.now {
         ..10.0 => host.around(0.05, 0.1),

@@ -29,19 +29,18 @@ impl Subject {
 
 /// Makes a test of each promise that does not depend on the subject's kind.
 macro_rules! promises_of {
-    ($subject:expr $(, #[$letting_go:meta])?) => {
+    ($subject:expr) => {
         $crate::gate::guarantees::promises_of!(
             $subject;
-            $(#[$letting_go])? it_lets_go_once_the_destination_is_well,
+            it_lets_go_once_the_destination_is_well,
             it_holds_nothing_until_an_attempt_has_failed,
             it_holds_nothing_for_timeouts_beside_a_steady_flow_of_prompt_answers,
             it_holds_nothing_for_cutoffs_far_shorter_than_the_usual_latency,
             it_never_holds_a_known_route_or_host_that_never_fails
         );
     };
-    ($subject:expr; $($(#[$attribute:meta])? $promise:ident),*) => {
+    ($subject:expr; $($promise:ident),*) => {
         $(#[test]
-        $(#[$attribute])?
         fn $promise() {
             $crate::gate::guarantees::$promise(&$subject);
         })*

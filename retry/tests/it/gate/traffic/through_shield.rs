@@ -37,8 +37,6 @@ struct Stay<'a> {
     arrived: f64,
     served: OnceLock<f64>,
     status: Option<u16>,
-    /// When its call is cancelled, which says nothing of how long an attempt takes.
-    cancelled: f64,
 }
 
 impl Drop for Stay<'_> {
@@ -54,9 +52,8 @@ impl Drop for Stay<'_> {
         if !matches!(self.status, Some(200 | 404)) {
             trace.failures.push(now);
         }
-        if now < self.cancelled {
-            trace.slowest = trace.slowest.max(now - served);
-        }
+        // Even if its call was cancelled, which a server cannot tell from a timeout.
+        trace.slowest = trace.slowest.max(now - served);
     }
 }
 
@@ -79,7 +76,6 @@ impl World {
             arrived: self.now(),
             served: OnceLock::new(),
             status: None,
-            cancelled: call.start + self.traffic.flows[call.flow].patience,
         };
         let (served, world) = (&stay.served, &*self);
         let handler = service_fn(move |_| {
