@@ -3,7 +3,7 @@
 use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 
 use http::{Request, Response};
 use pin_project_lite::pin_project;
@@ -47,19 +47,63 @@ where
         if rules.enforce && !rules.trusts_headers {
             wire::remove_claims(request.headers_mut());
         }
-        let visit = Visit::new(Arc::clone(&state.guard), incoming, tokio_now());
+        let now = tokio_now();
+        let mut visit =
+            Visit::new(Arc::clone(&state.guard), incoming, now).inside(ambient::current());
+        // A request that has to wait asks again when it is polled, with a waker that works.
+        let (mut serving, refusal) = match visit.enter(now, Waker::noop) {
+            Entry::Serve(serving) => (Some(serving), None),
+            Entry::Refuse(advice) => (None, Some(Delay::Refused(advice))),
+            Entry::Wait { .. } => (None, None),
+        };
+        let mut caller = Caller {
+            shield: Arc::clone(&self.shield),
+            dialect,
+            visit: Some(visit),
+            is_in_handler: true,
+        };
+        let sent = match serving {
+            Some(_) => ambient::within(&mut serving, || self.send_if_ready(request)),
+            None => Err(Box::new(refusal.unwrap_or_else(|| self.unsent(request)))),
+        };
+        caller.is_in_handler = false;
+        let (future, delay) = match sent {
+            Ok(future) => (Some(future), None),
+            Err(delay) => (None, Some(delay)),
+        };
         ShieldFuture {
-            caller: Caller {
-                shield: Arc::clone(&self.shield),
-                dialect,
-                visit: Some(visit.inside(ambient::current())),
-                is_in_handler: false,
-            },
+            caller,
+            serving,
+            delay,
             timer: None,
-            serving: None,
-            unsent: Some((self.inner.clone(), request)),
-            future: None,
+            future,
         }
+    }
+}
+
+impl<S: Clone> ShieldService<S> {
+    /// Nearly every request goes this way, which spares it a clone of the service.
+    fn send_if_ready<B>(&mut self, request: Request<B>) -> Result<S::Future, Box<Delay<S, B>>>
+    where
+        S: Service<Request<B>>,
+    {
+        match self
+            .inner
+            .poll_ready(&mut Context::from_waker(Waker::noop()))
+        {
+            Poll::Ready(Ok(())) => Ok(self.inner.call(request)),
+            Poll::Ready(Err(error)) => Err(Box::new(Delay::Broken(error))),
+            Poll::Pending => Err(Box::new(self.unsent(request))),
+        }
+    }
+
+    /// The request takes the service that has been polled, and with it any place in its queue.
+    fn unsent<B>(&mut self, request: Request<B>) -> Delay<S, B>
+    where
+        S: Service<Request<B>>,
+    {
+        let fresh = self.inner.clone();
+        Delay::Unsent(std::mem::replace(&mut self.inner, fresh), request)
     }
 }
 
@@ -72,14 +116,21 @@ pin_project! {
     {
         // Dropped first, while the handler's calls still count as running.
         caller: Caller,
-        // Boxed, since few requests wait.
-        timer: Option<Pin<Box<Sleep>>>,
         // From when it is let in.
         serving: Option<Serving>,
-        unsent: Option<(S, Request<B>)>,
+        // Boxed, since few requests wait.
+        delay: Option<Box<Delay<S, B>>>,
+        timer: Option<Pin<Box<Sleep>>>,
         #[pin]
         future: Option<S::Future>,
     }
+}
+
+/// Why a request has not been passed to the service below.
+enum Delay<S: Service<Request<B>>, B> {
+    Unsent(S, Request<B>),
+    Refused(Advice),
+    Broken(S::Error),
 }
 
 /// Whoever waits for the answer. A server drops a request's future when they have gone.
@@ -140,12 +191,18 @@ where
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let mut this = self.project();
-        if let (None, Some(visit)) = (&this.serving, &mut this.caller.visit) {
+        if let (None, Some(visit), Some(delay)) =
+            (&this.serving, &mut this.caller.visit, &mut *this.delay)
+        {
             let now = tokio_now();
-            match visit.enter(now, || cx.waker()) {
+            let entry = match **delay {
+                Delay::Refused(advice) => Entry::Refuse(advice),
+                _ => visit.enter(now, || cx.waker()),
+            };
+            match entry {
                 Entry::Serve(serving) => (*this.serving, *this.timer) = (Some(serving), None),
                 Entry::Refuse(advice) => {
-                    (*this.unsent, *this.timer) = (None, None);
+                    (*this.delay, *this.timer) = (None, None);
                     return Poll::Ready(Ok(this.caller.refuse(advice, now)));
                 }
                 Entry::Wait { until } => {
@@ -159,11 +216,15 @@ where
         }
         this.caller.is_in_handler = true;
         let polled = ambient::within(this.serving, || {
-            if let Some((service, _)) = this.unsent {
+            if let Some(Delay::Unsent(service, _)) = this.delay.as_deref_mut() {
                 ready!(service.poll_ready(cx))?;
             }
-            if let Some((mut service, request)) = this.unsent.take() {
-                this.future.set(Some(service.call(request)));
+            match this.delay.take().map(|delay| *delay) {
+                Some(Delay::Unsent(mut service, request)) => {
+                    this.future.set(Some(service.call(request)));
+                }
+                Some(Delay::Broken(error)) => return Poll::Ready(Err(error)),
+                Some(Delay::Refused(_)) | None => {}
             }
             (this.future.as_mut().as_pin_mut()).map_or(Poll::Pending, |future| future.poll(cx))
         });

@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -13,7 +14,7 @@ use stormbreak::shield::{Priority, time_left};
 use stormbreak::{Gate, Shield, StopReason};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout};
-use tower::{Layer, ServiceExt, service_fn};
+use tower::{Layer, Service, ServiceExt, service_fn};
 
 use super::{Headers, TIME_LEFT};
 use crate::{ms, quick, secs};
@@ -333,4 +334,33 @@ async fn a_shield_inside_another_keeps_its_deadline_and_one_shield_gives_one_slo
         let answer = outer.layer(inner.layer(handler)).oneshot(request).await;
         assert_eq!(answer.unwrap().into_body(), (Some(ms(4950)), 1));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn requests_wait_for_a_service_that_is_not_ready_and_hear_if_it_is_broken() {
+    let slow = service_fn(|_| sleep(ms(100)).map(|()| Ok::<_, Infallible>(Response::new(()))));
+    let shield = Shield::new();
+    let mut service = shield.layer(tower::limit::ConcurrencyLimit::new(slow, 2));
+    let began = Instant::now();
+    let answers = join_all((0..6).map(|_| service.call(Request::new(())))).await;
+    assert!(answers.iter().all(Result::is_ok) && began.elapsed() == ms(300));
+
+    #[derive(Clone)]
+    struct Broken;
+    impl Service<Request<()>> for Broken {
+        type Response = Response<()>;
+        type Error = &'static str;
+        type Future = std::future::Pending<Result<Response<()>, Self::Error>>;
+
+        fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Self::Error>> {
+            Poll::Ready(Err("broken"))
+        }
+
+        fn call(&mut self, _: Request<()>) -> Self::Future {
+            unreachable!("it was never ready")
+        }
+    }
+    let answer = shield.layer(Broken).oneshot(Request::new(())).await;
+    assert_eq!(answer.unwrap_err(), "broken");
+    assert_eq!(shield.snapshot().in_flight, 0);
 }
