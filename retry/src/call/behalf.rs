@@ -25,6 +25,7 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
 
     /// Whether this attempt is a retry, or is made for a request that is one.
     #[inline]
+    #[cfg_attr(not(feature = "tokio"), allow(dead_code))]
     pub fn is_retry(&self) -> bool {
         self.attempts > 1 || self.serving().is_some_and(Serving::is_retry)
     }

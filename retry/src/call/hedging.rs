@@ -32,11 +32,13 @@ pub(super) struct Rivals {
 impl<P: Borrow<Policy> + Clone> Call<P> {
     /// When to call [`hedge`](Self::hedge), if an attempt is in flight then.
     #[inline]
+    #[cfg_attr(not(feature = "tokio"), allow(dead_code))]
     pub fn hedge_due(&self) -> Option<Time> {
         (self.hedge_due != Time::NEVER).then_some(self.hedge_due)
     }
 
     /// Asks to send a hedge that is due. After a refusal, another may be due later.
+    #[cfg_attr(not(feature = "tokio"), allow(dead_code))]
     pub fn hedge(&mut self, now: Time) -> Option<Attempt<P>> {
         let is_first_time = self.pass_hedge_up();
         let (settings, deadline) = (self.settings(), self.deadline?);

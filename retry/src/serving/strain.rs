@@ -21,6 +21,7 @@ pub(crate) struct Strain {
 
 impl Strain {
     /// The next sign may take as long to come as the request that gave this one `took`.
+    #[cfg(any(feature = "tower-05", feature = "unstable"))]
     pub(crate) fn is_short(&self, took: Duration, now: Time) {
         self.last_sign.fetch_max(now.as_nanos(), Relaxed);
         self.prolong(now + took.clamp(LINGERS, RENEWABLE));
