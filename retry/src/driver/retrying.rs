@@ -5,6 +5,7 @@
 use std::borrow::Borrow;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use pin_project_lite::pin_project;
 use tokio::time::Sleep;
@@ -161,7 +162,11 @@ impl<P: Borrow<Policy> + Clone, F, E> Retrying<P, F, E> {
                         *this.state = State::Asking;
                         return Poll::Ready(Ok(value));
                     }
-                    result => (self.as_mut()).conclude(adapter, None, result, verdict, status, cx),
+                    result => {
+                        let verdict =
+                            rebuilt(verdict.outcome, verdict.retry_after, verdict.repeatable);
+                        (self.as_mut()).conclude(adapter, None, result, verdict, status, cx)
+                    }
                 }
             };
             if let Some(ended) = ready!(advance) {
@@ -322,6 +327,18 @@ fn succeed<P: Borrow<Policy> + Clone, A: Adapter<P, T, X>, T, X>(
         return;
     }
     progress.succeed(winner, status, &mut tokio_now);
+}
+
+/// If the cold path took a verdict whole, a success too would copy its padding, which stalls the
+/// processor for a tenth of the call.
+#[cold]
+#[inline(never)]
+fn rebuilt(outcome: Outcome, retry_after: Option<Duration>, repeatable: bool) -> Verdict {
+    Verdict {
+        outcome,
+        retry_after,
+        repeatable,
+    }
 }
 
 #[inline]

@@ -79,7 +79,7 @@ type Classifier = dyn Fn(&Reply<'_>) -> Option<Verdict> + Send + Sync;
 pub struct Retry {
     policy: Policy,
     per_destination: bool,
-    classifier: Option<Arc<Classifier>>,
+    pub(crate) classifier: Option<Arc<Classifier>>,
     attempt_header: Option<HeaderName>,
     cooperates: bool,
     rate_limit_statuses: Vec<StatusCode>,

@@ -3,6 +3,7 @@
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Mutex;
+use std::task::Poll;
 
 use http::Extensions;
 use reqwest::{Body, Request, Response, Url};
@@ -54,16 +55,21 @@ impl Middleware for Retry {
             let mut adapter = Caller {
                 sender: &sender,
                 shelf: Shelf::EMPTY,
+                is_plain: self.classifier.is_none() && !policy.shared.hedge.is_on(),
             };
             let ended = poll_fn(|cx| {
                 let send = |_: &mut _, attempt| send(&sender, attempt);
-                let polled = call.as_mut().poll(&mut adapter, send, cx);
-                adapter.shelf.read(cx);
-                polled
+                let Poll::Ready(ended) = call.as_mut().poll(&mut adapter, send, cx) else {
+                    adapter.shelf.read(cx);
+                    return Poll::Pending;
+                };
+                Poll::Ready(ended)
             });
-            let mut response = ended.await.map_err(errors::finish)?;
-            Outcome::attach(&call.progress, response.extensions_mut());
-            Ok(response)
+            let mut ended = ended.await;
+            if let Ok(response) = &mut ended {
+                Outcome::attach(&call.progress, response.extensions_mut());
+            }
+            ended.map_err(errors::finish)
         })
     }
 }
@@ -184,7 +190,9 @@ impl Sender<'_> {
         }
         let copy = Request::new(self.request.method().clone(), self.request.url().clone());
         let request = std::mem::replace(&mut self.request, copy);
-        self.request.headers_mut().clone_from(request.headers());
+        if !request.headers().is_empty() {
+            self.request.headers_mut().clone_from(request.headers());
+        }
         *self.request.version_mut() = request.version();
         if let Some(&timeout) = request.timeout() {
             *self.request.timeout_mut() = Some(timeout);
@@ -203,12 +211,14 @@ fn is_elsewhere(asked: &Url, answered: &Url) -> bool {
 struct Caller<'a, 's> {
     sender: &'a Mutex<Sender<'s>>,
     shelf: Shelf<Body>,
+    /// With no classifier and no hedges, a success needs nothing from under the lock.
+    is_plain: bool,
 }
 
 impl<P> Adapter<P, Response, Error> for Caller<'_, '_> {
     type Error = Error;
 
-    #[inline]
+    #[inline(always)]
     fn judge(&mut self, _: &P, result: &mut Option<Result<Response>>) -> (Verdict, Status) {
         let result = &*result.get_or_insert_with(|| Err(Error::middleware(exchange::cut_off())));
         let (answer, usual, unsent) = match result {
@@ -225,6 +235,10 @@ impl<P> Adapter<P, Response, Error> for Caller<'_, '_> {
                 (Err(errors::inner(error)), classify::of_fault(fault), unsent)
             }
         };
+        let http = answer.as_ref().ok().map(|head| head.status.as_u16());
+        if self.is_plain && usual.is_success() {
+            return (Verdict::success(), Status { http, grpc: None });
+        }
         let sender = &mut *lock(self.sender);
         let (request, running) = (&sender.request, &mut sender.running);
         let reply = Reply {
@@ -249,7 +263,6 @@ impl<P> Adapter<P, Response, Error> for Caller<'_, '_> {
                 running,
             }
         });
-        let http = reply.status().map(u16::from);
         sender.is_won = verdict.is_success();
         (verdict, Status { http, grpc: None })
     }
