@@ -25,8 +25,9 @@ fail() {
     exit 1
 }
 
+# With the features that the tests have, so that nothing is compiled twice.
 build() {
-    cargo build --quiet --locked -p stormbreak-cli -p agent_a -p agent_b
+    cargo build --quiet --locked --workspace --bins --examples
 }
 
 # eventually WHAT COMMAND...: waits up to two minutes for the command to succeed.
