@@ -121,8 +121,8 @@ def long_form(out: Path) -> None:
 def short_form() -> None:
     build_for_debug()
     trials = {
-        "plain": Trial("plain", USUAL_RATE, seconds=50, lock_at=4),
-        "stormbreak": Trial("stormbreak", USUAL_RATE, seconds=50, lock_at=4),
+        "plain": Trial("plain", USUAL_RATE, seconds=50, lock_at=8),
+        "stormbreak": Trial("stormbreak", USUAL_RATE, seconds=50, lock_at=8),
         "overloaded": load("stormbreak", 2 * CAPACITY),
     }
     results = run_all(list(trials.values()), "debug")

@@ -5,14 +5,17 @@ import statistics
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
+from http.client import HTTPConnection
 from pathlib import Path
 
 from cluster import database, sql
 from processes import ROOT, running, serving, wait_for
 
 LOCK_SECONDS = 10
+POOL = 10
 # Figures are of a run's second half, by when it has settled.
 SETTLED = 0.5
 SCHEMA = (
@@ -45,10 +48,24 @@ def run(trial: Trial, shop: Path, server: str) -> Result:
         service = [str(shop), "--protection", trial.protection]
         secret = os.environ | {"DATABASE_URL": url}
         inventory, _ = stack.enter_context(serving([*service, "inventory"], env=secret))
+        fill_pool(inventory)
         storefront, _ = stack.enter_context(
             serving([*service, "storefront", inventory])
         )
         return summarise(trial, shop_at(storefront, trial, url, scratch / "shoppers"))
+
+
+def fill_pool(inventory: str) -> None:
+    """Logging in takes an unoptimised build long enough to start an overload by itself."""
+
+    def ask(_: int) -> None:
+        connection = HTTPConnection(inventory.removeprefix("http://"), timeout=60)
+        connection.request("GET", "/stock")
+        connection.getresponse().read()
+        connection.close()
+
+    with ThreadPoolExecutor(2 * POOL) as askers:
+        list(askers.map(ask, range(4 * POOL)))
 
 
 def shop_at(storefront: str, trial: Trial, url: str, log: Path) -> list[list[int]]:
