@@ -131,11 +131,7 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         } else if deadline != Time::NEVER && now() >= deadline {
             Some(Step::Stop(StopReason::Deadline))
         } else if shared.gate.is_on() {
-            blank.flight = shared.gate.bypass(now());
-            match blank.flight {
-                Some(_) => None,
-                None => self.ask_gate(blank, deadline, now(), waker),
-            }
+            self.bypass_or_ask_gate(blank, deadline, now(), waker)
         } else {
             None
         };
@@ -165,14 +161,8 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         let step = wait.or_else(|| match self.is_in_line() {
             false if now >= deadline => Some(self.stop(StopReason::Deadline)),
             false if !self.policy.borrow().shared.gate.is_on() => None,
-            _ => {
-                let gate = &self.policy.borrow().shared.gate;
-                blank.flight = (!self.has_waited()).then(|| gate.bypass(now)).flatten();
-                match blank.flight {
-                    Some(_) => None,
-                    None => self.ask_gate(blank, deadline, now, waker),
-                }
-            }
+            false if !self.has_waited() => self.bypass_or_ask_gate(blank, deadline, now, waker),
+            _ => self.ask_gate(blank, deadline, now, waker),
         });
         let step = step.map(|step| self.afford(step, now));
         if let Some(Step::Stop(reason)) = step {
@@ -183,6 +173,22 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
             (trouble.is_unsent, blank.permit) = (false, std::mem::take(&mut trouble.permit));
         }
         step
+    }
+
+    /// Only a first attempt that has not waited may go round the gate.
+    #[inline(always)]
+    fn bypass_or_ask_gate<'w>(
+        &mut self,
+        blank: &mut Attempt<P>,
+        deadline: Time,
+        now: Time,
+        waker: impl FnOnce() -> &'w Waker,
+    ) -> Option<Step<()>> {
+        blank.flight = self.policy.borrow().shared.gate.bypass(now);
+        match blank.flight {
+            Some(_) => None,
+            None => self.ask_gate(blank, deadline, now, waker),
+        }
     }
 
     /// Gives `blank` its flight, or else says what to do instead.
