@@ -9,6 +9,7 @@ use stormbreak_sim::{SimError, Simulation};
 use super::demand::{Demand, looping_workers};
 use super::dimensions::Dimensions;
 use super::effort::MOST_COST;
+use super::experiment::HORIZON_S;
 use super::futility::Failing;
 use super::map::RecoveryMap;
 use super::mean_field::{self, MeanField};
@@ -17,6 +18,7 @@ use super::remedy::{Remedy, remedies};
 use super::search::{Finding, Verdict};
 use super::simulated::Simulated;
 use super::subject::Subject;
+use super::unqueued;
 
 /// The mean-field model stands if its safe rate is within this share of the simulator's.
 const AGREEMENT: f64 = 0.1;
@@ -64,6 +66,9 @@ pub struct ModeAssessment {
     pub loops: Option<LoopFinding>,
     /// Calls a second at which first attempts alone saturate a service.
     pub capacity: Option<f64>,
+    /// Seconds after a shock within which it must heal. Absent if that is the usual 300.
+    #[serde(default = "usual_horizon", skip_serializing_if = "is_usual_horizon")]
+    pub horizon_s: u32,
     /// Where the answer comes from.
     pub method: Method,
     /// What the mean-field model says, where it applies.
@@ -76,6 +81,14 @@ pub struct ModeAssessment {
     pub remedies: Vec<Remedy>,
     /// Time to recover, by the same method as the answer.
     pub map: Option<RecoveryMap>,
+}
+
+fn usual_horizon() -> u32 {
+    HORIZON_S
+}
+
+fn is_usual_horizon(seconds: &u32) -> bool {
+    *seconds == HORIZON_S
 }
 
 /// Where a graph is weakest.
@@ -139,7 +152,7 @@ impl Assessment {
             Ok(ModeAssessment {
                 mean_field: findings,
                 simulator: findings,
-                ..ModeAssessment::unlimited(lane)
+                ..ModeAssessment::unlimited(lane, Verdict::Stable)
             })
         };
         Ok(Self {
@@ -153,22 +166,26 @@ impl Assessment {
 }
 
 impl ModeAssessment {
-    fn unlimited(lane: &Lane) -> Self {
+    fn unlimited(lane: &Lane, verdict: Verdict) -> Self {
         let workers = lane.topology.loads.iter().map(looping_workers);
         let workers = workers.map(u64::from).sum();
         Self {
             name: lane.name.clone(),
-            finding: Finding::UNLIMITED,
+            finding: Finding {
+                verdict,
+                ..Finding::UNLIMITED
+            },
             graph: lane.topology.is_graph().then(GraphFinding::default),
             loops: (workers > 0).then_some(LoopFinding {
                 workers,
                 safe_workers: None,
             }),
             capacity: None,
+            horizon_s: HORIZON_S,
             method: Method::NoQueue,
             mean_field: None,
             simulator: None,
-            notes: vec![notes::unlimited(lane)],
+            notes: vec![notes::unlimited(lane, verdict)],
             remedies: Vec::new(),
             map: None,
         }
@@ -176,10 +193,10 @@ impl ModeAssessment {
 
     /// No shock is tried, since there is no healthy state to return to.
     fn futile(subject: &Subject, dimensions: Option<&Dimensions>) -> Self {
-        let blank = Self::unlimited(&subject.lane);
+        let blank = Self::unlimited(&subject.lane, Verdict::Overloaded);
         Self {
             finding: Finding::FUTILE,
-            graph: Some(GraphFinding {
+            graph: subject.is_graph().then(|| GraphFinding {
                 bottleneck: dimensions.map(|it| subject.name_of(it.bottleneck).to_owned()),
                 ..GraphFinding::default()
             }),
@@ -200,7 +217,7 @@ impl ModeAssessment {
         let mut mode = match dimensions.as_ref() {
             any if failing.is_some_and(|it| it.is_futile()) => Self::futile(subject, any),
             Some(dimensions) => Self::searched(subject, dimensions, seed)?,
-            None => Self::unlimited(&subject.lane),
+            None => Self::unlimited(&subject.lane, unqueued::verdict(subject, seed)?),
         };
         (mode.notes).splice(..0, failing.map(|it| notes::on_failing(subject, it)));
         Ok(mode)
@@ -215,14 +232,15 @@ impl ModeAssessment {
         if simulator.effort.cost > MOST_COST {
             return Err(AssessmentError::TooBusy(subject.lane.name.clone()));
         }
-        let (simulated, tipping) = search(&mut simulator, subject, dimensions);
-        let (effort, factor) = (&simulator.effort, simulator.factor);
+        let (simulated, tipping) = search(&mut simulator, subject);
+        let (effort, factor, reach) = (&simulator.effort, simulator.factor, simulator.reach);
         let safe_rate = simulated.safe_rate.filter(|_| subject.is_graph());
         let limiting = safe_rate.map(|safe| simulator.limiting_service(safe));
         let mut notes =
             Vec::from_iter(notes::on_optional(subject, dimensions, simulated, limiting));
         notes.extend(notes::on_load(subject));
-        notes.extend(notes::on_services(subject, dimensions));
+        notes.extend(notes::on_services(subject, reach));
+        notes.extend(notes::on_reach(reach));
         notes.extend(notes::on_effort(subject, effort, factor));
         let suspects = &effort.suspects;
         let model = match mean_field::obstacle(subject)? {
@@ -230,11 +248,11 @@ impl ModeAssessment {
                 notes.push(format!("Only the simulator was used, because {why}."));
                 None
             }
-            None => Some(MeanField::new(subject, dimensions)?),
+            None => Some(MeanField::new(subject, reach)?),
         };
         let predicted = model
             .as_ref()
-            .map(|model| Finding::search(model, subject, dimensions, suspects).0);
+            .map(|model| Finding::search(model, subject, reach, suspects).0);
         let differs = predicted.is_some_and(|predicted| !agree(&predicted, &simulated));
         // The larger a system, the more it is like a fluid and the less like its small, noisy copy.
         let model_stands = !differs || factor > 1.0;
@@ -248,10 +266,10 @@ impl ModeAssessment {
                 "The two methods differ, and the {method} answer is the one to trust at this size."
             )
         }));
-        let (stalled, ceiling) = (tipping.unwrap_or(suspects[0]), dimensions.ceiling);
+        let stalled = tipping.unwrap_or(suspects[0]);
         let survey = || match &answer {
-            Some((model, _)) => RecoveryMap::survey(model, ceiling, stalled),
-            None => RecoveryMap::survey(&simulator, ceiling, stalled),
+            Some((model, _)) => RecoveryMap::survey(model, reach, stalled),
+            None => RecoveryMap::survey(&simulator, reach, stalled),
         };
         let (map, remedies) = rayon::join(
             || effort.is_thorough().then(survey),
@@ -278,6 +296,7 @@ impl ModeAssessment {
                 }),
             }),
             capacity: Some(dimensions.capacity),
+            horizon_s: reach.horizon_s(),
             method,
             mean_field: predicted,
             simulator: Some(simulated),
@@ -292,13 +311,8 @@ impl ModeAssessment {
 }
 
 /// Searches on the likeliest services, and calls it stable only once the others have healed too.
-fn search(
-    simulator: &mut Simulated,
-    subject: &Subject,
-    dimensions: &Dimensions,
-) -> (Finding, Option<usize>) {
-    let on_suspects =
-        |it: &Simulated| Finding::search(it, subject, dimensions, &it.effort.suspects);
+fn search(simulator: &mut Simulated, subject: &Subject) -> (Finding, Option<usize>) {
+    let on_suspects = |it: &Simulated| Finding::search(it, subject, it.reach, &it.effort.suspects);
     let (mut finding, tipping) = on_suspects(simulator);
     if finding.verdict == Verdict::Stable {
         if simulator.finds_another_suspect(subject.demand.load) {

@@ -1,14 +1,14 @@
 //! The figures that set the scale of every experiment on a subject.
 
-use stormbreak::unstable::resolve;
+use stormbreak::unstable::{BudgetRule, GateRule, Resolved, resolve};
 use stormbreak_scenario::{Abandoned, Load, Waiting};
 use stormbreak_sim::SimError;
 
 use super::idle::{patience, secs};
 use super::subject::Subject;
 
-/// The stall of the worst shock lasts as long as a call can, within these bounds in seconds.
-const WORST_STALL: (f64, f64) = (10.0, 60.0);
+/// A caller with no timeout counts as one that waits this many seconds.
+const ENDLESS_PATIENCE: f64 = 60.0;
 
 /// Retries that multiply past this swamp any service, so more makes no difference.
 const MOST_AMPLIFICATION: f64 = 1e6;
@@ -24,8 +24,10 @@ pub(super) struct Dimensions {
     pub(super) ceiling: f64,
     /// Seconds for which the least patient caller waits for one attempt.
     pub(super) patience: f64,
-    /// Seconds of stall after which every retry that a stall can cause is under way.
-    pub(super) worst_stall: f64,
+    /// The most seconds that a call can last, on any hop.
+    pub(super) longest_call: f64,
+    /// Whether a budget, a gate or a shield remembers what earlier calls met.
+    pub(super) keeps_state: bool,
     /// One for each service.
     pub(super) services: Vec<ServiceDimensions>,
 }
@@ -56,7 +58,8 @@ impl Dimensions {
         let mut services: Vec<ServiceDimensions> = (0..topology.services.len())
             .map(|service| ServiceDimensions::uncalled(subject, service))
             .collect();
-        let (mut lifetime, mut patiences) = (0.0_f64, vec![f64::INFINITY; lane.hops.len()]);
+        let (mut longest_call, mut patiences) = (0.0_f64, vec![f64::INFINITY; lane.hops.len()]);
+        let mut keeps_state = topology.services.iter().any(|it| it.spec.shield.is_on());
         for index in subject.used_hops() {
             let (hop, policy) = (&topology.hops[index], resolve(&lane.hops[index].settings)?);
             let attempts = f64::from(policy.attempt_limit());
@@ -66,8 +69,8 @@ impl Dimensions {
             called.patience = called.patience.min(patiences[index]);
             called.amplification =
                 (above * attempts).clamp(called.amplification, MOST_AMPLIFICATION);
-            let longest = secs(policy.deadline).min(secs(policy.attempt_timeout) * attempts);
-            lifetime = lifetime.max(longest);
+            longest_call = longest_call.max(lifetime(&policy));
+            keeps_state |= policy.budget != BudgetRule::None {} || policy.gate != GateRule::None {};
         }
         find_room_below(subject, &mut services);
         find_involved(subject, &mut services);
@@ -84,7 +87,7 @@ impl Dimensions {
         // A loop is at its slowest while still succeeding when each call takes all its patience.
         let slowest = subject.requests_per_call_if(|client| match topology.loads[client] {
             ref looping @ Load::Loop { pool, .. } => {
-                let turn = pool.pause.as_secs_f64() + patiences[client].min(WORST_STALL.1);
+                let turn = pool.pause.as_secs_f64() + or_endless(patiences[client]);
                 (f64::from(pool.workers) / turn / looping.peak_rate()).min(1.0)
             }
             _ => 1.0,
@@ -94,7 +97,8 @@ impl Dimensions {
             bottleneck,
             ceiling: saturation(&slowest).map_or(capacity, |(_, load)| load),
             patience: patiences.into_iter().fold(f64::INFINITY, f64::min),
-            worst_stall: lifetime.clamp(WORST_STALL.0, WORST_STALL.1),
+            longest_call,
+            keeps_state,
             services,
         }))
     }
@@ -111,6 +115,24 @@ impl Dimensions {
         let each = self.services.iter().zip(&subject.requests_per_call);
         (each.filter_map(|(service, requests)| service.is_involved.then_some(requests))).sum()
     }
+}
+
+fn or_endless(secs: f64) -> f64 {
+    match secs.is_finite() {
+        true => secs,
+        false => ENDLESS_PATIENCE,
+    }
+}
+
+/// The most seconds that a call can last, with its waits and its time at a gate.
+fn lifetime(policy: &Resolved) -> f64 {
+    let unheld = secs(policy.longest_call());
+    or_endless(match policy.gate {
+        GateRule::Adaptive(_) | GateRule::Limit(_) if policy.deadline.is_some() => {
+            secs(policy.deadline)
+        }
+        _ => unheld,
+    })
 }
 
 fn find_involved(subject: &Subject, services: &mut [ServiceDimensions]) {

@@ -1,67 +1,45 @@
 //! The one experiment behind every answer: hold a load, apply a shock, and time the recovery.
 
-use super::dimensions::Dimensions;
-
-/// Seconds after a shock within which a system must heal.
+/// Seconds after a shock within which a system must heal, before they are stretched.
 pub(super) const HORIZON_S: u32 = 300;
 
-/// Seconds for which it must then stay healthy.
+/// Likewise, the seconds for which it must then stay healthy.
 pub(super) const HOLD_S: u32 = 10;
+
+/// What a service does during a shock, while calls keep coming.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    /// It starts no work.
+    Stall,
+    /// It fails every request.
+    Outage,
+}
 
 /// A shock, and how long to watch what follows. Times are in seconds.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Shock {
     /// The service that it strikes.
     pub(super) service: usize,
+    pub(super) kind: Kind,
     /// Calm before it, in which budgets and gates settle.
     pub(super) warm_up: f64,
-    /// How long that serves nothing while calls keep coming.
-    pub(super) stall: f64,
+    /// How long the stall or the outage lasts.
+    pub(super) length: f64,
     /// How long other traffic then keeps its queue full, while it serves again.
     pub(super) held_full: f64,
+    /// Being healthy sooner than this after it does not count, since it may not last.
+    pub(super) settle: u32,
     /// Recovery later than this counts as none.
     pub(super) horizon: u32,
 }
 
 impl Shock {
-    /// No shock: a system that fails this collapses by itself.
-    pub(super) fn calm(dimensions: &Dimensions) -> Self {
-        Self {
-            warm_up: 60.0,
-            horizon: 20,
-            ..Self::stall(dimensions.bottleneck, 0.0)
-        }
-    }
-
-    pub(super) fn stall(service: usize, stall: f64) -> Self {
-        Self {
-            service,
-            warm_up: 10.0,
-            stall,
-            held_full: 0.0,
-            horizon: HORIZON_S,
-        }
-    }
-
-    /// A long stall, and then a full queue with every retry that it causes under way.
-    ///
-    /// A stall alone is milder. The queue that it fills turns attempts away at once, so when it
-    /// ends few timeouts are pending, and the lull can let a system escape that would have stuck.
-    pub(super) fn worst(dimensions: &Dimensions, service: usize) -> Self {
-        Self {
-            held_full: dimensions.services[service]
-                .full_queue
-                .map_or(0.0, |_| dimensions.worst_stall),
-            ..Self::stall(service, dimensions.worst_stall)
-        }
-    }
-
-    pub(super) fn stall_end(&self) -> f64 {
-        self.warm_up + self.stall
+    pub(super) fn fault_end(&self) -> f64 {
+        self.warm_up + self.length
     }
 
     pub(super) fn end(&self) -> f64 {
-        self.stall_end() + self.held_full
+        self.fault_end() + self.held_full
     }
 }
 
@@ -76,5 +54,10 @@ pub(super) trait Engine: Sync {
     /// Whether it heals as a rule.
     fn heals(&self, load: f64, shock: Shock) -> bool {
         self.recovery(load, shock).is_some()
+    }
+
+    /// Whether it heals every time that it is tried.
+    fn always_heals(&self, load: f64, shock: Shock) -> bool {
+        self.heals(load, shock)
     }
 }

@@ -1,4 +1,4 @@
-//! Clients of a graph whose calls fail even while nothing queues.
+//! Clients whose calls fail even while nothing queues.
 
 use std::time::Duration;
 
@@ -26,11 +26,8 @@ pub(super) struct Failing {
 }
 
 impl Failing {
-    /// The worst such client. A lone backend has none, as it is judged on overload alone.
+    /// The worst such client.
     pub(super) fn worst(subject: &Subject) -> Result<Option<Self>, SimError> {
-        if !subject.is_graph() {
-            return Ok(None);
-        }
         let clients = 0..subject.demand.shares.len();
         let in_doubt = |&client: &usize| subject.uses(client) && subject.hop_success[client] < POOR;
         let in_doubt: Vec<usize> = clients.filter(in_doubt).collect();

@@ -10,7 +10,7 @@ use super::experiment::HOLD_S;
 use super::subject::Subject;
 
 /// Healthy calls succeed at least this share as often as one attempt on an idle service.
-const HEALTHY: f64 = 0.9;
+pub(super) const HEALTHY: f64 = 0.9;
 
 /// Standard deviations by which a service of a graph may fall short of that. Among hundreds, some
 /// always do by chance.
@@ -19,7 +19,7 @@ const CHANCE: f64 = 3.0;
 /// Seconds in each of the two spans whose backlogs show whether a graph is still draining.
 const SPAN_S: usize = 30;
 
-/// Watches one run, second by second.
+/// Watches one run, second by second. Where times are stretched, so are its seconds.
 #[derive(Debug)]
 pub(super) struct Watch {
     service_of_hop: Vec<usize>,

@@ -64,17 +64,23 @@ pub(super) fn without_limits(lane: &Lane, shares: &[f64], requests: f64) -> Lane
 }
 
 impl Idle {
-    /// A lone service, whose own times say all. Each client makes its share of the calls.
-    pub(super) fn worked_out(lane: &Lane, shares: &[f64]) -> Result<Self, SimError> {
+    /// A lone service, whose own times say all. Each client makes its share of the calls. With it
+    /// comes the share of attempts that succeed on each hop.
+    pub(super) fn worked_out(
+        lane: &Lane,
+        shares: &[f64],
+    ) -> Result<(Vec<Self>, Vec<f64>), SimError> {
         let times = ServiceTimes::sample(&lane.backend().service_time);
-        let mut idle = Self::default();
+        let (mut idle, mut hop_success) = (Self::default(), Vec::new());
+        let unfailed = 1.0 - lane.backend().failure_rate;
         for (hop, share) in lane.hops.iter().zip(shares) {
             let patience = patience(&resolve(&hop.settings)?);
+            hop_success.push(unfailed * times.share_under(patience));
             idle.success += share * times.share_under(patience);
             idle.attempt_secs += share * times.mean_cut_at(patience);
         }
-        idle.success *= 1.0 - lane.backend().failure_rate;
-        Ok(idle)
+        idle.success *= unfailed;
+        Ok((vec![idle], hop_success))
     }
 
     /// Each service of a graph, from a run with no limits: an answer there depends on the timeouts

@@ -7,13 +7,13 @@ use stormbreak::unstable::{BudgetRule, GateRule, HedgeAfter, resolve};
 use stormbreak_scenario::{Abandoned, Driver, Order};
 use stormbreak_sim::SimError;
 
-use super::dimensions::Dimensions;
 use super::experiment::{Engine, HOLD_S, HORIZON_S, Shock};
 use super::idle::ServiceTimes;
+use super::reach::Reach;
 use super::schedule::{MOST_STAGES, Retry, Stage, stages};
 use super::subject::Subject;
 
-/// Bounds on the time step in seconds, which is otherwise a twentieth of a timeout.
+/// Bounds on the time step in seconds before they are stretched. It is otherwise a twentieth of a timeout.
 const STEP: (f64, f64) = (0.005, 0.05);
 
 #[derive(Debug)]
@@ -22,6 +22,7 @@ pub(super) struct MeanField<'a> {
     times: ServiceTimes,
     capacity: f64,
     step: f64,
+    stretch: f64,
     /// Every caller's stages, one caller after another, each with its share of new calls.
     stages: Vec<(Stage, f64)>,
 }
@@ -68,7 +69,8 @@ pub(super) fn obstacle(subject: &Subject) -> Result<Option<&'static str>, SimErr
 
 impl<'a> MeanField<'a> {
     /// The model of a subject that has no [`obstacle`].
-    pub(super) fn new(subject: &'a Subject, dimensions: &Dimensions) -> Result<Self, SimError> {
+    pub(super) fn new(subject: &'a Subject, reach: Reach) -> Result<Self, SimError> {
+        let (dimensions, stretch) = (reach.dimensions, f64::from(reach.stretch));
         let mut all = Vec::new();
         for ((settings, _), share) in subject.callers() {
             let new_calls = std::iter::once(share).chain(std::iter::repeat(0.0));
@@ -78,7 +80,8 @@ impl<'a> MeanField<'a> {
             subject,
             times: ServiceTimes::sample(&subject.lane.backend().service_time),
             capacity: dimensions.capacity,
-            step: (dimensions.patience / 20.0).clamp(STEP.0, STEP.1),
+            step: (dimensions.patience / 20.0).clamp(STEP.0 * stretch, STEP.1 * stretch),
+            stretch,
             stages: all,
         })
     }
@@ -115,16 +118,20 @@ impl Engine for MeanField<'_> {
 
     fn recovery(&self, load: f64, shock: Shock) -> Option<f64> {
         let limit = self.subject.lane.backend().queue.map(f64::from);
-        let mut due = Timetable::new(self.stages.len(), self.step);
+        let mut due = Timetable::new(self.stages.len(), self.step, self.stretch);
+        let (hold, settled) = (
+            f64::from(HOLD_S) * self.stretch,
+            shock.end() + f64::from(shock.settle),
+        );
         let mut offered = vec![0.0; self.stages.len()];
         let (mut queue, mut last_backlog) = (0.0_f64, shock.end());
         let mut now = 0.0;
         while last_backlog - shock.end() <= f64::from(shock.horizon) {
-            if now - last_backlog >= f64::from(HOLD_S) {
+            if now - last_backlog.max(settled) >= hold {
                 return Some(last_backlog - shock.end());
             }
-            let stalled = (shock.warm_up..shock.stall_end()).contains(&now);
-            if (shock.stall_end()..shock.end()).contains(&now) {
+            let stalled = (shock.warm_up..shock.fault_end()).contains(&now);
+            if (shock.fault_end()..shock.end()).contains(&now) {
                 queue = limit.unwrap_or(queue);
             }
             for (stage, (_, new_calls)) in self.stages.iter().enumerate() {
@@ -140,7 +147,7 @@ impl Engine for MeanField<'_> {
             let admitted = if total > room { room / total } else { 1.0 };
             let wait = queue / self.capacity
                 + if stalled {
-                    shock.stall_end() - now
+                    shock.fault_end() - now
                 } else {
                     0.0
                 };
@@ -169,8 +176,8 @@ struct Timetable {
 }
 
 impl Timetable {
-    fn new(stages: usize, step: f64) -> Self {
-        let steps = ((f64::from(HORIZON_S) / step) as usize).next_power_of_two();
+    fn new(stages: usize, step: f64, stretch: f64) -> Self {
+        let steps = ((f64::from(HORIZON_S) * stretch / step) as usize).next_power_of_two();
         Self {
             due: vec![0.0; stages * steps],
             stages,

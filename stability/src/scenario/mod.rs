@@ -1,6 +1,6 @@
 //! The stability of a user's own scenario.
 //!
-//! Every answer comes from one experiment: hold a steady load, stall a service, and time the
+//! Every answer comes from one experiment: hold a steady load, shock a service, and time the
 //! recovery. Two engines can run it, a mean-field model and the simulator, and the searches, the
 //! map and the remedies do not care which.
 
@@ -16,6 +16,7 @@ mod map;
 mod mean_field;
 mod notes;
 mod picture;
+mod reach;
 mod remedy;
 mod scale;
 mod schedule;
@@ -23,6 +24,7 @@ mod search;
 mod simulated;
 mod subject;
 mod text;
+mod unqueued;
 
 pub use assessment::{
     Assessment, AssessmentError, GraphFinding, LoopFinding, Method, ModeAssessment,

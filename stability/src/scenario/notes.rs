@@ -5,8 +5,9 @@ use stormbreak_scenario::{BACKEND, Lane, Load};
 
 use super::dimensions::Dimensions;
 use super::effort::Effort;
-use super::experiment::{HOLD_S, HORIZON_S};
+use super::experiment::HOLD_S;
 use super::futility::Failing;
+use super::reach::Reach;
 use super::search::{Finding, Verdict};
 use super::subject::Subject;
 
@@ -14,7 +15,7 @@ use super::subject::Subject;
 const MOST_NAMED: usize = 8;
 
 /// Why there is nothing to find out.
-pub(super) fn unlimited(lane: &Lane) -> String {
+pub(super) fn unlimited(lane: &Lane, verdict: Verdict) -> String {
     let (cause, keys) = match &lane.topology.services[..] {
         [only] => (
             match only.spec.workers {
@@ -31,7 +32,13 @@ pub(super) fn unlimited(lane: &Lane) -> String {
             "a service's `workers` and `service_time`",
         ),
     };
-    format!("{cause}, so no queue can form and no load is unsafe. Set {keys} to find a limit.")
+    let outcome = match verdict {
+        Verdict::Stable => " and no load is unsafe",
+        Verdict::Vulnerable => ", but after an outage a gate keeps failing calls",
+        Verdict::Overloaded => ", but at this load a gate fails calls that would succeed",
+        Verdict::Undecided => ", and the load is too high to simulate what a gate does with it",
+    };
+    format!("{cause}, so no queue can form{outcome}. Set {keys} to find a limit.")
 }
 
 /// That a client fails with no overload at all.
@@ -107,7 +114,8 @@ pub(super) fn on_load(subject: &Subject) -> Vec<String> {
 }
 
 /// What is odd about the services.
-pub(super) fn on_services(subject: &Subject, dimensions: &Dimensions) -> Vec<String> {
+pub(super) fn on_services(subject: &Subject, reach: Reach) -> Vec<String> {
+    let (dimensions, horizon_s) = (reach.dimensions, reach.horizon_s());
     let all = || 0..dimensions.services.len();
     let reached = || all().filter(|&it| subject.requests_per_call[it] > 0.0);
     let at = |services: &[usize]| match subject.is_graph() {
@@ -119,7 +127,7 @@ pub(super) fn on_services(subject: &Subject, dimensions: &Dimensions) -> Vec<Str
         queueing.partition(|&it| dimensions.services[it].full_queue.is_none());
     long.retain(|&index| {
         let service = &dimensions.services[index];
-        service.full_queue >= Some(service.drain() * f64::from(HORIZON_S))
+        service.full_queue >= Some(service.drain() * f64::from(horizon_s))
     });
 
     let mut notes = Vec::new();
@@ -127,12 +135,12 @@ pub(super) fn on_services(subject: &Subject, dimensions: &Dimensions) -> Vec<Str
         notes.push(format!(
             "The queue{} has no limit, so the backlog of a {:.0} s stall stands in for a full one.",
             at(&endless),
-            dimensions.worst_stall
+            reach.worst_stall
         ));
     }
     if !long.is_empty() {
         notes.push(format!(
-            "A full queue{} holds more than {HORIZON_S} s of work, even with no load.",
+            "A full queue{} holds more than {horizon_s} s of work, even with no load.",
             at(&long)
         ));
     }
@@ -142,13 +150,6 @@ pub(super) fn on_services(subject: &Subject, dimensions: &Dimensions) -> Vec<Str
             "The queue is filled behind the shield, which would have refused much of that work."
                 .to_owned(),
         );
-    }
-    let success = subject.idle[0].success;
-    if !subject.is_graph() && success < 0.5 {
-        notes.push(format!(
-            "Even an idle backend answers only {:.0}% of attempts well and in time, so healed does not mean healthy.",
-            success * 100.0
-        ));
     }
     let apart: Vec<usize> =
         (reached().filter(|&it| !dimensions.services[it].is_involved)).collect();
@@ -164,6 +165,27 @@ pub(super) fn on_services(subject: &Subject, dimensions: &Dimensions) -> Vec<Str
         notes.push(format!(
             "No steady load reaches {}, so the answer does not hold there.",
             names(subject, &unreached)
+        ));
+    }
+    notes
+}
+
+/// How the experiment was fitted to slow calls or long queues, and where it could not be.
+pub(super) fn on_reach(reach: Reach) -> Vec<String> {
+    let mut notes = Vec::new();
+    if reach.stretch > 1 {
+        notes.push(format!(
+            "Calls or a full queue can take over a minute, so the experiment's times are {} times \
+             as long, and it has {} s to heal.",
+            reach.stretch,
+            reach.horizon_s()
+        ));
+    }
+    if reach.is_cut_short() {
+        notes.push(format!(
+            "A call can last {:.0} s, and a bound on the work cut the stall short at {:.0} s. A \
+             longer one may stick, so the safe load may be lower.",
+            reach.dimensions.longest_call, reach.worst_stall
         ));
     }
     notes

@@ -10,7 +10,7 @@ use super::experiment::HORIZON_S;
 use super::map::RecoveryMap;
 use super::text::rate;
 
-/// The upper ends of the colour bands, in seconds.
+/// The upper ends of the colour bands, in seconds before they are stretched.
 const BANDS: [f64; 4] = [3.0, 10.0, 60.0, HORIZON_S as f64];
 const STUCK: Color = Color(240, 150, 125);
 
@@ -45,6 +45,13 @@ impl Assessment {
     }
 
     fn panel(&self, mode: &ModeAssessment, map: &RecoveryMap) -> Option<Panel> {
+        // The panels share one legend.
+        let horizon_s = self.modes.iter().map(|mode| mode.horizon_s).max()?;
+        let bands = BANDS.map(|end| end * f64::from(horizon_s / HORIZON_S));
+        let shade = |recovery_s| {
+            let band = bands.partition_point(|&end| end < recovery_s);
+            color::ramp(band as f64 / bands.len() as f64)
+        };
         let half_step = *map.loads.first()?;
         let ceiling = map.loads.last()? + half_step;
         let shortest = map.stalls_s.iter().copied().fold(f64::INFINITY, f64::min) / SQRT_2;
@@ -80,10 +87,10 @@ impl Assessment {
         };
         let note = format!("{}, safe up to {note} ({detail})", finding.verdict);
         let mut panel = Panel::new(&mode.name, x, y).note(note).cells(cells);
-        for band in BANDS {
+        for band in bands {
             panel = panel.key(&format!("within {} s", number(band)), shade(band));
         }
-        panel = panel.key(&format!("still down after {HORIZON_S} s"), STUCK);
+        panel = panel.key("does not heal in time", STUCK);
         if self.load > 0.0 && self.load <= ceiling {
             let label = format!("this scenario's load, {}", rate(self.load));
             panel = panel.dashed(
@@ -106,9 +113,4 @@ impl Assessment {
             },
         )
     }
-}
-
-fn shade(recovery_s: f64) -> Color {
-    let band = BANDS.partition_point(|&end| end < recovery_s);
-    color::ramp(band as f64 / BANDS.len() as f64)
 }

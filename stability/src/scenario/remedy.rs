@@ -10,6 +10,7 @@ use stormbreak_sim::SimError;
 use super::dimensions::Dimensions;
 use super::experiment::{Engine, Shock};
 use super::mean_field::{MeanField, obstacle};
+use super::reach::Reach;
 use super::search::last_passing;
 use super::simulated::Simulated;
 use super::subject::Subject;
@@ -17,7 +18,7 @@ use super::subject::Subject;
 /// The share of a setting to which it is searched.
 const RESOLUTION: f64 = 0.1;
 
-/// To leave a margin, a remedy has to drain a full queue within this many seconds...
+/// To leave a margin, a remedy has to drain a full queue within this many seconds, stretched...
 pub(super) const WITHIN_S: u32 = 60;
 
 /// ...at this share more than the scenario's load, or halfway to capacity if that is less.
@@ -196,7 +197,7 @@ pub(super) fn remedies(
     let mut candidates = Vec::new();
     for place in places(subject, dimensions, simulator) {
         let mut here = on_hops(subject, dimensions, place)?;
-        here.extend(on_services(subject, dimensions, place)?);
+        here.extend(on_services(subject, simulator.reach, place)?);
         candidates.extend(here.into_iter().map(|candidate| (place, candidate)));
     }
     Ok(candidates.into_par_iter().filter_map(mildest).collect())
@@ -216,14 +217,18 @@ fn confirm(
     let load = halfway.min(subject.demand.load * (1.0 + EXTRA_LOAD));
     let simulator = Simulated::new(&changed, &dimensions, seed);
     let mut recovery_s = 0.0;
-    for &service in suspects {
+    let reach = simulator.reach;
+    if reach.is_cut_short() {
+        return None;
+    }
+    for shock in suspects.iter().flat_map(|&service| reach.trials(service)) {
         let shock = Shock {
-            horizon: WITHIN_S,
-            ..Shock::worst(&dimensions, service)
+            horizon: WITHIN_S * reach.stretch,
+            ..shock
         };
         // The model leaves out chance, so it catches a setting that only escapes by luck.
         if obstacle(&changed).ok()?.is_none() {
-            MeanField::new(&changed, &dimensions)
+            MeanField::new(&changed, reach)
                 .ok()?
                 .recovery(load, shock)?;
         }
@@ -260,7 +265,7 @@ fn places(subject: &Subject, dimensions: &Dimensions, simulator: &Simulated) -> 
     }
     let sticks = |&service: &usize| {
         dimensions.services[service].capacity.is_finite()
-            && !simulator.heals(subject.demand.load, Shock::worst(dimensions, service))
+            && simulator.sticks(subject.demand.load, service)
     };
     // Past capacity every shock sticks, and only the bottleneck is to blame.
     let mut services = vec![dimensions.bottleneck];
@@ -323,11 +328,8 @@ fn on_hops(
     Ok(candidates)
 }
 
-fn on_services(
-    subject: &Subject,
-    dimensions: &Dimensions,
-    place: Place,
-) -> Result<Vec<Candidate>, SimError> {
+fn on_services(subject: &Subject, reach: Reach, place: Place) -> Result<Vec<Candidate>, SimError> {
+    let dimensions = reach.dimensions;
     let (services, mut candidates) = (&subject.lane.topology.services, Vec::new());
     let index = match place {
         Place::Service(index) if dimensions.services[index].queues() => index,
@@ -348,7 +350,7 @@ fn on_services(
         (most_attempts(&policies).unwrap_or(of_mode), 10.0)
     };
     // A queue does harm when its wait outlasts the callers' patience.
-    let served_in_time = service.throughput * service.patience.min(dimensions.worst_stall);
+    let served_in_time = service.throughput * service.patience.min(reach.worst_stall);
     let too_long = (service.full_queue.unwrap_or(f64::INFINITY)).min(2.0 * served_in_time);
     if too_long > 1.0 {
         candidates.push(dial(Change::Queue, too_long / 8.0, too_long));

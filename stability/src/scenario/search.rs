@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use stormbreak_scenario::Abandoned;
 
-use super::dimensions::Dimensions;
-use super::experiment::{Engine, HORIZON_S, Shock};
+use super::experiment::Engine;
+use super::reach::Reach;
 use super::subject::Subject;
 
 /// A stall shorter than this many seconds is ordinary jitter.
@@ -23,7 +23,7 @@ pub enum Verdict {
     Vulnerable,
     /// It fails with no shock at all.
     Overloaded,
-    /// It healed from every shock that was tried, but a graph was too large to try them all.
+    /// It healed from every shock that was tried, but a bound on the work left some untried.
     Undecided,
 }
 
@@ -57,22 +57,28 @@ impl Finding {
     pub(super) fn search<E: Engine>(
         engine: &E,
         subject: &Subject,
-        dimensions: &Dimensions,
+        reach: Reach,
         suspects: &[usize],
     ) -> (Self, Option<usize>) {
+        let dimensions = reach.dimensions;
         let (load, ceiling) = (subject.demand.load, dimensions.ceiling);
         // A service that drops abandoned work or sheds load can flicker, healing by chance only to
         // fail again.
         let services = &subject.lane.topology.services;
         let flickers = (services.iter())
             .any(|it| it.spec.abandoned == Abandoned::Drop || it.spec.shield.is_on());
-        let is_safe = |rate| {
-            (!flickers || engine.heals(rate, Shock::calm(dimensions)))
-                && (suspects.iter()).all(|&it| engine.heals(rate, Shock::worst(dimensions, it)))
+        let shocks = || {
+            let trials = suspects.iter().flat_map(|&it| reach.trials(it));
+            flickers.then(|| reach.calm()).into_iter().chain(trials)
+        };
+        let is_safe = |rate| shocks().all(|shock| engine.heals(rate, shock));
+        // People act on `stable`, so it takes more than healing as a rule.
+        let is_sure = |rate| {
+            shocks().all(|shock| engine.always_heals(rate, reach.with_relapse_watched(shock)))
         };
         // Where one call can start a storm, a trickle would pass only if no call met the shock.
         let trickle = match subject.is_graph() {
-            true => (FEWEST_CALLS / dimensions.involved_share(subject) / dimensions.worst_stall)
+            true => (FEWEST_CALLS / dimensions.involved_share(subject) / reach.worst_stall)
                 .min(ceiling / 200.0),
             false => 0.0,
         };
@@ -80,16 +86,21 @@ impl Finding {
         let edge = |from, to| figure(last_passing(from, to, E::RESOLUTION, passes));
         // Sweeping up to the load and then on from it keeps the verdict and the safe rate in accord.
         let swept = (1..STEPS).all(|step| is_safe(load * f64::from(step) / f64::from(STEPS)));
-        let (safe_rate, (verdict, tipping_stall_s, tipping_service)) = if swept && is_safe(load) {
-            (edge(load, ceiling).max(load), (Verdict::Stable, None, None))
+        let is_stable = swept && is_safe(load) && is_sure(load);
+        let (safe_rate, (verdict, tipping_stall_s, tipping_service)) = if is_stable {
+            let verdict = match reach.is_cut_short() {
+                true => Verdict::Undecided,
+                false => Verdict::Stable,
+            };
+            (edge(load, ceiling).max(load), (verdict, None, None))
         } else {
             rayon::join(
                 || edge(0.0, load.min(ceiling)),
                 || {
-                    if !engine.heals(load, Shock::calm(dimensions)) {
+                    if !engine.heals(load, reach.calm()) {
                         return (Verdict::Overloaded, Some(0.0), None);
                     }
-                    let (stall, service) = tipping(engine, subject, dimensions, suspects).unzip();
+                    let (stall, service) = tipping(engine, subject, reach, suspects).unzip();
                     (Verdict::Vulnerable, stall, service)
                 },
             )
@@ -107,23 +118,23 @@ impl Finding {
 fn tipping<E: Engine>(
     engine: &E,
     subject: &Subject,
-    dimensions: &Dimensions,
+    reach: Reach,
     suspects: &[usize],
 ) -> Option<(f64, usize)> {
     let load = subject.demand.load;
     let to_fill = |&service: &usize| {
-        let queue = dimensions.services[service].full_queue?;
+        let queue = reach.dimensions.services[service].full_queue?;
         Some(queue.max(1.0) / (load * subject.requests_per_call[service]))
     };
     let to_fill = suspects.iter().filter_map(to_fill).fold(0.0, f64::max);
-    let longest = (dimensions.worst_stall + to_fill).min(f64::from(HORIZON_S));
+    let longest = (reach.worst_stall + to_fill).min(reach.horizon_s().into());
     // Doubling first spends the effort near the answer, which may be milliseconds or minutes.
     let mut doubling = std::iter::successors(Some(SHORTEST_STALL), |stall| {
         (*stall < longest).then(|| longest.min(2.0 * stall))
     });
     doubling.find_map(|stall| {
         let edge = |&service: &usize| {
-            let heals = |stall| engine.heals(load, Shock::stall(service, stall));
+            let heals = |stall| engine.heals(load, reach.stall(service, stall));
             let edge = || figure(last_passing(stall / 2.0, stall, E::RESOLUTION, heals));
             (!heals(stall)).then(|| (edge(), service))
         };

@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use rayon::prelude::*;
-use stormbreak_scenario::{Lane, Load, bounds, nanos};
+use stormbreak_scenario::{Fault, Lane, Load, bounds, nanos};
 use stormbreak_sim::Simulation;
 
 use super::dimensions::Dimensions;
 use super::effort::Effort;
-use super::experiment::{Engine, HOLD_S, Shock};
+use super::experiment::{Engine, HOLD_S, Kind, Shock};
 use super::health::Watch;
+use super::reach::Reach;
 use super::scale;
 use super::subject::Subject;
 
@@ -29,12 +30,16 @@ const STORM_CHECK: Duration = Duration::from_millis(100);
 /// Seconds between the top-ups of a queue that is held full.
 const TOP_UP_S: f64 = 0.05;
 
+/// Runs that must all heal before a system is called stable.
+const SURE_RUNS: u64 = 6;
+
 #[derive(Debug)]
 pub(super) struct Simulated<'a> {
     /// The copy that is run.
     subject: Subject,
     /// Those of the real thing.
     dimensions: &'a Dimensions,
+    pub(super) reach: Reach<'a>,
     /// How many times smaller the copy is.
     pub(super) factor: f64,
     pub(super) effort: Effort,
@@ -44,11 +49,13 @@ pub(super) struct Simulated<'a> {
 impl<'a> Simulated<'a> {
     pub(super) fn new(subject: &Subject, dimensions: &'a Dimensions, seed: u64) -> Self {
         let factor = scale::factor(subject, dimensions);
+        let effort = Effort::of(subject, dimensions, factor);
         Self {
             subject: scale::shrink(subject, factor),
             dimensions,
+            reach: Reach::of(dimensions, effort.cost),
             factor,
-            effort: Effort::of(subject, dimensions, factor),
+            effort,
             seed,
         }
     }
@@ -60,11 +67,16 @@ impl<'a> Simulated<'a> {
         })
     }
 
+    /// Whether some shock to `service` sticks, as a rule.
+    pub(super) fn sticks(&self, load: f64, service: usize) -> bool {
+        (self.reach.trials(service)).any(|shock| !self.heals(load, shock))
+    }
+
     /// Shocks untried services once each at `load`, and says whether one stuck. That one becomes
     /// a suspect.
     pub(super) fn finds_another_suspect(&mut self, load: f64) -> bool {
         let count = (self.effort).affordable_others(load / self.dimensions.capacity);
-        let sticks = |&service: &usize| !self.heals(load, Shock::worst(self.dimensions, service));
+        let sticks = |&service: &usize| self.sticks(load, service);
         let stuck = self.effort.untried[..count]
             .par_iter()
             .position_first(sticks);
@@ -80,8 +92,8 @@ impl<'a> Simulated<'a> {
         let dimensions = self.dimensions;
         let first_step = Self::RESOLUTION * safe_rate.max(dimensions.ceiling / 200.0);
         let stays_down = |load: f64| {
-            let shocks = (self.effort.suspects.iter()).map(|&it| Shock::worst(dimensions, it));
-            shocks.chain([Shock::calm(dimensions)]).find_map(|shock| {
+            let shocks = (self.effort.suspects.iter()).flat_map(|&it| self.reach.trials(it));
+            shocks.chain([self.reach.calm()]).find_map(|shock| {
                 let mut simulation = self.start(load, 0)?;
                 let recovery = self.follow(&mut simulation, load, shock);
                 (recovery.is_none()).then(|| self.most_overloaded(simulation.sink()))?
@@ -121,9 +133,12 @@ impl<'a> Simulated<'a> {
 
     /// Applies `shock` and times the recovery.
     fn follow(&self, simulation: &mut Simulation<Watch>, load: f64, shock: Shock) -> Option<f64> {
-        let lane = &self.subject.lane;
-        let stall = nanos(secs(shock.warm_up))..nanos(secs(shock.stall_end()));
-        simulation.change_faults(shock.service, |faults| faults.stall = stall);
+        let (lane, stretch) = (&self.subject.lane, self.reach.stretch);
+        let (from, to) = (secs(shock.warm_up), secs(shock.fault_end()));
+        simulation.change_faults(shock.service, |faults| match shock.kind {
+            Kind::Stall => faults.stall = nanos(from)..nanos(to),
+            Kind::Outage => faults.windows = vec![Fault::failing(from, to, 1.0)],
+        });
         let advance = |simulation: &mut Simulation<Watch>, to: f64| {
             while simulation.now() < secs(to) {
                 let next = secs(to).min(simulation.now() + STORM_CHECK);
@@ -135,7 +150,7 @@ impl<'a> Simulated<'a> {
             Some(())
         };
 
-        for second in 0..shock.stall_end() as u32 {
+        for second in 0..shock.fault_end() as u32 {
             advance(simulation, second.into())?;
         }
         // More than can be served in the whole run would change nothing.
@@ -145,25 +160,26 @@ impl<'a> Simulated<'a> {
         let mut fillers = 0..0;
         for top_up in 0..(shock.held_full / TOP_UP_S) as u32 {
             let held = f64::from(top_up + 1) * TOP_UP_S;
-            advance(simulation, shock.stall_end() + held)?;
+            advance(simulation, shock.fault_end() + held)?;
             // Each filler makes its hops, so a quick service would pass on a flood, not a backlog.
             fillers.end = (full + struck.room_below / self.factor * held) as u64;
             simulation.fill_queue(shock.service, full as usize, &mut fillers);
         }
         advance(simulation, shock.end())?;
 
-        for second in 1..shock.horizon + HOLD_S {
+        for second in 1..shock.horizon / stretch + HOLD_S {
             let services = 0..lane.topology.services.len();
             let depths: Vec<usize> = services.map(|it| simulation.queue_depth(it)).collect();
             simulation.sink_mut().start_second(&depths);
-            advance(simulation, shock.end() + f64::from(second))?;
+            advance(simulation, shock.end() + f64::from(second * stretch))?;
             let watch = simulation.sink_mut();
             watch.end_second();
-            if watch.is_healthy(shock.service, &self.subject) {
-                return Some(f64::from(second + 1 - HOLD_S));
+            let since = (second + 1).saturating_sub(HOLD_S) * stretch;
+            if since >= shock.settle && watch.is_healthy(shock.service, &self.subject) {
+                return Some(since.into());
             }
-            // A graph's storm costs too much to watch to the horizon.
-            if self.subject.is_graph() && watch.has_stuck() {
+            // Such a storm costs too much to watch to the horizon.
+            if (self.subject.is_graph() || stretch > 1) && watch.has_stuck() {
                 break;
             }
         }
@@ -219,6 +235,15 @@ impl Engine for Simulated<'_> {
         } else {
             heals(2)
         }
+    }
+
+    fn always_heals(&self, load: f64, shock: Shock) -> bool {
+        let runs = if self.effort.is_thorough() {
+            SURE_RUNS
+        } else {
+            1
+        };
+        (0..runs).all(|run| self.run(load, shock, run).is_some())
     }
 }
 

@@ -17,7 +17,7 @@ pub(super) struct Subject {
     pub(super) requests_per_call: Vec<f64>,
     /// One for each service.
     pub(super) idle: Vec<Idle>,
-    /// For each hop of a graph, the share of its attempts that succeed while nothing queues.
+    /// For each hop, the share of its attempts that succeed while nothing queues.
     pub(super) hop_success: Vec<f64>,
 }
 
@@ -29,7 +29,7 @@ impl Subject {
         let meant = per_call(&lane, &demand, |_| 1.0);
         let (idle, hop_success) = match lane.topology.is_graph() {
             true => Idle::measured(&lane, &demand.shares)?,
-            false => (vec![Idle::worked_out(&lane, &demand.shares)?], Vec::new()),
+            false => Idle::worked_out(&lane, &demand.shares)?,
         };
         let requests_per_call = sent(&meant, &idle);
         Ok(Self {

@@ -61,7 +61,8 @@ impl Display for Assessment {
         writeln!(f, "{table}")?;
         writeln!(
             f,
-            "Safe load: the most calls a second at which a full queue drains within {HORIZON_S} s."
+            "Safe load: the most calls a second at which a full queue drains within {}.",
+            self.stretched(HORIZON_S)
         )?;
         writeln!(
             f,
@@ -75,6 +76,15 @@ impl Display for Assessment {
 impl Assessment {
     pub(super) fn is_graph(&self) -> bool {
         self.modes.iter().any(|mode| mode.graph.is_some())
+    }
+
+    /// A time of the experiment, which is not the same for every mode.
+    fn stretched(&self, usual_s: u32) -> String {
+        let each = || (self.modes.iter()).map(|mode| mode.horizon_s / HORIZON_S * usual_s);
+        match each().min().zip(each().max()) {
+            Some((least, most)) if least < most => format!("{least} to {most} s, by mode"),
+            range => format!("{} s", range.map_or(usual_s, |it| it.0)),
+        }
     }
 
     fn write_remedies(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -102,7 +112,8 @@ impl Assessment {
         )?;
         writeln!(
             f,
-            "Under each setting, a simulated full queue drained within {WITHIN_S} s, at up to {} more load.",
+            "Under each setting, a simulated full queue drained within {}, at up to {} more load.",
+            self.stretched(WITHIN_S),
             percent(EXTRA_LOAD)
         )?;
         let mut remedies = unstable().flat_map(|mode| &mode.remedies);
@@ -141,11 +152,10 @@ impl ModeAssessment {
     }
 
     fn has_remedy_rows(&self) -> bool {
-        // A graph that fails while idle has no limiting service, and no remedy was sought.
         matches!(
             self.finding.verdict,
             Verdict::Vulnerable | Verdict::Overloaded
-        ) && (self.graph.as_ref()).is_none_or(|it| it.limiting_service.is_some())
+        ) && (self.finding.safe_rate > Some(0.0) || !self.remedies.is_empty())
     }
 
     /// A row for changes that are made everywhere, and one for each service or hop.
@@ -211,7 +221,8 @@ fn with_workers(rate: String, workers: Option<u64>) -> String {
 
 impl Finding {
     fn safe_load(&self) -> String {
-        self.safe_rate.map_or("any".into(), rate)
+        let unlimited = (self.verdict == Verdict::Stable).then(|| "any".to_owned());
+        or_dash(self.safe_rate.map(rate).or(unlimited))
     }
 
     fn tipping_stall(&self) -> String {

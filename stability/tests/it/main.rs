@@ -5,3 +5,4 @@ mod graphs;
 mod model;
 mod model_properties;
 mod scenario;
+mod trust;

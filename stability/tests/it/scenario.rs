@@ -209,14 +209,14 @@ fn the_model_overrules_a_copy_too_small_to_stick() {
 }
 
 #[test]
-fn errors_that_are_always_retried_cost_what_timeouts_do() {
+fn errors_that_are_nearly_always_retried_cost_what_timeouts_do() {
     let mode = assess(
         "metastable",
         "full-jitter",
-        &["backend.failure_rate=1", "clients.web.rate=50"],
+        &["backend.failure_rate=0.9", "clients.web.rate=50"],
     );
     assert_safe_rate(&mode, 99.0);
-    assert!(has_note(&mode, "only 0% of attempts"));
+    assert!(has_note(&mode, "healed does not mean healthy"));
 }
 
 #[test]
