@@ -16,6 +16,12 @@ const WINDOW_S: usize = 5;
 const HEALTHY: f64 = 0.9;
 /// The share of the earlier success rate that counts as being back.
 const BACK_TO: f64 = 0.9;
+/// Being back must last this many seconds, so that one lucky window is not enough...
+const LASTING_S: usize = 7;
+/// ...and a quarter of the time for which it was down.
+const LASTING_SHARE: f64 = 0.25;
+/// Being back for less than this share of that time is a lull, and no recovery.
+const LULL_SHARE: f64 = 0.1;
 /// Bounds the per-second tallies, at 48 days after the last disturbance.
 const MOST_SECONDS: u64 = 1 << 22;
 /// Among many services some get few calls, and one unlucky window must not spoil the verdict.
@@ -59,6 +65,16 @@ struct Course {
     after: Vec<Tally>,
 }
 
+/// How some calls stood when the load ended, from the best to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+enum Standing {
+    /// Back for good, this many seconds after the last disturbance.
+    Back(f64),
+    /// Back, but for too short a time to tell.
+    Unsettled,
+    Down,
+}
+
 impl Course {
     fn new(seconds: u64, most: u64) -> Self {
         Self {
@@ -86,12 +102,14 @@ impl Course {
         (first.start..last.end).contains(&start)
     }
 
-    /// The seconds until it was back for good, which are infinite if it never was. `None` if that
-    /// cannot be judged. A window may fall short by `leeway` standard errors.
-    fn recovery_s(&self, leeway: f64) -> Option<f64> {
+    /// `None` if it cannot be judged. A window may fall short by `leeway` standard errors.
+    fn standing(&self, leeway: f64) -> Option<Standing> {
+        if self.after.len() < LASTING_S {
+            return None;
+        }
         let wanted = BACK_TO * self.before.rate().filter(|&rate| rate >= HEALTHY)?;
         // A window without calls says nothing either way.
-        let mut verdicts =
+        let verdicts =
             (self.after.windows(WINDOW_S).enumerate().rev()).filter_map(|(second, window)| {
                 let succeeded = window.iter().map(|tally| tally.succeeded).sum();
                 let calls = window.iter().map(|tally| tally.calls).sum();
@@ -101,11 +119,22 @@ impl Course {
                     ratio(succeeded, calls)? >= wanted - leeway * error,
                 ))
             });
-        if !verdicts.next()?.1 {
-            return Some(f64::INFINITY);
-        }
-        let last_short = verdicts.find(|&(_, good)| !good);
-        Some(last_short.map_or(0.0, |(second, _)| second as f64 + 1.0))
+        let good_windows = verdicts.clone().take_while(|&(_, good)| good).count();
+        let mut bad = verdicts.filter(|&(_, good)| !good);
+        let Some((last_bad, _)) = bad.next() else {
+            return (good_windows > 0).then_some(Standing::Back(0.0));
+        };
+        let (up_s, down_s) = (
+            (good_windows + WINDOW_S - 1) as f64,
+            (1 + bad.count()) as f64,
+        );
+        Some(if good_windows == 0 || up_s < LULL_SHARE * down_s {
+            Standing::Down
+        } else if up_s < (LASTING_SHARE * down_s).max(LASTING_S as f64) {
+            Standing::Unsettled
+        } else {
+            Standing::Back(last_bad as f64 + 1.0)
+        })
     }
 }
 
@@ -173,13 +202,16 @@ impl Recovery {
 
     pub(super) fn fill(&self, summary: &mut ModeSummary) {
         summary.fault_success_rate = self.inside.rate();
-        let Some(clients) = self.clients.recovery_s(0.0) else {
+        let Some(clients) = self.clients.standing(0.0) else {
             return;
         };
-        let services = (self.services.iter()).filter_map(|it| it.recovery_s(SERVICE_LEEWAY));
-        let latest = services.fold(clients, f64::max);
-        summary.recovered = Some(latest.is_finite());
-        summary.recovered_share = Some(f64::from(latest.is_finite()));
-        summary.recovery_s = latest.is_finite().then_some(latest);
+        let services = (self.services.iter()).filter_map(|it| it.standing(SERVICE_LEEWAY));
+        let worst = services.fold(clients, |worst, it| if it > worst { it } else { worst });
+        (summary.recovered, summary.recovery_s) = match worst {
+            Standing::Back(after_s) => (Some(true), Some(after_s)),
+            Standing::Unsettled => (None, None),
+            Standing::Down => (Some(false), None),
+        };
+        summary.recovered_share = summary.recovered.map(f64::from);
     }
 }

@@ -107,12 +107,28 @@ fn recovery_is_counted_from_the_last_disturbance_to_the_last_relapse() {
 fn recovery_is_unknown_without_a_healthy_before_or_a_long_enough_after() {
     assert_eq!(steady(&frame(30, &[]), |_| false).recovered, None);
     assert_eq!(steady(&frame(30, &[(0, 5)]), |_| false).recovered, None);
-    assert_eq!(steady(&frame(30, &[(5, 26)]), |_| false).recovered, None);
+    assert_eq!(steady(&frame(30, &[(5, 24)]), |_| false).recovered, None);
+    assert_eq!(steady(&frame(30, &[(5, 24)]), |s| s > 5).recovered, None);
     assert_eq!(steady(&frame(30, &[(5, 9)]), |s| s == 0).recovered, None);
     assert_eq!(
-        steady(&frame(30, &[(5, 25)]), |_| false).recovered,
+        steady(&frame(30, &[(5, 23)]), |_| false).recovered,
         Some(true)
     );
+}
+
+#[test]
+fn recovery_has_to_last() {
+    let recovered = |length: u64, down: fn(u64) -> bool| {
+        steady(&frame(length, &[(10, 20)]), |s| s >= 10 && down(s)).recovered
+    };
+    assert_eq!(recovered(625, |s| s < 620), Some(false));
+    assert_eq!(recovered(720, |s| s < 620), None);
+    assert_eq!(recovered(820, |s| s < 620), Some(true));
+    assert_eq!(recovered(30, |s| s < 25), None);
+    // It flaps, and the run ends in a good spell.
+    assert_eq!(recovered(620, |s| s % 40 >= 20), Some(false));
+    // One late dip in a long good run is no reason to doubt it.
+    assert_eq!(recovered(620, |s| s == 600), Some(true));
 }
 
 #[test]
