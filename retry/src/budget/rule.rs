@@ -87,7 +87,13 @@ pub enum BudgetRule {
         #[cfg_attr(feature = "unstable", schemars(with = "f64", extend("type" = ["number", "string"])))]
         percent: f64,
         /// Retries allowed however few attempts are in flight.
-        #[cfg_attr(feature = "serde", serde(default = "defaults::min_concurrency"))]
+        #[cfg_attr(
+            feature = "serde",
+            serde(
+                default = "defaults::min_concurrency",
+                deserialize_with = "crate::spelling::count::deserialize"
+            )
+        )]
         min_concurrency: u32,
     },
 }

@@ -41,6 +41,10 @@ pub struct AdaptiveRule {
     /// If false, the gate only counts what it would have done.
     pub enforce: bool,
     /// The most calls that may wait at once.
+    #[cfg_attr(
+        feature = "serde",
+        serde(deserialize_with = "crate::spelling::count::deserialize")
+    )]
     pub max_waiting: u32,
     /// How long in all a call with no deadline may be held.
     #[cfg_attr(feature = "serde", serde(with = "crate::spelling::duration"))]
@@ -58,10 +62,18 @@ pub struct AdaptiveRule {
 #[cfg_attr(feature = "unstable", derive(schemars::JsonSchema))]
 pub struct LimitRule {
     /// The most attempts in flight.
+    #[cfg_attr(
+        feature = "serde",
+        serde(deserialize_with = "crate::spelling::count::deserialize")
+    )]
     pub max_in_flight: u32,
     /// If false, the gate only counts what it would have done.
     pub enforce: bool,
     /// The most calls that may wait at once.
+    #[cfg_attr(
+        feature = "serde",
+        serde(deserialize_with = "crate::spelling::count::deserialize")
+    )]
     pub max_waiting: u32,
     /// How long in all a call with no deadline may be held.
     #[cfg_attr(feature = "serde", serde(with = "crate::spelling::duration"))]
@@ -86,14 +98,26 @@ pub struct BreakerRule {
     #[cfg_attr(feature = "unstable", schemars(extend("type" = ["number", "string"])))]
     pub failure_rate: f64,
     /// How many of the last attempts it judges by.
+    #[cfg_attr(
+        feature = "serde",
+        serde(deserialize_with = "crate::spelling::count::deserialize")
+    )]
     pub window: u32,
     /// How many attempts it must have seen before it can open.
+    #[cfg_attr(
+        feature = "serde",
+        serde(deserialize_with = "crate::spelling::count::deserialize")
+    )]
     pub min_calls: u32,
     /// How long it stays open.
     #[cfg_attr(feature = "serde", serde(with = "crate::spelling::duration"))]
     #[cfg_attr(feature = "unstable", schemars(with = "String"))]
     pub open_for: Duration,
     /// How many attempts it lets through while half open.
+    #[cfg_attr(
+        feature = "serde",
+        serde(deserialize_with = "crate::spelling::count::deserialize")
+    )]
     pub trial_calls: u32,
     /// The state to keep it in, whatever happens.
     #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]

@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer};
 
 use super::{BackoffSettings, Settings};
-use crate::spelling::duration;
 use crate::spelling::foreign::Advising;
+use crate::spelling::{count, duration};
 use crate::{Budget, Gate, Hedge, Mode};
 
 impl<'de> Deserialize<'de> for Settings {
@@ -21,6 +21,7 @@ impl<'de> Deserialize<'de> for Settings {
 #[serde(default = "Settings::new", deny_unknown_fields)]
 struct Keys {
     mode: Option<Mode>,
+    #[serde(deserialize_with = "count::optional")]
     max_attempts: Option<u32>,
     #[serde(with = "duration::optional")]
     base: Option<Duration>,

@@ -51,6 +51,16 @@ fn every_modes_full_settings_load_back_unchanged() {
 }
 
 #[test]
+fn a_count_may_be_written_as_a_float() {
+    let file = r#"{"max_attempts": 4.0, "budget": {"kind": "concurrency", "min_concurrency": 5.0},
+                   "gate": {"kind": "breaker", "window": 50.0, "min_calls": 10.0}}"#;
+    let plain = load(&file.replace(".0", "")).unwrap();
+    assert_eq!(load(file).unwrap().settings(), plain.settings());
+    let error = load(r#"{"max_attempts": 4.5}"#).unwrap_err();
+    assert!(error.contains("4.5 is not a whole number"), "{error}");
+}
+
+#[test]
 fn a_mistake_is_named_with_its_remedy() {
     for (json, hint) in [
         (

@@ -34,6 +34,24 @@ pub(super) fn read_text(path: &Path) -> Result<String, InputError> {
     encoding::decode(&bytes).map_err(unreadable)
 }
 
+/// Tools that keep every number as a float write 4 as `4.0`. A name stays as it was written.
+fn make_counts_whole(value: &mut Value) {
+    const TEXT: [&str; 8] = [
+        "about", "from", "host", "mode", "name", "route", "service", "to",
+    ];
+    match value {
+        Value::Number(number) => {
+            let whole = number.as_f64().filter(|&it| f64::from(it as u32) == it);
+            whole.inspect(|&it| *number = (it as u32).into());
+        }
+        Value::Array(items) => items.iter_mut().for_each(make_counts_whole),
+        Value::Object(entries) => (entries.iter_mut())
+            .filter(|(key, _)| !TEXT.contains(&key.as_str()))
+            .for_each(|(_, value)| make_counts_whole(value)),
+        _ => {}
+    }
+}
+
 pub(super) struct Document<'a> {
     origin: &'a str,
     text: &'a str,
@@ -66,7 +84,9 @@ impl<'a> Document<'a> {
     }
 
     pub(super) fn read<T: DeserializeOwned>(&self) -> Result<T, InputError> {
-        serde_path_to_error::deserialize(&self.root).map_err(|error| {
+        let mut root = self.root.clone();
+        make_counts_whole(&mut root);
+        serde_path_to_error::deserialize(&root).map_err(|error| {
             let message = error.inner().to_string();
             let mut path = KeyPath::from(error.path());
             let Some((key, known)) = unknown_key(&message) else {
