@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use stormbreak_caller::{Caller, Lane};
+use stormbreak_measure::line::MOST_LANES;
 use stormbreak_scenario::{self as scenario, mode_key};
 use tokio::time::{Instant, sleep};
 
@@ -14,7 +15,6 @@ use crate::busy::Busy;
 use crate::config::Config;
 use crate::hops::Hops;
 
-pub(crate) const MAX_LANES: usize = 256;
 /// How often a run that waits to end looks whether it can.
 const LOOK_EVERY: Duration = Duration::from_millis(10);
 
@@ -81,8 +81,8 @@ impl Graph {
             return Ok(lane.clone());
         }
         ensure!(
-            lanes.len() < MAX_LANES,
-            "takes at most {MAX_LANES} different lanes"
+            lanes.len() < MOST_LANES,
+            "takes at most {MOST_LANES} different lanes"
         );
         let (modes, wanted) = (&self.config.modes, mode_key(name));
         let mode = modes.iter().find(|mode| mode_key(&mode.name) == wanted);

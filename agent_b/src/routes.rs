@@ -12,10 +12,10 @@ use axum::{Json, Router};
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 use stormbreak::unstable::duration;
-use stormbreak_measure::line::DEFAULT_LANE;
+use stormbreak_measure::line::{DEFAULT_LANE, SENT_NAME_BYTES};
 use stormbreak_scenario::CallKey;
 use stormbreak_service::{ApiError, Guard, JsonBody, Params, finish_router, wire};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use crate::answer::answer;
 use crate::faults::{Faults, check_slowdown};
@@ -67,7 +67,9 @@ async fn call(State(site): State<Arc<Site>>, request: Request) -> Result<Respons
     // Answering over an unread body would make the kernel reset the connection.
     if !body.is_end_stream() {
         let mut chunks = body.into_data_stream();
-        while let Some(Ok(_)) = chunks.next().await {}
+        let stalled = |_| ApiError::stalled_body();
+        while let Some(Ok(_)) = (timeout(wire::BODY_LIMIT, chunks.next()).await).map_err(stalled)? {
+        }
     }
     let (fate, advice) = match &lane.shield {
         Some(shield) => Box::pin(shield::serve(shield, &lane, head, label)).await,
@@ -89,9 +91,8 @@ fn text<'a>(
     name: &HeaderName,
 ) -> Result<Option<std::borrow::Cow<'a, str>>, ApiError> {
     match headers.get(name).filter(|value| !value.is_empty()) {
-        Some(value) if value.len() > wire::MAX_NAME_BYTES => Err(ApiError::bad_request(format!(
-            "{name}: takes at most {} bytes",
-            wire::MAX_NAME_BYTES
+        Some(value) if value.len() > SENT_NAME_BYTES => Err(ApiError::bad_request(format!(
+            "{name}: takes at most {SENT_NAME_BYTES} bytes"
         ))),
         value => Ok(value.map(wire::decode_name)),
     }

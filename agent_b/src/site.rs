@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock, PoisonError, RwLock, RwLockReadGuard, RwLockWrite
 use std::time::Duration;
 
 use anyhow::ensure;
-use stormbreak_measure::line::{self, DEFAULT_LANE, micros};
+use stormbreak_measure::line::{self, DEFAULT_LANE, MOST_LANES, micros};
 use stormbreak_scenario::{Fault, Service, mode_key};
 use stormbreak_service::log::Log;
 use stormbreak_service::wire::ServiceStatus;
@@ -14,7 +14,7 @@ use stormbreak_service::{Lifecycle, Metrics};
 
 use crate::config::Config;
 use crate::faults::Faults;
-use crate::graph::{Graph, MAX_LANES};
+use crate::graph::Graph;
 use crate::hops::Hops;
 use crate::lane::{Answers, Engine, Lane};
 use crate::visit::Register;
@@ -122,8 +122,8 @@ impl Site {
             return Ok(lane.clone());
         }
         ensure!(
-            state.lanes.len() < MAX_LANES,
-            "takes at most {MAX_LANES} different lanes"
+            state.lanes.len() < MOST_LANES,
+            "takes at most {MOST_LANES} different lanes"
         );
         let register = Register::new(name, self.name(), &self.log, &self.metrics);
         let lane = Lane::new(register, &service, self.index, hops, &self.engine);

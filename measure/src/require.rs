@@ -126,7 +126,8 @@ impl fmt::Display for Requirement {
 }
 
 impl Requirement {
-    /// Judges the requirement on `result`. A null figure fails. To find mistakes before a long
+    /// Judges the requirement on `result`. A null figure fails, and so does any of an
+    /// unsound run. To find mistakes before a long
     /// run, judge a result of the right shape whose figures are all null.
     ///
     /// # Errors
@@ -136,6 +137,10 @@ impl Requirement {
         let (mode, path) = self.find_mode(result)?;
         let figure = self.find_figure(mode, path)?;
         let (value, wanted) = match (figure, &self.wanted) {
+            _ if mode["sound"] == false && path != "sound" => {
+                let found = "an unsound run, which the machine could not keep up with";
+                return Ok(Judgement::unmet(found.to_owned()));
+            }
             (Value::Null, _) => return Ok(Judgement::unmet("null".to_owned())),
             (Value::Bool(value), &Wanted::Flag(wanted)) => (f64::from(*value), f64::from(wanted)),
             (Value::Number(value), &Wanted::Number(wanted)) => {

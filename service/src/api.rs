@@ -11,6 +11,9 @@ use axum::{Json, Router};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use serde_json::json;
+use tokio::time::timeout;
+
+use crate::wire::BODY_LIMIT;
 
 const MAX_BODY_BYTES: usize = 64 * 1024;
 
@@ -31,6 +34,12 @@ impl ApiError {
     /// A 400. The message names the field, and what it takes.
     pub fn bad_request(message: impl Display) -> Self {
         Self::new(StatusCode::BAD_REQUEST, message)
+    }
+
+    /// A 408, for a body that has taken longer than [`BODY_LIMIT`].
+    pub fn stalled_body() -> Self {
+        let message = format!("body: the rest did not arrive within {BODY_LIMIT:?}");
+        Self::new(StatusCode::REQUEST_TIMEOUT, message)
     }
 }
 
@@ -115,8 +124,9 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
-        let bytes = axum::body::to_bytes(request.into_body(), MAX_BODY_BYTES)
-            .await
+        let whole = axum::body::to_bytes(request.into_body(), MAX_BODY_BYTES);
+        let bytes = (timeout(BODY_LIMIT, whole).await)
+            .map_err(|_| ApiError::stalled_body())?
             .map_err(|error| {
                 let message =
                     format!("body: takes at most {MAX_BODY_BYTES} bytes of JSON ({error})");

@@ -98,6 +98,7 @@ async fn connection(
                 .timer(TokioTimer::new())
                 .header_read_timeout(IDLE_CONNECTION_LIMIT)
                 .max_buf_size(MAX_HEAD_BYTES)
+                .max_header_size(MAX_HEAD_BYTES)
                 .serve_connection(TokioIo::new(&mut stream), service)
         );
         tokio::select! {

@@ -27,8 +27,8 @@ pub const QUEUE_FULL: HeaderName = HeaderName::from_static("stormbreak-queue-ful
 /// An agent closes a connection that has been idle for this long.
 pub const IDLE_CONNECTION_LIMIT: Duration = Duration::from_secs(60);
 
-/// The longest name or call id, in bytes as sent. Encoding makes up to 12 of a character.
-pub const MAX_NAME_BYTES: usize = 12 * stormbreak_scenario::bounds::NAME_CHARS;
+/// An agent waits this long for a JSON body, and for each part of any other.
+pub const BODY_LIMIT: Duration = Duration::from_secs(10);
 
 /// What `GET /service` answers: how one of several services is doing.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

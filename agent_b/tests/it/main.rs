@@ -4,6 +4,7 @@
 mod calls;
 mod controls;
 mod hops;
+mod limits;
 
 use std::net::SocketAddr;
 use std::time::Duration;

@@ -19,6 +19,10 @@ use crate::event::Outcome;
 
 /// The lane of a request that names none.
 pub const DEFAULT_LANE: &str = "default";
+/// The most lanes of one agent, and of one set of logs.
+pub const MOST_LANES: usize = 256;
+/// The longest name or call id in a header, in bytes. Encoding makes up to 12 of a character.
+pub const SENT_NAME_BYTES: usize = 12 * stormbreak_scenario::bounds::NAME_CHARS;
 /// The `stop` of a call that ended because the request that made it was dropped.
 pub const CANCELLED: &str = "cancelled";
 
@@ -432,8 +436,31 @@ pub struct Listening {
 }
 
 /// A warning for whoever reads the figures, such as that the load fell behind its schedule.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Note {
     /// One sentence.
     pub message: String,
+    /// The lane whose figures it makes unsound, if any.
+    pub spoils: Option<String>,
+}
+
+impl Note {
+    /// One that spoils no lane.
+    pub fn new(message: String) -> Self {
+        let spoils = None;
+        Self { message, spoils }
+    }
+
+    /// The lane that it spoils. Logs from before `spoils` say that only in words.
+    pub(crate) fn spoiled_lane(&self) -> Option<&str> {
+        let in_words = || {
+            Some(
+                self.message
+                    .split_once(": the load fell behind its schedule")?
+                    .0,
+            )
+        };
+        self.spoils.as_deref().or_else(in_words)
+    }
 }

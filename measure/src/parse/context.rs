@@ -61,6 +61,8 @@ pub(super) struct LaneLog {
     pub(super) traffic: Option<(i64, i64)>,
     /// Calls that their caller itself could not see through.
     pub(super) local_calls: u64,
+    /// Why its figures are not sound.
+    pub(super) spoilers: BTreeSet<String>,
 }
 
 impl Context {
@@ -162,7 +164,17 @@ impl Context {
             }
             Line::Service(line) => self.outline(line.lane.as_deref())?.service(at, line)?,
             Line::Hop(line) => self.outline(line.lane.as_deref())?.hop(at, *line)?,
-            Line::Note(note) => drop(self.notes.insert(note.message)),
+            Line::Note(note) => {
+                if let Some(name) = note.spoiled_lane() {
+                    let why = note.message.strip_prefix(&format!("{name}: "));
+                    let spoilers = &mut self.lane(name)?.1.spoilers;
+                    spoilers.insert(why.unwrap_or(&note.message).to_owned());
+                    if spoilers.len() > NOTES {
+                        spoilers.pop_last();
+                    }
+                }
+                self.notes.insert(note.message);
+            }
             _ => {}
         }
         if self.notes.len() > NOTES {

@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use stormbreak_scenario::encoding::utf8_reader;
 
 use super::error::{LINE_BYTES, ParseError};
+use super::skipped::{IN_AN_ARRAY, opens_an_array};
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b\x08";
 
@@ -65,6 +66,11 @@ impl<'a> Lines<'a> {
         }
     }
 
+    /// The number of the line last handed out.
+    pub(super) fn number(&self) -> u64 {
+        self.number
+    }
+
     /// The error for the line last handed out.
     pub(super) fn refuse(&self, problem: String) -> ParseError {
         ParseError::Refused {
@@ -79,6 +85,9 @@ impl<'a> Lines<'a> {
         self.end -= self.start;
         (self.start, self.searched) = (0, self.end);
         if self.end == self.buffer.len() {
+            if opens_an_array(&self.buffer) {
+                return Err(self.refuse(IN_AN_ARRAY.to_owned()));
+            }
             let limit = LINE_BYTES >> 20;
             return Err(self.refuse(format!(
                 "this line is longer than the limit of {limit} MiB; a log holds one event a line"

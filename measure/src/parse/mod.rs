@@ -14,6 +14,7 @@ mod lines;
 mod names;
 mod outline;
 mod replay;
+mod skipped;
 mod sorter;
 mod traffic;
 mod warnings;
@@ -42,6 +43,8 @@ pub struct Parsed {
     pub events: u64,
     /// Lines that held something else, or were cut short. Blank lines are not counted.
     pub skipped_lines: u64,
+    /// Where the first of them is, and why it was skipped.
+    pub first_skipped: Option<String>,
 }
 
 /// Reads logs from files. `-` is standard input, and a file named twice is read once.
@@ -73,6 +76,7 @@ pub struct Parser {
     records: Sorter,
     events: u64,
     skipped_lines: u64,
+    first_skipped: Option<String>,
 }
 
 /// A [`ParseError`] that does not yet know its line.
@@ -91,10 +95,20 @@ impl Parser {
         let mut lines = Lines::new(log, source)?;
         let mut scratch = String::new();
         while let Some(line) = lines.next()? {
+            let events_before = self.events;
             match decode::each_event(line, &mut scratch, |decoded| self.take(decoded)) {
                 Ok(()) => {}
                 Err(Halt::Refused(problem)) => return Err(lines.refuse(problem)),
                 Err(Halt::Scratch(cause)) => return Err(ParseError::Scratch(cause)),
+            }
+            // Reading only the start of an array would give figures that look right.
+            let all = || memchr::memmem::find_iter(line, br#""event""#).count() as u64;
+            if skipped::opens_an_array(line) && self.events - events_before < all() {
+                return Err(lines.refuse(skipped::IN_AN_ARRAY.to_owned()));
+            }
+            if self.skipped_lines > 0 && self.first_skipped.is_none() {
+                let (why, number) = (skipped::reason(line), lines.number());
+                self.first_skipped = Some(format!("{log}:{number} was skipped because {why}"));
             }
         }
         Ok(())
@@ -129,15 +143,20 @@ impl Parser {
             records,
             events,
             skipped_lines,
+            first_skipped,
         } = self;
         if context.lanes.iter().all(|lane| lane.traffic.is_none()) {
-            return Err(ParseError::NoEvents { skipped_lines });
+            return Err(ParseError::NoEvents {
+                skipped_lines,
+                first_skipped,
+            });
         }
         let results = replay::replay(&context, records).map_err(ParseError::Scratch)?;
         Ok(Parsed {
             results,
             events,
             skipped_lines,
+            first_skipped,
         })
     }
 }

@@ -33,7 +33,7 @@ struct Lane<'a> {
 }
 
 pub(super) fn replay(context: &Context, records: Sorter) -> io::Result<Results> {
-    let lanes: Vec<Lane> = ((0..).zip(&context.lanes))
+    let lanes: Vec<Lane> = ((0..=u8::MAX).zip(&context.lanes))
         .filter(|(_, log)| log.traffic.is_some() || log.run.is_some())
         .map(|(number, log)| Lane::new(context, number, log))
         .collect();
@@ -157,6 +157,12 @@ impl<'a> Lane<'a> {
         let mut measured = recorder.finish(&self.log.name);
         let summary = &mut measured.summary;
         self.coverage.keep_known(&self.graph, summary);
+        // Outside a scenario's run, calls are also lost whenever an agent is stopped.
+        let lost_calls =
+            warnings::of_local_calls(self.log, &self.graph).filter(|_| self.log.run.is_some());
+        for why in self.log.spoilers.iter().cloned().chain(lost_calls) {
+            summary.spoil(why);
+        }
         let latest = self.log.policies.as_ref().map(|[_, (_, policy)]| policy);
         summary.policy = latest.filter(|policy| policy.is_object()).cloned();
         measured

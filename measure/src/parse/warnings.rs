@@ -28,7 +28,12 @@ pub(super) fn of_run(log: &LaneLog, graph: &Graph, reported: Option<&Run>) -> Ve
     {
         warnings.push("its settings changed on the way; the last are given.".to_owned());
     }
-    if log.local_calls > 0 {
+    warnings.extend(of_local_calls(log, graph));
+    warnings
+}
+
+pub(super) fn of_local_calls(log: &LaneLog, graph: &Graph) -> Option<String> {
+    (log.local_calls > 0).then(|| {
         let count = log.local_calls;
         let calls = if count == 1 { "call" } else { "calls" };
         let caller = if graph.names_hops {
@@ -36,12 +41,11 @@ pub(super) fn of_run(log: &LaneLog, graph: &Graph, reported: Option<&Run>) -> Ve
         } else {
             "agent_a"
         };
-        warnings.push(format!(
+        format!(
             "the figures leave out {count} {calls} that {caller} could not see through, being \
              short of sockets or about to stop."
-        ));
-    }
-    warnings
+        )
+    })
 }
 
 pub(super) fn of_traffic(graph: &Graph, coverage: &Coverage, summary: &ModeSummary) -> Vec<String> {

@@ -26,6 +26,12 @@ impl ModeSummary {
         };
         Self {
             name: first.name.clone(),
+            soundness: (runs
+                .iter()
+                .find(|run| !run.soundness.sound)
+                .unwrap_or(first)
+                .soundness)
+                .clone(),
             calls: over.mean("calls", |run| run.calls),
             succeeded: over.mean("succeeded", |run| run.succeeded),
             attempts: over.mean("attempts", |run| run.attempts),

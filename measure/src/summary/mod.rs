@@ -44,6 +44,9 @@ pub enum Engine {
 pub struct ModeSummary {
     /// The mode's name.
     pub name: String,
+    /// Whether the figures can be trusted.
+    #[serde(flatten)]
+    pub soundness: Soundness,
     /// Calls made.
     #[serde(serialize_with = "count")]
     pub calls: Option<f64>,
@@ -71,7 +74,7 @@ pub struct ModeSummary {
     /// The longest queue that a request found.
     #[serde(serialize_with = "count")]
     pub peak_queue_depth: Option<f64>,
-    /// Whether success came back after the last disturbance, in every run.
+    /// Whether success came back after the last disturbance and lasted, in every run.
     pub recovered: Option<bool>,
     /// The share of runs that recovered, among those where it could be judged.
     pub recovered_share: Option<f64>,
@@ -110,6 +113,27 @@ pub struct ModeSummary {
     /// Over several runs, how each figure varied, by its path (such as `latency_ms.p99`).
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub spread: BTreeMap<String, Spread>,
+}
+
+/// Whether the scenario shaped a mode's figures, and not the machine.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Soundness {
+    /// False where the machine could not keep up, so that the figures say nothing of the mode.
+    #[schemars(skip_serializing_if = "may_be_absent")]
+    pub sound: bool,
+    /// Why it is not sound, a sentence each.
+    #[schemars(skip_serializing_if = "may_be_absent")]
+    pub warnings: Vec<String>,
+}
+
+impl Default for Soundness {
+    fn default() -> Self {
+        Self {
+            sound: true,
+            warnings: Vec::new(),
+        }
+    }
 }
 
 /// Percentiles in milliseconds, null if there were no such calls.
@@ -197,6 +221,13 @@ pub struct Spread {
 }
 
 impl ModeSummary {
+    /// Marks it as not sound, and withdraws the verdict on recovery.
+    pub(crate) fn spoil(&mut self, why: String) {
+        self.soundness.sound = false;
+        self.soundness.warnings.push(why);
+        (self.recovered, self.recovered_share, self.recovery_s) = (None, None, None);
+    }
+
     /// Whether its settings, or some hop's, are known to hedge.
     pub fn hedges(&self) -> bool {
         let of_hops = self.hops.iter().flat_map(|hop| &hop.policy);

@@ -14,6 +14,7 @@ fn a_version_1_summary_opens_whole() {
     for mode in expected["modes"].as_array_mut().unwrap() {
         // Figures that were added later are unknown.
         (mode["services"], mode["hops"]) = (json!([]), json!([]));
+        (mode["sound"], mode["warnings"]) = (json!(true), json!([]));
         mode["worst_amplification"] = Value::Null;
         mode["latency_ms"]["p999"] = Value::Null;
         mode["failure_latency_ms"]["p999"] = Value::Null;

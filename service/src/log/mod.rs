@@ -76,7 +76,7 @@ impl Log {
         if self.warns_on_stderr {
             crate::stderr::tell(&format!("warning: {message}"));
         }
-        self.write(self.now(), &line::Note { message });
+        self.write(self.now(), &line::Note::new(message));
     }
 
     /// The present moment.

@@ -66,7 +66,7 @@ impl<S: Subscriber> Layer<S> for JsonLines {
         );
         let mut line = Vec::new();
         let now = Clock::get().timestamp(Instant::now());
-        if line::encode(&mut line, now, &line::Note { message }).is_ok() {
+        if line::encode(&mut line, now, &line::Note::new(message)).is_ok() {
             self.0.push(&line);
         }
     }

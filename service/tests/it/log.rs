@@ -7,7 +7,7 @@ use stormbreak_service::log::Log;
 const PATIENCE: Duration = Duration::from_secs(60);
 
 fn note(log: &Log, message: String) {
-    log.write(log.now(), &line::Note { message });
+    log.write(log.now(), &line::Note::new(message));
 }
 
 struct Slow(std::fs::File);

@@ -124,8 +124,14 @@ fn standalone_agents_need_no_run_line() {
 #[test]
 fn calls_that_agent_a_could_not_make_are_left_out_and_reported() {
     let lines = [both(), vec![call(500, 501, "zebra", 1, "local")]].concat();
-    assert_eq!(only_mode(&lines), only_mode(&both()));
+    assert!(!only_mode(&lines).soundness.sound);
     assert!(parse(&lines).unwrap().results.warnings[0].contains("leave out 1 call"));
+    // Outside a scenario's run, stopping an agent loses calls too.
+    let alone = |mut lines: Vec<String>| {
+        lines.retain(|line| !line.contains(r#""run""#));
+        only_mode(&lines)
+    };
+    assert_eq!(alone(lines), alone(both()));
 }
 
 #[test]

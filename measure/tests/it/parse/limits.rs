@@ -18,6 +18,67 @@ fn a_log_without_traffic_is_an_error() {
 }
 
 #[test]
+fn a_log_saved_as_one_array_is_refused_by_name() {
+    let events: Vec<Value> = (both()
+        .iter()
+        .map(|line| serde_json::from_str(line).unwrap()))
+    .collect();
+    let huge = vec![events.clone(); 40].concat();
+    for text in [
+        json!(events).to_string(),
+        format!("{:#}", json!(events)),
+        json!(huge).to_string(),
+    ] {
+        let refusal = refusal(&[text]);
+        assert!(
+            refusal.contains("test.log:1") && refusal.contains("JSON array"),
+            "{refusal}"
+        );
+    }
+    let one_a_line = format!("[\n{}\n]", both().join(",\n"));
+    assert_eq!(only_mode(&[one_a_line]), only_mode(&both()));
+}
+
+#[test]
+fn the_first_line_that_is_skipped_is_named_with_its_cause() {
+    for (odd, cause) in [
+        ("Attaching to agent_a".to_owned(), "holds no JSON"),
+        (both()[5][..60].to_owned(), "cut short"),
+        (r#"{"level":"info"}"#.to_owned(), "missing field `version`"),
+        (line(0, "login", json!({})), "`event` is unknown"),
+        (line(0, "request", json!({})), r#"field of a "request""#),
+    ] {
+        let mut lines = both();
+        lines.splice(2..2, [odd, "another".to_owned()]);
+        let why = parse(&lines).unwrap().first_skipped.unwrap();
+        assert!(
+            why.starts_with("test.log:3 ") && why.contains(cause),
+            "{why}"
+        );
+    }
+}
+
+#[test]
+fn a_note_that_spoils_a_lane_withdraws_its_verdict_and_no_others() {
+    for note in [
+        json!({"message": "zebra: the process stood still.", "spoils": "zebra"}),
+        json!({"message": "zebra: the load fell behind its schedule: 9 of 120 calls."}),
+    ] {
+        let lines = [both(), logs("none", 0).0, vec![line(0, "note", note)]].concat();
+        let modes = parse(&lines).unwrap().results.summary.modes;
+        let standing = |it: &ModeSummary| {
+            (
+                it.soundness.sound,
+                it.soundness.warnings.len(),
+                it.recovered,
+            )
+        };
+        assert_eq!(standing(&modes[0]), (false, 1, None));
+        assert_eq!(standing(&modes[1]), (true, 0, Some(true)));
+    }
+}
+
+#[test]
 fn a_newer_format_is_refused_by_name() {
     let mut lines = both();
     lines[4] = lines[4].replace(r#""version":1"#, r#""version":3"#);
@@ -45,9 +106,9 @@ fn names_are_bounded_in_number_and_length() {
         parse(&lanes[1..]).unwrap().results.summary.modes.len(),
         LANES
     );
-    assert!(refusal(&lanes).contains("one lane more than the limit of 100"));
+    assert!(refusal(&lanes).contains("one lane more than the limit of 256"));
     let long = request(0, &"n".repeat(NAME_BYTES + 1), None, "success");
-    assert!(refusal(&[long]).contains("limit of 512 bytes"));
+    assert!(refusal(&[long]).contains("limit of 3600 bytes"));
 }
 
 #[test]
