@@ -24,6 +24,11 @@ pub(crate) struct ComparisonArgs {
     #[arg(long, value_name = "FILE")]
     pub(crate) policy: Vec<PathBuf>,
 
+    /// Judge each --policy file as a service would load it: a key that it leaves out has the
+    /// library's default, and not the scenario's value
+    #[arg(long, requires = "policy")]
+    pub(crate) exact_policy: bool,
+
     /// Override a key of the scenario, as in clients.web.rate=400 (repeatable)
     #[arg(long = "set", value_name = "KEY=VALUE")]
     pub(crate) sets: Vec<String>,
@@ -71,7 +76,7 @@ pub(crate) fn load_scenario(name: &str, sets: &[String]) -> anyhow::Result<Scena
 impl ComparisonArgs {
     /// Loads every scenario, so that a mistake in the last is found before the first has run.
     pub(crate) fn plans(&self, scenarios: &[impl AsRef<str>]) -> anyhow::Result<Vec<Plan>> {
-        let own_policies = OwnPolicies::load(&self.policy)?;
+        let own_policies = OwnPolicies::load(&self.policy, self.exact_policy)?;
         let mut plans: Vec<Plan> = Vec::new();
         for name in scenarios {
             let scenario = load_scenario(name.as_ref(), &self.sets)?;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
 use stormbreak::Settings;
-use stormbreak::unstable::resolve;
+use stormbreak::unstable::{Resolved, duration, resolve};
 use stormbreak_scenario::suggest::did_you_mean;
 use stormbreak_scenario::{
     HopEntry, Limits, ModeEntry, OWN_POLICY_LANE, Scenario, Topology, load_policy,
@@ -43,8 +43,22 @@ fn warn_of_replaced_timeouts(scenario: &Scenario, topology: &Topology, policy: &
     }
 }
 
+/// The keys that a scenario can supply, each with its value.
+fn limits(of: &Resolved) -> [(&'static str, String); 6] {
+    let limit = |it: Option<_>| it.map_or("none".to_owned(), duration::format);
+    [
+        ("max_attempts", of.max_attempts.to_string()),
+        ("base", duration::format(of.base)),
+        ("factor", of.factor.to_string()),
+        ("cap", duration::format(of.cap)),
+        ("attempt_timeout", limit(of.attempt_timeout)),
+        ("deadline", limit(of.deadline)),
+    ]
+}
+
 impl OwnPolicies {
-    pub(crate) fn load(arguments: &[PathBuf]) -> anyhow::Result<Self> {
+    /// An `exact` file has every key that it leaves out filled in, as in a service.
+    pub(crate) fn load(arguments: &[PathBuf], exact: bool) -> anyhow::Result<Self> {
         let mut policies: Vec<(Option<String>, Settings)> = Vec::new();
         for (place, file) in arguments.iter().map(|argument| split(argument)) {
             if policies.iter().any(|(other, _)| other.as_deref() == place) {
@@ -53,7 +67,11 @@ impl OwnPolicies {
                     "--policy: two files are for {what}; keep one"
                 )));
             }
-            policies.push((place.map(str::to_owned), load_policy(file)?));
+            let mut settings = load_policy(file)?;
+            if exact {
+                settings = resolve(&settings)?.settings();
+            }
+            policies.push((place.map(str::to_owned), settings));
         }
         Ok(Self(policies))
     }
@@ -61,6 +79,34 @@ impl OwnPolicies {
     fn get(&self, place: Option<&str>) -> Option<&Settings> {
         let found = self.0.iter().find(|(own, _)| own.as_deref() == place);
         found.map(|(_, settings)| settings)
+    }
+
+    /// A guard would otherwise pass a policy that is not the one deployed. Each key is named once.
+    fn warn_of_borrowed_keys(&self, scenario: &Scenario, mine: &ModeEntry) -> anyhow::Result<()> {
+        let (lane, mut named) = (scenario.lane_of(mine)?, Vec::new());
+        for (index, (hop, runs)) in lane.topology.hops.iter().zip(&lane.hops).enumerate() {
+            let name = lane.topology.hop_name(index);
+            let places = [Some(&*name), Some(&*hop.from), None].into_iter();
+            let mut places = places.take(if hop.mode.is_some() { 1 } else { 3 });
+            let Some(file) = places.find_map(|place| self.get(place)) else {
+                continue;
+            };
+            let keys = limits(&resolve(&runs.settings)?)
+                .into_iter()
+                .zip(limits(&resolve(file)?));
+            for ((key, here), (_, deployed)) in keys {
+                if here != deployed && !named.contains(&key) {
+                    named.push(key);
+                    console::note(format_args!(
+                        "warning: {}: the --policy file for {name} leaves out `{key}`, which is \
+                         {here} here and would be {deployed} in a service; write it in the file, \
+                         or pass --exact-policy",
+                        scenario.name
+                    ));
+                }
+            }
+        }
+        Ok(())
     }
 
     /// A hop's file is laid over its caller's, and that over the one for every hop.
@@ -91,6 +137,7 @@ impl OwnPolicies {
         }
         let mut named = self.0.iter().filter_map(|(place, _)| place.as_ref());
         let Some(unknown) = named.find(|place| !known.contains(place)) else {
+            self.warn_of_borrowed_keys(scenario, &mine)?;
             return Ok(Some(mine));
         };
         let problem = match topology.services.iter().any(|it| it.name == *unknown) {

@@ -5,6 +5,7 @@ use stormbreak_measure::summary::{ModeSummary, Summary};
 use crate::graph::{Focus, Lane};
 use crate::table::{Table, or_dash};
 use crate::text::{arrow, grouped, milliseconds, percent, seconds, times};
+use crate::words::label;
 
 /// A header, and how to fill the cell under it.
 type Column = (&'static str, fn(&ModeSummary) -> Option<String>);
@@ -88,7 +89,7 @@ pub(crate) fn clients(summary: &Summary) -> Option<Table> {
     for mode in &summary.modes {
         for client in &mode.clients {
             table.row([
-                mode.name.clone(),
+                label(mode),
                 client.name.clone(),
                 or_dash(client.calls.map(grouped)),
                 or_dash(client.success_rate.map(percent)),
@@ -114,7 +115,7 @@ pub(crate) fn services(lanes: &[Lane], focus: &Focus) -> Table {
         for (lane, service) in lanes.iter().filter_map(|it| Some((it, it.service(name)?))) {
             table.row([
                 service.name.clone(),
-                lane.mode.name.clone(),
+                label(lane.mode),
                 or_dash(service.requests.map(grouped)),
                 or_dash(service.amplification.map(times)),
                 or_dash(service.peak_queue_depth.map(grouped)),
@@ -133,7 +134,7 @@ pub(crate) fn hops(lanes: &[Lane], focus: &Focus) -> Table {
         for (lane, hop) in lanes.iter().filter_map(|it| Some((it, it.hop(from, to)?))) {
             table.row([
                 arrow(from, to),
-                lane.mode.name.clone(),
+                label(lane.mode),
                 or_dash(hop.calls.map(grouped)),
                 or_dash(hop.attempts.map(grouped)),
                 or_dash(hop.success_rate.map(percent)),
@@ -152,7 +153,7 @@ fn by_mode(summary: &Summary, columns: &[Column]) -> Table {
     let mut table = Table::new(["mode"].into_iter().chain(headers));
     for mode in &summary.modes {
         let cells = columns.iter().map(|(_, cell)| or_dash(cell(mode)));
-        table.row([mode.name.clone()].into_iter().chain(cells));
+        table.row([label(mode)].into_iter().chain(cells));
     }
     table
 }

@@ -26,9 +26,11 @@ impl Findings {
     }
 
     pub(crate) fn of_lanes(results: &Results, lanes: &[Lane]) -> Self {
+        // Each sentence sets the modes against each other, so one that is unsound spoils it.
+        let is_sound = lanes.iter().all(|lane| lane.mode.soundness.sound);
         Self {
-            load: graph::multiplied(lanes),
-            fall: graph::first_falls(lanes, results.summary.runs),
+            load: graph::multiplied(lanes).filter(|_| is_sound),
+            fall: graph::first_falls(lanes, results.summary.runs).filter(|_| is_sound),
             loose_timeouts: graph::loose_timeouts(lanes),
         }
     }

@@ -14,6 +14,8 @@ use tempfile::TempDir;
 const STAGING_PREFIX: &str = ".stormbreak-staging-";
 const MANIFEST: &str = ".stormbreak-files";
 const LONGEST_NAME: usize = 80;
+/// How often a step is tried whose folders another run may remove while they are empty.
+const TRIES: usize = 100;
 
 /// Results could not be written.
 #[derive(Debug, thiserror::Error)]
@@ -29,6 +31,8 @@ pub struct Folder {
     path: PathBuf,
     staging: Option<Staging>,
     files: BTreeSet<String>,
+    /// Whether the files of an earlier run that these do not replace are stale.
+    tidies: bool,
 }
 
 #[derive(Debug)]
@@ -79,20 +83,29 @@ impl Folder {
     pub fn open(path: impl Into<PathBuf>) -> Result<Self, FolderError> {
         let path: PathBuf = path.into();
         let exists = |folder: &&Path| folder.symlink_metadata().is_ok();
-        let nearest = path.ancestors().find(exists).unwrap_or(Path::new("."));
-        let probe = if nearest.is_dir() {
-            tempfile::tempfile_in(nearest).map(drop)
-        } else {
-            let problem = format!("{} is not a folder", nearest.display());
-            Err(io::Error::other(problem))
-        };
+        let probe = persistently(|| {
+            let nearest = path.ancestors().find(exists).unwrap_or(Path::new("."));
+            let problem = || io::Error::other(format!("{} is not a folder", nearest.display()));
+            match nearest.metadata() {
+                Ok(found) if found.is_dir() => tempfile::tempfile_in(nearest).map(drop),
+                Err(gone) if !nearest.is_symlink() => Err(gone),
+                _ => Err(problem()),
+            }
+        });
         let folder = Self {
             path,
             staging: None,
             files: BTreeSet::new(),
+            tidies: true,
         };
         probe.map_err(|cause| folder.error(cause))?;
         Ok(folder)
+    }
+
+    /// Makes it leave every other file alone, and keep no list of its own.
+    pub(crate) fn adding(mut self) -> Self {
+        self.tidies = false;
+        self
     }
 
     /// Stages a file. `name` may start with a subfolder, as in `logs/a.jsonl`.
@@ -136,7 +149,7 @@ impl Folder {
     fn staging_root(&mut self) -> io::Result<PathBuf> {
         let staging = match &mut self.staging {
             Some(staging) => staging,
-            empty => empty.insert(Staging::begin(&self.path)?),
+            empty => empty.insert(persistently(|| Staging::begin(&self.path))?),
         };
         Ok(staging.root.path().to_owned())
     }
@@ -146,6 +159,11 @@ impl Folder {
         let (staged, old) = (root.join("new"), root.join("old"));
         fs::create_dir_all(&staged)?;
         self.files.retain(|name| staged.join(name).is_file());
+        let _turn = take_turn(&self.path);
+        if !self.tidies {
+            let into_place = |name: &String| fs::rename(staged.join(name), self.path.join(name));
+            return self.files.iter().try_for_each(into_place);
+        }
 
         // Only subfolders written anew are tidied: plotting saved logs again must not remove them.
         let earlier = fs::read_to_string(self.path.join(MANIFEST)).unwrap_or_default();
@@ -189,6 +207,7 @@ impl Staging {
         let missing = folder.ancestors().take_while(|folder| !folder.exists());
         let made = MadeFolders(missing.map(Path::to_owned).collect());
         fs::create_dir_all(folder)?;
+        let _turn = take_turn(folder);
         for entry in fs::read_dir(folder)?.flatten() {
             let is_staging = entry
                 .file_name()
@@ -210,6 +229,23 @@ impl Staging {
             _made: made,
         })
     }
+}
+
+/// Keeps other runs from changing `folder` until it is dropped, where a folder can be locked.
+fn take_turn(folder: &Path) -> Option<File> {
+    File::open(folder).ok().filter(|file| file.lock().is_ok())
+}
+
+fn persistently<T>(mut step: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    use io::ErrorKind::{AlreadyExists, NotFound};
+    for _ in 1..TRIES {
+        match step() {
+            // `create_dir_all` gives the second if a folder that it met has gone when it looks again.
+            Err(error) if matches!(error.kind(), NotFound | AlreadyExists) => {}
+            ended => return ended,
+        }
+    }
+    step()
 }
 
 /// Makes every move, or undoes those made.

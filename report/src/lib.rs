@@ -7,6 +7,7 @@ mod figures;
 mod findings;
 pub mod folder;
 mod graph;
+mod overview;
 mod page;
 mod pictures;
 pub mod table;
@@ -20,6 +21,7 @@ use stormbreak_measure::results::Results;
 use chart::ChartError;
 pub use findings::Findings;
 use folder::{Folder, FolderError};
+pub use overview::Overview;
 pub use pictures::budget_figure;
 pub use terminal::terminal;
 

@@ -26,10 +26,14 @@ const SERVICES_KEY: &str = "A service's load is its requests over its normal loa
 pub(crate) fn page(results: &Results, lanes: &[Lane], pictures: &[(Picture, Vec<u8>)]) -> String {
     let summary = &results.summary;
     let name = html(&summary.scenario);
+    let title = format!("{}: Stormbreak report", summary.scenario);
     let about = paragraphs("quiet", &results.about);
     let source = html(&words::source(summary));
     let verdicts = verdicts(summary);
-    let warnings = paragraphs("warning", &results.warnings);
+    let warnings = paragraphs(
+        "warning",
+        words::unsound(summary).iter().chain(&results.warnings),
+    );
     let findings = findings(&Findings::of_lanes(results, lanes));
     let lessons = section(
         "What jitter did",
@@ -43,6 +47,22 @@ pub(crate) fn page(results: &Results, lanes: &[Lane], pictures: &[(Picture, Vec<
     let graph = graph_figures(lanes);
     let images: String = pictures.iter().map(image).collect();
     let settings = section("Settings that ran", settings(summary));
+    let body = format!(
+        r#"<h1>{name}</h1>
+{about}<p class="quiet">Stormbreak report: {source}.</p>
+<ul class="verdicts">
+{verdicts}</ul>
+{warnings}{findings}{lessons}<h2>Figures</h2>
+{tables}<p class="quiet">{KEY}</p>
+{graph}<h2>Pictures</h2>
+{images}{settings}"#
+    );
+    document(&title, &body)
+}
+
+/// A whole page. `title` is text, and `body` is HTML.
+pub(crate) fn document(title: &str, body: &str) -> String {
+    let title = html(title);
     format!(
         r#"<!doctype html>
 <html lang="en">
@@ -50,20 +70,13 @@ pub(crate) fn page(results: &Results, lanes: &[Lane], pictures: &[(Picture, Vec<
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<title>{name}: Stormbreak report</title>
+<title>{title}</title>
 <style>
 {STYLE}</style>
 </head>
 <body>
 <main>
-<h1>{name}</h1>
-{about}<p class="quiet">Stormbreak report: {source}.</p>
-<ul class="verdicts">
-{verdicts}</ul>
-{warnings}{findings}{lessons}<h2>Figures</h2>
-{tables}<p class="quiet">{KEY}</p>
-{graph}<h2>Pictures</h2>
-{images}{settings}</main>
+{body}</main>
 </body>
 </html>
 "#
@@ -127,7 +140,7 @@ fn image((picture, png): &(Picture, Vec<u8>)) -> String {
 }
 
 /// In a narrow window a table scrolls by itself, by keyboard too.
-fn scrolling(table: &Table) -> String {
+pub(crate) fn scrolling(table: &Table) -> String {
     format!(
         "<div class=\"wide\" tabindex=\"0\">{}</div>\n",
         table.html()

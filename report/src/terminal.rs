@@ -16,6 +16,7 @@ pub fn terminal(results: &Results) -> String {
     text.extend(results.about.as_deref().map(paragraph));
     text += &format!("\n{}", figures::main(summary));
     text.extend(figures::clients(summary).map(|table| format!("\n{table}")));
+    text.extend(words::unsound(summary).map(|it| format!("\n{}", paragraph(&it))));
     let findings = Findings::of(results);
     for finding in findings.sentences().chain(&words::lessons(results)) {
         text += &format!("\n{}", paragraph(finding));
@@ -27,7 +28,7 @@ pub fn terminal(results: &Results) -> String {
     text
 }
 
-fn paragraph(text: &str) -> String {
+pub(crate) fn paragraph(text: &str) -> String {
     lines(text, WIDTH).join("\n") + "\n"
 }
 

@@ -7,7 +7,8 @@ use stormbreak_scenario::{BACKEND, nanos};
 
 use crate::graph::{Focus, MULTIPLIED, worst_service};
 use crate::text::{
-    counted, exactly, grouped, list, milliseconds, multiple, percent, seconds, shortened,
+    counted, exactly, grouped, list, list_of_at_most, milliseconds, multiple, percent, seconds,
+    shortened,
 };
 
 const JITTERED: [&str; 3] = ["full-jitter", "equal-jitter", "decorrelated-jitter"];
@@ -16,9 +17,34 @@ const NOTABLE: f64 = 0.03;
 /// Fewer retries than this in 100 ms are no herd.
 const HERD: f64 = 30.0;
 
+const UNSOUND: &str = "UNSOUND, as the machine did not keep up";
+
+/// A mode's name, with a mark if its figures cannot be trusted.
+pub(crate) fn label(mode: &ModeSummary) -> String {
+    let mark = if mode.soundness.sound {
+        ""
+    } else {
+        " (unsound)"
+    };
+    format!("{}{mark}", mode.name)
+}
+
+/// Which modes' figures cannot be trusted, if any.
+pub(crate) fn unsound(summary: &Summary) -> Option<String> {
+    let modes = summary.modes.iter().filter(|mode| !mode.soundness.sound);
+    let names: Vec<String> = modes.map(|mode| shortened(&mode.name)).collect();
+    let names = (!names.is_empty()).then(|| list_of_at_most(8, &names))?;
+    Some(format!(
+        "{UNSOUND}: {names}. Draw no conclusion from those figures."
+    ))
+}
+
 /// What became of a mode, such as `never recovered: 2.6× load, 18% of calls succeeded`.
 /// On a graph it also names the service with the most load, if that is more than the clients sent.
 pub fn verdict(mode: &ModeSummary) -> String {
+    if !mode.soundness.sound {
+        return UNSOUND.to_owned();
+    }
     let load = match (mode.amplification, mode.attempts) {
         (Some(amplification), _) => match worst_service(mode) {
             Some((service, most)) if most >= MULTIPLIED * amplification.max(1.0) => {
@@ -43,6 +69,9 @@ pub fn verdict(mode: &ModeSummary) -> String {
 
 /// The parts of a verdict other than the load, for where that is drawn.
 pub(crate) fn outcome(mode: &ModeSummary) -> Vec<String> {
+    if !mode.soundness.sound {
+        return vec![UNSOUND.to_owned()];
+    }
     let success = (mode.success_rate).map(|rate| format!("{} of calls succeeded", percent(rate)));
     success.into_iter().chain(recovery(mode)).collect()
 }
@@ -123,6 +152,9 @@ pub(crate) fn disturbance(disturbance: &Disturbance) -> String {
 pub fn lessons(results: &Results) -> Vec<String> {
     let summary = &results.summary;
     let mut lessons = Vec::new();
+    if unsound(summary).is_some() {
+        return lessons;
+    }
     let jittered = JITTERED.iter().find_map(|name| summary.mode(name));
     if let (Some(plain), Some(jittered)) = (summary.mode("exponential"), jittered) {
         lessons.extend(peaks(plain, jittered).into_iter().flatten());

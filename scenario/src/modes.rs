@@ -63,6 +63,32 @@ impl NamedMode {
         library.chain([Self::Cooperative, Self::Dirb]).chain(peers)
     }
 
+    /// What it does, in a line.
+    pub fn about(self) -> &'static str {
+        match self {
+            Self::Library(Mode::None) => "never retries",
+            Self::Library(Mode::Immediate) => "retries at once",
+            Self::Library(Mode::Exponential) => "waits longer before each retry, all callers alike",
+            Self::Library(Mode::FullJitter) => "waits a random part of that growing time",
+            Self::Library(Mode::EqualJitter) => "waits at least half of that growing time",
+            Self::Library(Mode::DecorrelatedJitter) => {
+                "waits at random, up to thrice its last wait"
+            }
+            Self::Library(Mode::TokenBucket) => "retries from a budget that successes refill",
+            Self::Library(Mode::GrpcThrottle) => "stops retrying while many calls fail, as in gRPC",
+            Self::Library(Mode::RatioBudget) => "keeps retries to 20% of recent calls",
+            Self::Library(Mode::IstioBudget) => "keeps retries to 20% of the attempts in flight",
+            Self::Library(Mode::Adaptive) => "holds calls back while the backend is in trouble",
+            Self::Library(Mode::CircuitBreaker) => "fails calls at once while half of them fail",
+            Self::Library(Mode::Bulkhead) => "keeps at most 20 attempts in flight",
+            Self::Library(Mode::Hedged) => "sends a second copy of a slow request, from a budget",
+            Self::Library(_) => "one of the library's presets",
+            Self::Cooperative => "adaptive in the callers, and a shield on each server",
+            Self::Dirb => "Istio's budget, moved by a learned controller",
+            Self::Peer(_) => "another retry crate, with its own jitter",
+        }
+    }
+
     /// What makes this mode's decisions.
     pub fn driver(self) -> Driver {
         match self {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use stormbreak_loadtest::live::{self, Comparison, Demand, LogFiles, Runner};
+use stormbreak_report::Overview;
 use stormbreak_report::folder::{Folder, file_name};
 
 use crate::args::{ComparisonArgs, Plan};
@@ -18,7 +19,7 @@ Examples:
   stormbreak compare
   stormbreak compare metastable --modes none,full-jitter,token-bucket
 
-Each scenario's summary, pictures, report and logs go to DIR/NAME/.")]
+Each scenario's summary, pictures, report and logs go to DIR/NAME/, and DIR/index.html leads to them.")]
 pub(crate) struct Args {
     /// Built-in names or files
     #[arg(value_name = "SCENARIO", default_values = ["flaky", "herd", "stampede", "storm"])]
@@ -46,15 +47,25 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
     let mut publisher = Publisher::new(args.common.json, &args.common.require.requirements);
     let mut folders = publisher.prepare(&plans, &args.common.out)?.into_iter();
     let mut demands = demands.into_iter();
-    let mut runner = Runner::new()?;
+    let (mut runner, mut overview) = (Runner::new()?, Overview::default());
     for together in plans.chunk_by(|one, other| live::can_share(&one.scenario, &other.scenario)) {
         let mut folders: Vec<Folder> = folders.by_ref().take(together.len()).collect();
         let comparisons = (together.iter().zip(&mut folders))
             .map(|(plan, folder)| comparison(plan, &mut demands, args.common.seed, folder))
             .collect::<anyhow::Result<Vec<_>>>()?;
-        runner.run(&comparisons)?;
-        for (comparison, folder) in comparisons.iter().zip(folders) {
-            publisher.publish(&comparison.results()?, folder)?;
+        for ((plan, folder), results) in together.iter().zip(folders).zip(runner.run(&comparisons)?)
+        {
+            publisher.publish(&results, folder)?;
+            overview.add(&plan.scenario, &results.summary);
+        }
+    }
+    if !args.common.json {
+        console::print(&overview)?;
+    }
+    match overview.write_index(&args.common.out)? {
+        Some(index) => publisher.note(format_args!("\nAll the reports: {}", index.display())),
+        None => {
+            publisher.note("\nThe index.html in that folder is not ours, so it is left as it is.")
         }
     }
     publisher.finish()

@@ -47,6 +47,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
         counted(parsed.events, "event"),
         counted(parsed.skipped_lines, "line")
     ));
+    parsed.first_skipped.iter().for_each(console::note);
     let mut publisher = Publisher::new(args.json, &args.require.requirements);
     publisher.publish(&parsed.results, folder)?;
     publisher.finish()

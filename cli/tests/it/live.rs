@@ -94,9 +94,60 @@ fn compare_keeps_logs_that_give_the_same_figures_again() {
             .is_some_and(|extension| extension == "jsonl")
     });
     assert_eq!(logs.len(), 6);
+    assert!(folder.join("results/index.html").is_file());
     let (_, again, _) = finish(stormbreak(folder, "plot --json").args(logs));
     live["engine"] = "log".into();
     assert_eq!(serde_json::from_str::<Value>(&again).unwrap(), live);
+}
+
+#[cfg(unix)]
+fn signal(child: &Child, name: &str) {
+    let script = format!("kill -{name} {}", child.id());
+    Command::new("sh").args(["-c", &script]).status().unwrap();
+}
+
+/// Its one burst is sent before the freeze and waits through it, so no call starts late.
+#[cfg(unix)]
+#[test]
+fn a_lane_that_is_frozen_runs_again_and_is_marked_if_that_does_not_help() {
+    let folder = tempfile::tempdir().unwrap();
+    let waiting =
+        "{name: cold, duration: 1s, modes: [none], clients: [{bursts: {count: 1, size: 5}}],
+        backend: {service_time: {kind: constant, value: 3s}}, policy: {attempt_timeout: 1m}}";
+    fs::write(folder.path().join("cold.yaml"), waiting).unwrap();
+    let mut compare = stormbreak(folder.path(), "compare cold.yaml --require none.calls==5");
+    let mut child = (compare
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn())
+    .unwrap();
+    // It runs for so short a time between freezes that each try meets one.
+    for _ in 0..100 {
+        std::thread::sleep(Duration::from_millis(300));
+        if child.try_wait().unwrap().is_some() {
+            break;
+        }
+        signal(&child, "STOP");
+        if !folder.path().join("results/cold/summary.json").exists() {
+            std::thread::sleep(Duration::from_secs(2));
+        }
+        signal(&child, "CONT");
+    }
+    let output = child.wait_with_output().unwrap();
+    let [out, error] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+    assert_eq!(output.status.code(), Some(1), "{error}");
+    assert_eq!(error.matches("Running those again").count(), 2, "{error}");
+    assert!(
+        error.contains("NOT MET") && error.contains("stood still"),
+        "{error}"
+    );
+    assert!(
+        out.contains("none (unsound)") && out.contains("no advice"),
+        "{out}"
+    );
+    let summary = fs::read(folder.path().join("results/cold/summary.json")).unwrap();
+    let summary: Value = serde_json::from_slice(&summary).unwrap();
+    assert_eq!(summary["modes"][0]["sound"], false);
 }
 
 #[cfg(unix)]
@@ -108,11 +159,7 @@ fn ctrl_c_leaves_earlier_results_as_they_were() {
     fs::write(&earlier, "earlier").unwrap();
     let mut compare = stormbreak(folder.path(), "compare healthy --modes none");
     let (mut running, _progress) = Background::start(&mut compare, 1);
-    let id = running.0.id().to_string();
-    Command::new("sh")
-        .args(["-c", "kill -INT $0", &id])
-        .status()
-        .unwrap();
+    signal(&running.0, "INT");
     assert_eq!(running.0.wait().unwrap().code(), Some(1));
     assert_eq!(fs::read_to_string(&earlier).unwrap(), "earlier");
     assert_eq!(files(folder.path()), [earlier]);

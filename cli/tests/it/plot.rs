@@ -25,7 +25,10 @@ fn json_is_alone_on_standard_output_and_matches_the_file() {
         .args(["plot", "-", "--json"])
         .stdin(log));
     assert_eq!((ran.status, ran.stdout.lines().count()), (Some(0), 1));
-    assert_eq!(ran.stderr, "read 1 event, skipped 1 line\n");
+    assert_eq!(
+        ran.stderr,
+        "read 1 event, skipped 1 line\nstandard input:1 was skipped because it holds no JSON object\n"
+    );
     let printed: Value = serde_json::from_str(&ran.stdout).unwrap();
     assert_eq!(printed["engine"], "log");
     assert_eq!(printed["modes"][0]["attempts"].as_u64(), Some(2));

@@ -72,6 +72,35 @@ fn the_guard_goes_by_the_worst_run() {
 }
 
 #[test]
+fn a_key_that_a_policy_takes_from_the_scenario_is_named_unless_it_is_judged_exactly() {
+    let folder = tempdir().unwrap();
+    fs::write(folder.path().join("p.yaml"), "max_attempts: 4.0\ncap: 2s").unwrap();
+    let sim = "sim storm --modes mine --json --set duration=1s --set backend.workers=15.0";
+    for place in ["", "web=", "web.backend="] {
+        let judge = |flag| {
+            let (status, out, errors) = run(
+                folder.path(),
+                &format!("{sim} --policy {place}p.yaml {flag}"),
+            );
+            assert_eq!(status, 0, "{errors}");
+            let mode = json(&out)["modes"][0].clone();
+            let policy = mode["hops"][0]
+                .get("policy")
+                .unwrap_or(&mode["policy"])
+                .clone();
+            let keys = ["max_attempts", "cap", "base", "attempt_timeout", "deadline"];
+            let named = keys.map(|key| errors.contains(&format!("leaves out `{key}`")));
+            (policy["attempt_timeout"].clone(), named)
+        };
+        assert_eq!(
+            judge(""),
+            ("500ms".into(), [false, false, false, true, true])
+        );
+        assert_eq!(judge("--exact-policy"), ("none".into(), [false; 5]));
+    }
+}
+
+#[test]
 fn bad_input_is_refused_before_anything_runs() {
     let folder = tempdir().unwrap();
     for (arguments, words) in [

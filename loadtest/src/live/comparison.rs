@@ -1,6 +1,7 @@
 //! One scenario in several lanes, and the logs that hold its figures.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Context;
 use stormbreak_measure::results::Results;
@@ -29,13 +30,26 @@ pub struct Comparison {
     pub seed: u64,
 }
 
+/// A comparison, and the places of those of its lanes that are to run.
+pub(super) type Part = (Arc<Comparison>, Vec<usize>);
+
 impl Comparison {
+    pub(super) fn whole(self: &Arc<Self>) -> Part {
+        (self.clone(), (0..self.lanes.len()).collect())
+    }
+
+    /// The lanes whose figures are not sound, if there are any.
+    pub(super) fn unsound(self: &Arc<Self>, results: &Results) -> Option<Part> {
+        let is_unsound = |&index: &usize| {
+            let mode = results.summary.mode(&self.lanes[index].0.name);
+            mode.is_some_and(|mode| !mode.soundness.sound)
+        };
+        let lanes: Vec<usize> = (0..self.lanes.len()).filter(is_unsound).collect();
+        (!lanes.is_empty()).then(|| (self.clone(), lanes))
+    }
+
     /// Measures a finished run, from its logs.
-    ///
-    /// # Errors
-    ///
-    /// If they cannot be read, or the scenario started no call.
-    pub fn results(&self) -> anyhow::Result<Results> {
+    pub(super) fn results(&self) -> anyhow::Result<Results> {
         let files = self.lanes.iter().map(|(.., files)| files);
         let paths: Vec<_> = files
             .flat_map(|files| [&files.agent_a, &files.agent_b])

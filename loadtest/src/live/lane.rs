@@ -19,6 +19,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::comparison::Comparison;
 use super::load::offer_load;
+use super::pauses::Pauses;
 use super::progress::Progress;
 use crate::sockets::Shares;
 
@@ -64,19 +65,39 @@ pub(super) async fn run(
         backend.end_hops().await;
         anyhow::Ok(lateness)
     };
-    let warn = |warning: &str| log_a.warn(format!("{}: {warning}", lane.name));
+    let note = |warning: &str, spoils: bool| {
+        let note = line::Note {
+            message: format!("{}: {warning}", lane.name),
+            spoils: spoils.then(|| lane.name.clone()),
+        };
+        // In both, so that either log says so when it is plotted alone.
+        for log in [&log_a, &log_b] {
+            log.write(log.now(), &note);
+        }
+    };
     let limit = demand.time_limit().unwrap_or(Duration::MAX);
-    if let Ok(lateness) = timeout(limit, work).await {
-        lateness?.warning("calls").inspect(|warning| warn(warning));
+    let mut pauses = Pauses::new();
+    let ended = tokio::select! {
+        ended = timeout(limit, work) => ended,
+        never = pauses.watch() => match never {},
+    };
+    pauses.warning().inspect(|warning| note(warning, true));
+    if let Ok(lateness) = ended {
+        lateness?
+            .warning("calls")
+            .inspect(|warning| note(warning, true));
         if mode.holds_permits() || backend.holds_anything() {
-            warn(LEFT_HELD);
+            note(LEFT_HELD, false);
         }
     } else {
-        warn(&format!(
-            "the run was stopped after {}, far later than a simulated one ends; the figures leave \
+        note(
+            &format!(
+                "the run was stopped after {}, far later than a simulated one ends; the figures leave \
              out the calls that were still in flight.",
-            duration::format(limit)
-        ));
+                duration::format(limit)
+            ),
+            true,
+        );
     }
     caller.lifecycle().stop(GRACE).await;
     backend.stop(GRACE).await;

@@ -7,6 +7,7 @@ mod conservation;
 mod demand;
 mod lane;
 mod load;
+mod pauses;
 mod progress;
 mod rehearsal;
 #[cfg(test)]
@@ -15,12 +16,14 @@ mod timetable;
 #[cfg(test)]
 mod worked_cases;
 
+use std::io::{self, Write};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
 use stormbreak::unstable::duration;
+use stormbreak_measure::results::Results;
 use stormbreak_scenario::{Lane, Scenario};
 use stormbreak_service::{descriptors, standalone};
 use tokio::runtime::Runtime;
@@ -28,6 +31,7 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
+use comparison::Part;
 pub use comparison::{Comparison, LogFiles};
 pub use demand::Demand;
 use progress::Progress;
@@ -38,6 +42,8 @@ use timetable::Timetable;
 const ATTEMPTS_PER_CORE: usize = 3_000;
 /// A run that goes on for this much longer than its load does is worth a warning.
 const LONG_TAIL: Duration = Duration::from_secs(300);
+/// How often a lane is run again while the machine cannot keep up with it.
+const REPEATS: usize = 2;
 
 fn attempts_carried() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from) * ATTEMPTS_PER_CORE
@@ -99,7 +105,7 @@ impl Runner {
     /// # Errors
     ///
     /// If the system refuses either.
-    pub fn new() -> std::io::Result<Self> {
+    pub fn new() -> io::Result<Self> {
         descriptors::reserve_table();
         let runtime = Runtime::new()?;
         let signal = runtime.block_on(async { standalone::stop_signal().map(Box::pin) })?;
@@ -109,31 +115,55 @@ impl Runner {
         })
     }
 
-    /// Runs `comparisons` to their ends, showing progress on standard error.
+    /// Runs `comparisons` to their ends and measures them, showing progress on standard error.
+    /// Lanes that the machine could not keep up with run again, fewer at a time.
     ///
     /// # Errors
     ///
-    /// If a lane fails, or a signal comes. The runner is then spent.
-    pub fn run(&mut self, comparisons: &[Arc<Comparison>]) -> anyhow::Result<()> {
-        let progress = Arc::new(Progress::new(comparisons));
+    /// If a lane fails, its logs cannot be read, or a signal comes. The runner is then spent.
+    pub fn run(&mut self, comparisons: &[Arc<Comparison>]) -> anyhow::Result<Vec<Results>> {
+        let measure =
+            || -> anyhow::Result<Vec<_>> { comparisons.iter().map(|it| it.results()).collect() };
+        let all: Vec<Part> = comparisons.iter().map(Comparison::whole).collect();
+        let mut at_once = all.iter().map(|(_, lanes)| lanes.len()).sum();
+        self.run_round(&all, at_once)?;
+        let mut results = measure()?;
+        for _ in 0..REPEATS {
+            let unsound =
+                (comparisons.iter().zip(&results)).filter_map(|(it, ran)| it.unsound(ran));
+            let round: Vec<Part> = unsound.collect();
+            let Some(most) = round.iter().map(|(_, lanes)| lanes.len()).max() else {
+                break;
+            };
+            at_once = at_once.min(most).div_ceil(2);
+            let _ = writeln!(
+                io::stderr(),
+                "The machine did not keep up with some lanes. Running those again, {at_once} at a time."
+            );
+            self.run_round(&round, at_once)?;
+            results = measure()?;
+        }
+        Ok(results)
+    }
+
+    fn run_round(&mut self, round: &[Part], at_once: usize) -> anyhow::Result<()> {
+        let progress = Arc::new(Progress::new(round));
         self.runtime.block_on(async {
             tokio::select! {
                 biased;
                 () = &mut self.interrupted => bail!("interrupted; results from before are as they were"),
-                ran = run_lanes(comparisons, &progress) => ran,
+                ran = run_lanes(round, at_once, &progress) => ran,
                 never = progress.show() => match never {},
             }
         })
     }
 }
 
-/// Runs every lane, as many side by side as the machine has room for.
-async fn run_lanes(
-    comparisons: &[Arc<Comparison>],
-    progress: &Arc<Progress>,
-) -> anyhow::Result<()> {
-    let limits = [attempts_carried(), descriptors::connections(2)];
-    let [throughput, sockets] = limits.map(|limit| (Arc::new(Semaphore::new(limit)), limit));
+/// Runs lanes side by side as far as the machine has room, and no more than `at_once`.
+async fn run_lanes(round: &[Part], at_once: usize, progress: &Arc<Progress>) -> anyhow::Result<()> {
+    let limits = [attempts_carried(), descriptors::connections(2), at_once];
+    let [throughput, sockets, places] =
+        limits.map(|limit| (Arc::new(Semaphore::new(limit)), limit));
     // A lane that needs more than there is takes it all, and runs alone.
     let take = |(free, limit): &(Arc<Semaphore>, usize), wanted: f64| {
         free.clone()
@@ -141,9 +171,11 @@ async fn run_lanes(
     };
     let mut timetable = Timetable::default();
     let mut running = JoinSet::new();
-    for comparison in comparisons {
-        for (index, (_, demand, _)) in comparison.lanes.iter().enumerate() {
+    for (comparison, lanes) in round {
+        for &index in lanes {
+            let (_, demand, _) = &comparison.lanes[index];
             let share = (
+                take(&places, 1.0).await?,
                 take(&throughput, demand.attempts_per_second).await?,
                 take(&sockets, demand.connections).await?,
             );

@@ -2,14 +2,13 @@
 
 use std::convert::Infallible;
 use std::io::{self, Write};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use tokio::time::interval;
 
-use super::comparison::Comparison;
+use super::comparison::Part;
 
 const BAR_EVERY: Duration = Duration::from_millis(200);
 const LINE_EVERY: Duration = Duration::from_secs(10);
@@ -24,18 +23,14 @@ pub(super) struct Progress {
 }
 
 impl Progress {
-    pub(super) fn new(comparisons: &[Arc<Comparison>]) -> Self {
-        let names: Vec<_> = comparisons
-            .iter()
-            .map(|run| run.scenario.name.as_str())
-            .collect();
-        let calls = |run: &Arc<Comparison>| {
-            run.scenario.topology().expected_calls() * run.lanes.len() as f64
-        };
+    pub(super) fn new(round: &[Part]) -> Self {
+        let names: Vec<_> = round.iter().map(|(run, _)| &*run.scenario.name).collect();
+        let calls =
+            |(run, lanes): &Part| run.scenario.topology().expected_calls() * lanes.len() as f64;
         Self {
             title: names.join(", ").replace(char::is_control, " "),
-            expected_calls: comparisons.iter().map(calls).sum::<f64>() as u64,
-            lanes: comparisons.iter().map(|run| run.lanes.len()).sum(),
+            expected_calls: round.iter().map(calls).sum::<f64>() as u64,
+            lanes: round.iter().map(|(_, lanes)| lanes.len()).sum(),
             calls_ended: AtomicU64::new(0),
             lanes_ended: AtomicU64::new(0),
         }

@@ -41,18 +41,21 @@ pub(super) fn run(scenario: &Scenario, modes: &[impl ToString], seed: u64) -> Ve
     };
     let modes: Vec<_> = modes.iter().map(ToString::to_string).collect();
     let lanes = scenario.lanes(&modes, None).unwrap();
-    let run = [Arc::new(Comparison {
+    let run = Arc::new(Comparison {
         scenario: scenario.clone(),
         lanes: lanes.into_iter().map(with_files).collect(),
         seed,
-    })];
-    let (runtime, progress) = (Runtime::new().unwrap(), Arc::new(Progress::new(&run)));
-    runtime.block_on(run_lanes(&run, &progress)).unwrap();
+    });
+    let round = [run.whole()];
+    let (runtime, progress) = (Runtime::new().unwrap(), Arc::new(Progress::new(&round)));
+    runtime
+        .block_on(run_lanes(&round, run.lanes.len(), &progress))
+        .unwrap();
     let read = |(.., files): &(Lane, Demand, LogFiles)| {
         let logs = [&files.agent_a, &files.agent_b].map(|it| std::fs::read_to_string(it).unwrap());
         assert!(!logs[0].contains(lane::LEFT_HELD));
         let lines = logs.iter().flat_map(|log| log.lines());
         Logged(lines.map(|it| serde_json::from_str(it).unwrap()).collect())
     };
-    run[0].lanes.iter().map(read).collect()
+    run.lanes.iter().map(read).collect()
 }

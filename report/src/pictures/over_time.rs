@@ -5,6 +5,7 @@ use stormbreak_scenario::MILLISECOND;
 
 use super::view::{REQUESTS, View, bin_width, centred, seconds};
 use crate::chart::{Axis, Figure, Panel, color};
+use crate::words::label;
 
 /// Lines cross, so they need smoother data than filled shapes do.
 const MOST_BINS: u64 = 100;
@@ -83,7 +84,7 @@ fn lines(view: &View, mut panel: Panel, bin: u64, value: &dyn Fn(&Slice) -> f64)
         let points: Vec<_> = centred(bin, values)
             .take(view.span.div_ceil(bin) as usize)
             .collect();
-        panel = panel.line(&mode.name, color::nth(index), points.iter().copied());
+        panel = panel.line(&label(mode), color::nth(index), points.iter().copied());
         drawn.push(points);
     }
     // Modes often behave alike, and the last line would hide the others. Each takes a turn on top.

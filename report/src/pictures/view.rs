@@ -108,8 +108,14 @@ impl<'a> View<'a> {
         (self.results.frame.duration.as_nanos() / u128::from(width)) as usize
     }
 
-    pub(super) fn about(&self) -> &'a str {
-        self.results.about.as_deref().unwrap_or_default()
+    /// The scenario's description, after any warning that must travel with a picture.
+    pub(super) fn about(&self) -> String {
+        let unsound = words::unsound(&self.results.summary);
+        let parts: Vec<_> = unsound
+            .into_iter()
+            .chain(self.results.about.clone())
+            .collect();
+        parts.join(" ")
     }
 
     /// A figure whose footnote says where its data comes from, and then `remark`.

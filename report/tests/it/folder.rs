@@ -87,6 +87,22 @@ fn what_a_killed_run_left_is_cleared_but_not_what_a_running_one_holds() {
 }
 
 #[test]
+fn runs_that_share_a_folder_all_succeed_and_leave_one_whole_set() {
+    let root = tempfile::tempdir().unwrap();
+    for round in 0..100 {
+        let out = &root.path().join(format!("{round}/deep"));
+        std::thread::scope(|scope| {
+            for run in ["one", "other"] {
+                scope.spawn(|| drop(staged(out, &["a"], "given up")));
+                scope.spawn(move || staged(out, &["a", "b"], run).commit().unwrap());
+            }
+        });
+        assert_eq!(listing(out), ["a", "b"]);
+        assert_eq!(read(out, "a"), read(out, "b"));
+    }
+}
+
+#[test]
 fn a_file_in_the_way_is_named_before_any_work() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let error = Folder::open(file.path().join("results"))

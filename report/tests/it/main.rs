@@ -5,5 +5,6 @@
 mod charts;
 mod folder;
 mod graphs;
+mod overview;
 mod report;
 mod words;
