@@ -33,6 +33,8 @@ pub enum BackoffKind {
     ///
     /// This is the published formula, and in a long outage its waits pile up at `cap`.
     DecorrelatedJitter,
+    /// Waits between 0.8 and 1.2 times `top`, as gRPC does.
+    ProportionalJitter,
 }
 
 /// A formula with its numbers.
@@ -64,6 +66,9 @@ impl Schedule {
                 BackoffKind::None | BackoffKind::Immediate => 0,
                 BackoffKind::Exponential | BackoffKind::FullJitter | BackoffKind::EqualJitter => {
                     self.top(retry)
+                }
+                BackoffKind::ProportionalJitter => {
+                    self.top(retry).saturating_add(self.top(retry) / 5)
                 }
                 BackoffKind::DecorrelatedJitter => {
                     let factor = 3.0;
@@ -106,6 +111,10 @@ impl Waits {
             BackoffKind::EqualJitter => {
                 let top = schedule.top(retry);
                 self.between(top.div_ceil(2), top)
+            }
+            BackoffKind::ProportionalJitter => {
+                let top = schedule.top(retry);
+                self.between(top - top / 5, top.saturating_add(top / 5))
             }
             BackoffKind::DecorrelatedJitter => {
                 let base = nanos(schedule.base);
