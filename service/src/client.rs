@@ -3,8 +3,8 @@
 use std::error::Error;
 use std::time::Duration;
 
-use reqwest::{ClientBuilder, RequestBuilder, redirect, retry};
-pub use reqwest::{Method, StatusCode, Url, header};
+use reqwest::{ClientBuilder, redirect, retry};
+pub use reqwest::{Method, RequestBuilder, StatusCode, Url, header};
 use serde::Deserialize;
 
 use crate::wire::IDLE_CONNECTION_LIMIT;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use stormbreak::Budget;
-use stormbreak_dirb::{Controller, Feature, Features, Model, Windows};
+use stormbreak_dirb::{Controller, Counts, Feature, Features, Model, ProxyWindow, Windows};
 use stormbreak_measure::Knobs;
 use stormbreak_measure::event::{Event, Sink};
 use stormbreak_measure::statistics::ratio;
@@ -27,6 +27,8 @@ pub(crate) enum Contender {
     /// [`rule`], on the features that a model would get.
     Rule(Windows),
     Model(Arc<Model>),
+    /// The same, on only what Envoy's stats would show, with latency a decision old.
+    ModelOnEnvoy(Arc<Model>),
 }
 
 /// No retries while attempts time out, and a generous fixed number otherwise.
@@ -50,16 +52,30 @@ impl Contender {
             Self::ScenarioBudget => (start.map(Knobs::budget), Windows::default()),
             Self::Static(knobs) => (from(*knobs), Windows::default()),
             Self::Rule(windows) => (from(Knobs::ISTIO_DEFAULT), *windows),
-            Self::Model(model) => (from(model.space().start()), model.windows()),
+            Self::Model(model) | Self::ModelOnEnvoy(model) => {
+                (from(model.space().start()), model.windows())
+            }
         };
         let mut controller = match self {
-            Self::Model(model) => Some(Controller::new(Arc::clone(model))),
+            Self::Model(model) | Self::ModelOnEnvoy(model) => {
+                Some(Controller::new(Arc::clone(model)))
+            }
             _ => None,
         };
         let mut episode = Episode::new(scenario, seed, budget, windows, sink)?;
-        let mut steps = Vec::new();
+        let (mut steps, mut proxy, mut flushed) = (Vec::new(), ProxyWindow::default(), None);
         while !episode.is_over() {
-            let (step, telemetry) = episode.advance()?;
+            let (step, mut telemetry) = episode.advance()?;
+            if let (Self::ModelOnEnvoy(_), Some(Knobs::Istio { percent, minimum })) =
+                (self, step.budget)
+            {
+                let counts = Counts {
+                    in_flight: episode.in_flight(),
+                    tail_latency: flushed.replace(telemetry.tail_latency(&step.tally)),
+                    ..step.tally.counts()
+                };
+                telemetry = proxy.add(windows.decision(), counts, (percent, minimum));
+            }
             if let Some(controller) = &mut controller {
                 episode.set(controller.decide(Some(&telemetry)).budget)?;
             } else if let Self::Rule(_) = self {

@@ -133,6 +133,15 @@ impl<S: Sink> Episode<S> {
             .try_for_each(|policy| knobs.apply(policy))?)
     }
 
+    /// Attempts in flight, which only a concurrency budget counts.
+    pub(crate) fn in_flight(&self) -> u32 {
+        self.simulation
+            .policies()
+            .iter()
+            .map(|it| it.snapshot().budget.in_flight)
+            .sum()
+    }
+
     pub(crate) fn is_over(&self) -> bool {
         self.simulation.is_done() && self.simulation.now() >= self.duration
     }

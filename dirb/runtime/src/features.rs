@@ -11,8 +11,6 @@ use crate::windows::Windows;
 /// How many numbers a model sees.
 pub const FEATURE_COUNT: usize = 18;
 
-/// What latency is measured against when a policy has neither attempt timeout nor deadline.
-const ASSUMED_TIMEOUT_MS: f64 = 1000.0;
 /// Keeps absurd telemetry from reaching the network as infinity.
 const LARGEST_VALUE: f64 = 1e6;
 
@@ -92,7 +90,6 @@ impl Observer {
         let comparable = recent.attempts() > 0.0 && earlier.attempts() > 0.0;
         let change = |now: f64, before: f64| if comparable { now - before } else { 0.0 };
 
-        let timeout_ms = telemetry.attempt_timeout_ms.filter(|ms| *ms > 0.0);
         let retries_per_second = seen.retries() / observation.min(telemetry.span()).as_secs_f64();
         let [percent, minimum] = scaled(budget.knobs);
         let [previous_percent, previous_minimum] = scaled(previous);
@@ -103,7 +100,7 @@ impl Observer {
             seen.amplification(),
             seen.retry_efficiency(),
             seen.fairness_gap(),
-            seen.p95_seconds() * 1e3 / timeout_ms.unwrap_or(ASSUMED_TIMEOUT_MS),
+            telemetry.tail_latency(&seen),
             seen.refused_share(),
             seen.failed_share(),
             seen.timed_out_share(),

@@ -1,8 +1,10 @@
 //! Counts of what happened to attempts during some stretch of time.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use stormbreak_measure::event::Outcome;
-use stormbreak_scenario::Nanos;
+use stormbreak_scenario::{Nanos, nanos};
 
 use crate::histogram::Histogram;
 
@@ -37,6 +39,27 @@ fn is_zero(count: &u32) -> bool {
     *count == 0
 }
 
+/// What a proxy counted between two readings.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Counts {
+    /// Attempts that ended, retries included.
+    pub attempts: u32,
+    /// Those that succeeded.
+    pub succeeded: u32,
+    /// Those that timed out.
+    pub timed_out: u32,
+    /// Retries that were sent.
+    pub retries: u32,
+    /// Those that succeeded.
+    pub retries_succeeded: u32,
+    /// Retries that the budget refused.
+    pub retries_refused: u32,
+    /// Attempts in flight at the second reading.
+    pub in_flight: u32,
+    /// The p95 of an attempt's latency over its timeout. It may be a reading old.
+    pub tail_latency: Option<f64>,
+}
+
 /// The attempts that ended, and the retries that were refused, in one stretch of time.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tally {
@@ -48,6 +71,37 @@ pub struct Tally {
 }
 
 impl Tally {
+    /// What a proxy counted, with one latency that stands for the tail.
+    pub(crate) fn counted(counts: Counts, tail: Duration) -> Self {
+        let mut latency = Histogram::default();
+        latency.record(nanos(tail));
+        Self {
+            clients: vec![ClientTally {
+                attempts: counts.attempts,
+                retries: counts.retries,
+                succeeded: counts.succeeded,
+                ..ClientTally::default()
+            }],
+            retries_succeeded: counts.retries_succeeded,
+            retries_refused: counts.retries_refused,
+            timed_out: counts.timed_out,
+            latency,
+        }
+    }
+
+    /// As much of it as a proxy's counters would show.
+    pub fn counts(&self) -> Counts {
+        Counts {
+            attempts: self.attempts() as u32,
+            succeeded: self.succeeded() as u32,
+            timed_out: self.timed_out,
+            retries: self.retries() as u32,
+            retries_succeeded: self.retries_succeeded,
+            retries_refused: self.retries_refused,
+            ..Counts::default()
+        }
+    }
+
     #[inline]
     pub(crate) fn attempt(&mut self, client: usize, retry: bool, took: Nanos, outcome: Outcome) {
         let client = client.min(MOST_CLIENTS - 1);

@@ -14,6 +14,8 @@ use crate::tally::Tally;
 pub(crate) const SLOT_MILLIS: u64 = 500;
 /// The most finished slots that telemetry holds.
 pub(crate) const SLOTS: u64 = 60;
+/// What latency is measured against when a policy has neither attempt timeout nor deadline.
+const ASSUMED_TIMEOUT_MS: f64 = 1000.0;
 
 /// A copy of a [`Window`](crate::Window). Its JSON is the body of `GET /telemetry`.
 ///
@@ -76,6 +78,12 @@ impl Telemetry {
             sum.add(slot);
         }
         sum
+    }
+
+    /// The p95 latency in `tally`, over the attempt timeout.
+    pub fn tail_latency(&self, tally: &Tally) -> f64 {
+        let timeout_ms = self.attempt_timeout_ms.filter(|ms| *ms > 0.0);
+        tally.p95_seconds() * 1e3 / timeout_ms.unwrap_or(ASSUMED_TIMEOUT_MS)
     }
 
     /// How much time the slots cover. It is short while the sender is young.

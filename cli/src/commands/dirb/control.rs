@@ -3,24 +3,34 @@
 use std::num::NonZeroU64;
 
 use anyhow::{anyhow, bail};
-use stormbreak_dirb_lab::control::{Agent, Control, Round, istio_patch};
+use stormbreak_dirb_lab::control::{Agent, Control, Envoy, Round, Target, istio_patch};
 use stormbreak_scenario::NamedMode;
 
 use super::args::ModelArg;
 use crate::console;
 use crate::exit::bad_input;
 
-/// Steer the retry budget of a running agent_a from its telemetry
+/// Steer the retry budget of a running agent_a or Envoy
 ///
 /// With stale or missing telemetry, and when it is interrupted, it sets percent 20 and minimum 3.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
   stormbreak dirb control http://127.0.0.1:8000
-  stormbreak dirb control http://127.0.0.1:8000 --dry-run --istio")]
+  stormbreak dirb control http://127.0.0.1:8000 --dry-run --istio
+  stormbreak dirb control --envoy http://127.0.0.1:9901 --cluster payments")]
 pub(super) struct Args {
     /// The address of agent_a
-    url: String,
+    #[arg(required_unless_present = "envoy")]
+    url: Option<String>,
+
+    /// Steer the Envoy with this admin address instead
+    #[arg(long, value_name = "ADMIN_URL", requires = "cluster", conflicts_with_all = ["url", "mode"])]
+    envoy: Option<String>,
+
+    /// The cluster of that Envoy whose budget to steer
+    #[arg(long, value_name = "NAME", requires = "envoy")]
+    cluster: Option<String>,
 
     /// The mode whose budget to steer
     #[arg(long, value_name = "M", default_value = "istio-budget")]
@@ -57,9 +67,10 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args) -> anyhow::Result<()> {
     let model = args.model.load()?;
-    if args.istio && istio_patch(model.space().start()).is_none() {
+    if (args.istio || args.envoy.is_some()) && istio_patch(model.space().start()).is_none() {
         return Err(bad_input(anyhow!(
-            "--istio needs a model of the action space istio, not {}",
+            "{} needs a model of the action space istio, not {}",
+            if args.istio { "--istio" } else { "--envoy" },
             model.space()
         )));
     }
@@ -68,18 +79,20 @@ pub(super) fn run(args: &Args) -> anyhow::Result<()> {
             "the mode dirb has a controller of its own; steer istio-budget, or add --dry-run"
         )));
     }
-    let agent = Agent::new(
-        &args.url,
-        &args.mode.to_string(),
-        args.admin_token.as_deref(),
-    )
-    .map_err(bad_input)?;
+    let target = match args.envoy.as_ref().zip(args.cluster.as_ref()) {
+        Some((admin, cluster)) => Envoy::new(admin, cluster).map(Target::Envoy),
+        None => {
+            let url = args.url.as_deref().unwrap_or_default();
+            Agent::new(url, &args.mode.to_string(), args.admin_token.as_deref()).map(Target::Agent)
+        }
+    };
+    let target = target.map_err(bad_input)?;
 
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
     let last = runtime.block_on(async {
-        let mut control = Control::new(agent, model, args.dry_run);
+        let mut control = Control::new(target, model, args.dry_run);
         tokio::select! {
             biased;
             () = stormbreak_service::standalone::stop_signal()? => show(args, control.hand_back().await?),
@@ -87,7 +100,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<()> {
         }
     })?;
     if last.problem.is_some() {
-        bail!("the last exchange with the agent failed");
+        bail!("the last exchange failed");
     }
     Ok(())
 }

@@ -1,17 +1,13 @@
 //! The two routes of agent_a that a controller uses.
 
-use std::time::Duration;
-
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use stormbreak_dirb::Telemetry;
 use stormbreak_measure::Knobs;
 use stormbreak_service::client::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
-use stormbreak_service::client::{Client, Method, StatusCode, Url};
+use stormbreak_service::client::{Client, Method, Url};
 
-/// Telemetry that takes longer than this to come is too old to act on.
-const PATIENCE: Duration = Duration::from_millis(1500);
-const MOST_BYTES: usize = 4 << 20;
+use super::exchange::{self, Trouble};
 
 /// One mode of a running agent_a.
 #[derive(Debug)]
@@ -19,14 +15,6 @@ pub struct Agent {
     client: Client,
     /// Sent with a change of settings, and with nothing else, since they may hold the token.
     change_headers: HeaderMap,
-}
-
-#[derive(Debug)]
-pub(super) enum AgentError {
-    /// It may answer next time.
-    Unavailable(String),
-    /// It will say the same next time.
-    Refused(String),
 }
 
 impl Agent {
@@ -45,18 +33,18 @@ impl Agent {
             change_headers.insert(AUTHORIZATION, bearer);
         }
         Ok(Self {
-            client: Client::new(base, PATIENCE, MOST_BYTES)?,
+            client: exchange::client(base)?,
             change_headers,
         })
     }
 
-    pub(super) async fn telemetry(&self) -> Result<Telemetry, AgentError> {
+    pub(super) async fn telemetry(&self) -> Result<Telemetry, Trouble> {
         let body = self.exchange(Method::GET, "/telemetry", None).await?;
-        Telemetry::from_json(&body).map_err(|error| AgentError::Unavailable(error.to_string()))
+        Telemetry::from_json(&body).map_err(|error| Trouble::Unavailable(error.to_string()))
     }
 
     /// The agent lays this over the settings in force, so the other keys stay as they are.
-    pub(super) async fn set_budget(&self, knobs: Knobs) -> Result<(), AgentError> {
+    pub(super) async fn set_budget(&self, knobs: Knobs) -> Result<(), Trouble> {
         let change = json!({"budget": knobs.budget()});
         self.exchange(Method::PUT, "/policy", Some(change))
             .await
@@ -68,35 +56,13 @@ impl Agent {
         method: Method,
         route: &str,
         change: Option<Value>,
-    ) -> Result<Vec<u8>, AgentError> {
+    ) -> Result<Vec<u8>, Trouble> {
         let what = format!("{method} {route}");
         let mut request = self.client.request(method, route, None);
         if let Some(change) = change {
             let headers = self.change_headers.clone();
             request = request.headers(headers).body(change.to_string());
         }
-        let reply = (self.client.send(request).await)
-            .map_err(|cause| AgentError::Unavailable(format!("{what} failed: {cause}")))?;
-        if reply.body.len() > MOST_BYTES {
-            let problem = format!("{what} gave over {} MB", MOST_BYTES >> 20);
-            return Err(AgentError::Unavailable(problem));
-        }
-        let status = reply.status;
-        if status.is_success() {
-            return Ok(reply.body);
-        }
-        let reason = reply.error();
-        let reason = reason.as_deref().unwrap_or("no reason given");
-        let problem = format!("{what} got {status}: {reason:.400}");
-        Err(match status {
-            StatusCode::UNAUTHORIZED => {
-                AgentError::Refused(format!("{problem}; set ADMIN_TOKEN to the agent's token"))
-            }
-            StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS => {
-                AgentError::Unavailable(problem)
-            }
-            _ if status.is_server_error() => AgentError::Unavailable(problem),
-            _ => AgentError::Refused(problem),
-        })
+        exchange::send(&self.client, &what, request).await
     }
 }

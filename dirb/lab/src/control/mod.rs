@@ -1,6 +1,8 @@
-//! The controller as a process of its own, which steers a running agent_a over HTTP.
+//! The controller as a process of its own, which steers a running agent_a or Envoy over HTTP.
 
 mod agent;
+mod envoy;
+mod exchange;
 mod istio;
 
 use std::fmt;
@@ -8,21 +10,47 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use serde::Serialize;
-use stormbreak_dirb::{Controller, Decision, Fallback, Model};
+use stormbreak_dirb::{Controller, Decision, Fallback, Model, Telemetry};
 use stormbreak_measure::Knobs;
 use stormbreak_report::text::{percent, printable};
 use tokio::time::{Interval, MissedTickBehavior, interval};
 
 pub use self::agent::Agent;
-use self::agent::AgentError;
+pub use self::envoy::Envoy;
+use self::exchange::Trouble;
 pub use self::istio::istio_patch;
 
 const VERSION: u32 = 1;
 
-/// Steers one mode of one agent.
+/// What has the budget.
+#[derive(Debug)]
+pub enum Target {
+    /// One mode of an agent_a.
+    Agent(Agent),
+    /// One cluster of an Envoy.
+    Envoy(Envoy),
+}
+
+impl Target {
+    async fn telemetry(&mut self) -> Result<Telemetry, Trouble> {
+        match self {
+            Self::Agent(agent) => agent.telemetry().await,
+            Self::Envoy(envoy) => envoy.telemetry().await,
+        }
+    }
+
+    async fn set_budget(&mut self, budget: Knobs) -> Result<(), Trouble> {
+        match self {
+            Self::Agent(agent) => agent.set_budget(budget).await,
+            Self::Envoy(envoy) => envoy.set_budget(budget).await,
+        }
+    }
+}
+
+/// Steers one budget.
 #[derive(Debug)]
 pub struct Control {
-    agent: Agent,
+    target: Target,
     model: Arc<Model>,
     controller: Controller,
     ticks: Interval,
@@ -48,13 +76,13 @@ pub struct Round {
 
 impl Control {
     /// With `dry_run`, decisions are made and never sent. Call this inside a tokio runtime.
-    pub fn new(agent: Agent, model: Arc<Model>, dry_run: bool) -> Self {
+    pub fn new(target: Target, model: Arc<Model>, dry_run: bool) -> Self {
         let controller = Controller::new(Arc::clone(&model));
         let mut ticks = interval(controller.period());
         // Catching up after a stall would read the same telemetry twice.
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         Self {
-            agent,
+            target,
             model,
             controller,
             ticks,
@@ -69,7 +97,7 @@ impl Control {
     /// Only if the agent refuses a request, as for a wrong token, which trying again cannot mend.
     pub async fn next(&mut self) -> Result<Round> {
         self.ticks.tick().await;
-        let telemetry = passing(self.agent.telemetry().await)?;
+        let telemetry = passing(self.target.telemetry().await)?;
         let decision = self.controller.decide(telemetry.as_ref().ok());
         let window = self.model.windows().observation();
         let seen = telemetry
@@ -87,7 +115,7 @@ impl Control {
     }
 
     /// Sets the fallback, so that a closed budget does not outlive the controller that closed it.
-    pub async fn hand_back(&self) -> Result<Round> {
+    pub async fn hand_back(&mut self) -> Result<Round> {
         self.send(Decision {
             budget: self.model.space().start(),
             fallback: Some(Fallback::Stopping),
@@ -95,11 +123,11 @@ impl Control {
         .await
     }
 
-    async fn send(&self, decision: Decision) -> Result<Round> {
+    async fn send(&mut self, decision: Decision) -> Result<Round> {
         let problem = if self.dry_run {
             None
         } else {
-            passing(self.agent.set_budget(decision.budget).await)?.err()
+            passing(self.target.set_budget(decision.budget).await)?.err()
         };
         let applied = !self.dry_run && problem.is_none();
         Ok(Round {
@@ -114,11 +142,11 @@ impl Control {
 }
 
 /// Sets apart the trouble that may pass from the refusal that will not.
-fn passing<T>(answer: Result<T, AgentError>) -> Result<Result<T, String>> {
+fn passing<T>(answer: Result<T, Trouble>) -> Result<Result<T, String>> {
     match answer {
         Ok(value) => Ok(Ok(value)),
-        Err(AgentError::Unavailable(problem)) => Ok(Err(printable(&problem))),
-        Err(AgentError::Refused(problem)) => Err(anyhow::anyhow!(printable(&problem))),
+        Err(Trouble::Unavailable(problem)) => Ok(Err(printable(&problem))),
+        Err(Trouble::Refused(problem)) => Err(anyhow::anyhow!(printable(&problem))),
     }
 }
 

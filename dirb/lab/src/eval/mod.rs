@@ -107,6 +107,9 @@ fn evaluate_suite(model: &Arc<Model>, suite: &Suite, seeds: &FreshSeeds) -> Resu
             .map(|best| ("best-static", Contender::Static(best.budget))),
     );
     contenders.push(("rule", Contender::Rule(Windows::default())));
+    if model.space() == ActionSpace::Istio {
+        contenders.push(("on-envoy", Contender::ModelOnEnvoy(Arc::clone(model))));
+    }
     contenders.push((MODEL, Contender::Model(Arc::clone(model))));
 
     let scenarios: Vec<ScenarioResult> = (suite.scenarios.par_iter())

@@ -1,0 +1,145 @@
+//! Envoy's admin interface: one cluster's stats, and its retry budget through the runtime.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, ensure};
+use stormbreak_dirb::{Counts, ProxyWindow, Telemetry};
+use stormbreak_measure::Knobs;
+use stormbreak_service::client::{Client, Method, parse_http_url};
+use tokio::time::Instant;
+
+use super::exchange::{self, Trouble};
+
+/// One cluster of a running Envoy.
+#[derive(Debug)]
+pub struct Envoy {
+    client: Client,
+    cluster: String,
+    last: Option<(Instant, Stats)>,
+    window: ProxyWindow,
+    /// The budget that it was last given. No stat shows it.
+    budget: Knobs,
+}
+
+/// A cluster's counters and gauges, and the p95 of each histogram in the last flush.
+#[derive(Debug)]
+struct Stats(HashMap<String, f64>);
+
+impl Stats {
+    fn parse(text: &str, prefix: &str) -> Self {
+        let stat = |line: &str| {
+            let (name, value) = line.strip_prefix(prefix)?.split_once(": ")?;
+            let p95 = || value.split_once("P95(")?.1.split(',').next();
+            let value: f64 = p95().unwrap_or(value).parse().ok()?;
+            value.is_finite().then(|| (name.to_owned(), value))
+        };
+        Self(text.lines().filter_map(stat).collect())
+    }
+
+    /// A counter that has never been raised is not there.
+    fn get(&self, name: &str) -> f64 {
+        self.0.get(name).copied().unwrap_or(0.0)
+    }
+
+    fn since(&self, before: &Self) -> Counts {
+        let more = |name| self.get(name) - before.get(name);
+        // These count a call's last answer alone. Any other below 500 shows a service that is well.
+        let answered = more("2xx") + more("3xx") + more("4xx") - more("429");
+        let of_timeout = self
+            .0
+            .get("timeout_budget_per_try_percent_used")
+            .map(|percent| percent / 100.0);
+        Counts {
+            attempts: (more("total") - more("active")) as u32,
+            succeeded: answered as u32,
+            timed_out: (more("per_try_timeout") + more("timeout")) as u32,
+            retries: more("retry") as u32,
+            retries_succeeded: more("retry_success") as u32,
+            retries_refused: more("retry_overflow") as u32,
+            in_flight: (self.get("active") + self.get("pending_active")) as u32,
+            // Without `track_cluster_stats`, whole calls are held against a second.
+            tail_latency: of_timeout.or(self.0.get("time").map(|millis| millis / 1e3)),
+        }
+    }
+}
+
+impl Envoy {
+    /// Checks the address. Nothing is sent yet.
+    pub fn new(admin_url: &str, cluster: &str) -> Result<Self> {
+        let url = parse_http_url(admin_url)
+            .map_err(|why| anyhow!("--envoy takes the admin address: {why}"))?;
+        // It becomes part of a query.
+        ensure!(
+            !cluster.contains(['&', '=', '#', '%', '+', ' ']),
+            "--cluster takes no space, and none of & = # % +"
+        );
+        Ok(Self {
+            client: exchange::client(url)?,
+            cluster: cluster.to_owned(),
+            last: None,
+            window: ProxyWindow::default(),
+            budget: Knobs::ISTIO_DEFAULT,
+        })
+    }
+
+    async fn stats(&self) -> Result<Stats, Trouble> {
+        // Envoy writes a colon in a stat's name as an underscore.
+        let prefix = format!("cluster.{}.upstream_rq_", self.cluster.replace(':', "_"));
+        let pattern = prefix.replace(|it: char| !it.is_ascii_alphanumeric(), ".");
+        let request =
+            self.client
+                .request(Method::GET, "/stats", Some(&format!("filter=%5E{pattern}")));
+        let body = exchange::send(&self.client, "GET /stats", request).await?;
+        Ok(Stats::parse(&String::from_utf8_lossy(&body), &prefix))
+    }
+
+    pub(super) async fn telemetry(&mut self) -> Result<Telemetry, Trouble> {
+        let (stats, now) = (self.stats().await?, Instant::now());
+        if !stats.0.contains_key("total") {
+            let problem = format!(
+                "Envoy has no stats of a cluster `{}`; see its /clusters, and its stats_matcher",
+                self.cluster
+            );
+            // One that has been seen may come back with the next update of its config.
+            return Err(if self.last.is_some() {
+                Trouble::Unavailable(problem)
+            } else {
+                Trouble::Refused(problem)
+            });
+        }
+        // Counters that fell are those of a new process.
+        let before = self
+            .last
+            .take()
+            .filter(|(_, before)| before.get("total") <= stats.get("total"));
+        let (length, counts) = match before {
+            Some((then, before)) => (now - then, stats.since(&before)),
+            None => {
+                self.window.clear();
+                (Duration::ZERO, Counts::default())
+            }
+        };
+        self.last = Some((now, stats));
+        let [percent, minimum, _] = self.budget.values();
+        Ok(self.window.add(length, counts, (percent, minimum as u32)))
+    }
+
+    pub(super) async fn set_budget(&mut self, budget: Knobs) -> Result<(), Trouble> {
+        let key = format!("circuit_breakers.{}.default.retry_budget", self.cluster);
+        let [percent, minimum, _] = budget.values();
+        let change =
+            format!("{key}.budget_percent={percent}&{key}.min_retry_concurrency={minimum}");
+        let request = self
+            .client
+            .request(Method::POST, "/runtime_modify", Some(&change));
+        match exchange::send(&self.client, "POST /runtime_modify", request).await {
+            Err(Trouble::Unavailable(problem)) if problem.contains("admin layer") => {
+                Err(Trouble::Refused(format!(
+                    "{problem}; add `layered_runtime: {{layers: [{{name: admin, admin_layer: {{}}}}]}}` to its bootstrap"
+                )))
+            }
+            sent => sent.map(|_| self.budget = budget),
+        }
+    }
+}
