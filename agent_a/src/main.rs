@@ -81,9 +81,13 @@ fn main() -> ExitCode {
             )
             .exit()
     });
-    standalone::main(args.health, args.addr, |log| {
-        let listener = Listener::bind(args.addr)?;
-        let agent = AgentA::start(listener, config, &args.common.guard(), log)?;
-        Ok(agent.stop(args.common.shutdown_grace))
-    })
+    standalone::main(
+        args.health,
+        stormbreak_service::Probe::Healthz(args.addr),
+        |log| {
+            let listener = Listener::bind(args.addr)?;
+            let agent = AgentA::start(listener, config, &args.common.guard(), log)?;
+            Ok(agent.stop(args.common.shutdown_grace))
+        },
+    )
 }

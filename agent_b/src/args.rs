@@ -7,13 +7,14 @@ use std::time::Duration;
 use stormbreak::unstable::share;
 use stormbreak_caller::{find_service, runnable_lanes};
 use stormbreak_scenario::{
-    Abandoned, BackendOverrides, Client, Fault, Lane, Order, Scenario, ServiceTime, Topology,
-    mode_key,
+    Abandoned, BackendOverrides, Client, Fault, Lane, Order, Scenario, ServiceTime, ShieldSpec,
+    Topology, mode_key,
 };
 use stormbreak_service::standalone::parse_duration;
 
 use crate::config::Config;
 use crate::faults::{FailWith, Faults, Step, check_slowdown};
+use crate::upstream::Upstream;
 
 const DEFAULT_FAILURE_RATE: f64 = 0.3;
 
@@ -21,7 +22,7 @@ const DEFAULT_FAILURE_RATE: f64 = 0.3;
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Backend")]
 pub struct BackendArgs {
-    /// The share of requests that fail, as 0.3 or 30% [default: 0.3]
+    /// The share of requests that fail, as 0.3 or 30% [default: 0.3, or 0 with --upstream]
     #[arg(long, env = "AGENT_B_FAILURE_RATE", value_name = "SHARE", value_parser = share::parse)]
     failure_rate: Option<f64>,
 
@@ -73,6 +74,10 @@ pub struct BackendArgs {
     #[arg(long, env = "AGENT_B_ORDER", value_name = "RULE", value_parser = word::<Order>)]
     order: Option<Order>,
 
+    /// Put the library's shield in front of the queue
+    #[arg(long, env = "AGENT_B_SHIELD", value_parser = clap::builder::FalseyValueParser::new())]
+    shield: bool,
+
     /// The seed of service times and failures [default: random]
     #[arg(long, env = "AGENT_B_SEED", value_name = "N")]
     seed: Option<u64>,
@@ -91,7 +96,7 @@ impl BackendArgs {
         service: Option<&str>,
         default_mode: &str,
     ) -> anyhow::Result<Config> {
-        let flaky = flaky();
+        let flaky = lone_backend(DEFAULT_FAILURE_RATE);
         let scenario = scenario.unwrap_or(&flaky);
         let (mut topology, mut modes) = (scenario.topology(), runnable_lanes(scenario)?);
         let mut shields = HashMap::new();
@@ -102,7 +107,7 @@ impl BackendArgs {
             modes.insert(0, default);
         } else {
             let shield = |mode: Lane| (mode_key(&mode.name), mode.backend().shield);
-            shields.extend(modes.drain(..).map(shield));
+            shields.extend(modes.drain(..).map(shield).filter(|_| !self.shield));
         }
         let named = service.map(|name| find_service(&topology, name));
         let service = named.transpose()?.unwrap_or(topology.hops[0].to);
@@ -120,6 +125,30 @@ impl BackendArgs {
                 ..Faults::default()
             },
             seed: self.seed.unwrap_or_else(|| RandomState::new().hash_one(())),
+            upstream: None,
+        })
+    }
+
+    /// Likewise for a backend in front of `upstream`, which has no faults but those asked for.
+    ///
+    /// # Errors
+    ///
+    /// If `scenario` has several services.
+    pub fn config_before(
+        &self,
+        upstream: Upstream,
+        scenario: Option<&Scenario>,
+        default_mode: &str,
+    ) -> anyhow::Result<Config> {
+        let healthy = lone_backend(0.0);
+        let scenario = scenario.unwrap_or(&healthy);
+        anyhow::ensure!(
+            !scenario.is_graph(),
+            "--upstream takes a scenario of one service"
+        );
+        Ok(Config {
+            upstream: Some(upstream.into()),
+            ..self.config(Some(scenario), None, default_mode)?
         })
     }
 
@@ -132,7 +161,7 @@ impl BackendArgs {
             abandoned: self.abandoned,
             order: self.order,
             rate_limit: None,
-            shield: None,
+            shield: self.shield.then_some(ShieldSpec::Adaptive {}),
         };
         let service = &mut topology.services[service];
         service.spec = flags.laid_over(&service.spec);
@@ -140,14 +169,14 @@ impl BackendArgs {
     }
 }
 
-fn flaky() -> Scenario {
-    let mut flaky = Scenario::new(
+fn lone_backend(failure_rate: f64) -> Scenario {
+    let mut scenario = Scenario::new(
         "agent_b",
         Duration::ZERO,
         vec![Client::steady("caller", 0.0)],
     );
-    flaky.backend.failure_rate = DEFAULT_FAILURE_RATE;
-    flaky
+    scenario.backend.failure_rate = failure_rate;
+    scenario
 }
 
 fn outage(text: &str) -> Result<Fault, String> {

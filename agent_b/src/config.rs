@@ -1,10 +1,12 @@
 //! What an agent starts with.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use stormbreak_scenario::{Hop, Lane, ShieldSpec, Topology};
 
 use crate::faults::Faults;
+use crate::upstream::Upstream;
 
 /// What a scenario's services are like.
 #[derive(Clone, Debug)]
@@ -21,6 +23,8 @@ pub struct Config {
     pub(crate) ways_to_fail: Faults,
     /// The seed of service times and failures.
     pub(crate) seed: u64,
+    /// The real service that it stands in front of.
+    pub(crate) upstream: Option<Arc<Upstream>>,
 }
 
 impl Config {
@@ -34,6 +38,7 @@ impl Config {
             topology,
             ways_to_fail: Faults::default(),
             seed,
+            upstream: None,
         }
     }
 

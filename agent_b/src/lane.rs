@@ -31,6 +31,8 @@ pub(crate) struct Engine {
     /// When scheduled faults count from.
     pub(crate) origin: Instant,
     pub(crate) seed: u64,
+    /// Whether requests are passed on to a real service.
+    pub(crate) forwards: bool,
     pub(crate) lifecycle: Lifecycle,
     /// Timers and hops. They get no grace: work that no caller waits for can be given up.
     pub(crate) tasks: TaskTracker,
@@ -82,7 +84,7 @@ impl Lane {
             hops: hops.filter(|_| !service.hops.is_empty()).map(Arc::new),
             shield: service.spec.shield.is_on().then(Shield::new),
             abandoned: service.spec.abandoned,
-            queue: Mutex::new(Queue::new(service, index, engine.seed)),
+            queue: Mutex::new(Queue::new(service, index, engine.seed, engine.forwards)),
             sooner: Notify::new(),
         })
     }
@@ -145,6 +147,12 @@ impl Lane {
                     let hops = self.clone().make_hops(job, ended, downstream, worker, pass);
                     self.engine.tasks.spawn(hops);
                 }
+                Next::Forward(errand, worker) => {
+                    let lane = self.clone();
+                    self.engine
+                        .tasks
+                        .spawn(async move { lane.go_on(job, ended, worker, errand.run()).await });
+                }
             }
         }
     }
@@ -160,7 +168,6 @@ impl Lane {
         let Some(hops) = self.hops.clone() else {
             return;
         };
-        let late = self.time(Instant::now()).saturating_sub(work_ended);
         let drops = self.abandoned == Abandoned::Drop;
         let (behalf, cutoff) = (job.behalf.take(), job.visit.label.cutoff.filter(|_| drops));
         let make = async move { hops.make(downstream, cutoff).await };
@@ -170,6 +177,19 @@ impl Lane {
                 None => make.await,
             }
         };
+        self.go_on(job, work_ended, worker, make).await;
+    }
+
+    /// Does what follows a request's own work, which says whether it succeeded, and then answers.
+    async fn go_on(
+        self: &Arc<Self>,
+        mut job: Job,
+        work_ended: Nanos,
+        worker: Option<Claim>,
+        make: impl Future<Output = bool>,
+    ) {
+        let late = self.time(Instant::now()).saturating_sub(work_ended);
+        let drops = self.abandoned == Abandoned::Drop;
         let succeeded = tokio::select! {
             biased;
             () = job.reply.closed(), if drops => None,
@@ -355,6 +375,7 @@ mod tests {
         let engine = Engine {
             origin: Instant::now(),
             seed: 0,
+            forwards: false,
             lifecycle: Lifecycle::default(),
             tasks: TaskTracker::new(),
         };

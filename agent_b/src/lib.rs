@@ -15,9 +15,11 @@ mod job;
 mod lane;
 mod network;
 mod queue;
+mod request;
 mod routes;
 mod shield;
 mod site;
+mod upstream;
 mod visit;
 
 use std::collections::HashMap;
@@ -27,7 +29,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use stormbreak_caller::Caller;
 use stormbreak_service::log::Log;
-use stormbreak_service::{Guard, Lifecycle, standalone};
+use stormbreak_service::{Guard, Lifecycle, Listener, standalone};
 use tokio::time::{Instant, timeout};
 use tokio_util::task::TaskTracker;
 
@@ -37,6 +39,7 @@ use graph::Graph;
 use lane::{Engine, Lane};
 pub use network::{Network, Peers};
 use site::Site;
+pub use upstream::Upstream;
 
 /// The running services of one process: a backend, or any of a scenario's services.
 #[derive(Debug)]
@@ -116,6 +119,7 @@ impl AgentB {
             let engine = Engine {
                 origin,
                 seed: config.seed,
+                forwards: config.upstream.is_some(),
                 lifecycle: Lifecycle::default(),
                 tasks: tasks.clone(),
             };
@@ -132,8 +136,24 @@ impl AgentB {
 
     fn serve(&self, network: Network, guard: &Guard, log: &Log) {
         for (site, (_, listener)) in self.sites.iter().zip(network.listeners) {
-            let router = routes::router(site.clone(), guard);
+            let router = match &self.config.upstream {
+                Some(upstream) => request::forwarder(site.clone(), upstream.clone()),
+                None => routes::router(site.clone(), guard),
+            };
             stormbreak_service::serve(listener, router, site.lifecycle(), log);
+        }
+    }
+
+    /// Serves the routes of a backend that passes every request on, apart from those of its service.
+    pub fn serve_controls(&self, listener: Listener, guard: &Guard, log: &Log) {
+        if let Some(site) = self.sites.first() {
+            standalone::announce("agent_b's control port", None, &listener, guard, log);
+            stormbreak_service::serve(
+                listener,
+                routes::router(site.clone(), guard),
+                site.lifecycle(),
+                log,
+            );
         }
     }
 

@@ -3,11 +3,11 @@
 use std::net::SocketAddr;
 use std::process::ExitCode;
 
-use agent_b::{AgentB, BackendArgs, Config, Network, Peers};
+use agent_b::{AgentB, BackendArgs, Config, Network, Peers, Upstream};
 use clap::{CommandFactory, Parser};
 use stormbreak_scenario::{NamedMode, Scenario};
 use stormbreak_service::standalone::{self, CommonArgs, HealthArgs};
-use stormbreak_service::{Listener, descriptors};
+use stormbreak_service::{Listener, Probe, descriptors};
 
 /// A backend that fails on purpose. It logs each request to standard output.
 #[derive(Debug, Parser)]
@@ -38,6 +38,21 @@ struct Args {
     )]
     peer: Vec<String>,
 
+    /// Pass each request that meets no fault on to this service, such as http://127.0.0.1:8080
+    #[arg(long, env = "AGENT_B_UPSTREAM", value_name = "URL", value_parser = Upstream::parse)]
+    #[arg(hide_env_values = true, conflicts_with_all = ["service", "peer"])]
+    upstream: Option<Upstream>,
+
+    /// With --upstream, where agent_b's own routes listen [default: a free port on loopback]
+    #[arg(
+        long,
+        env = "AGENT_B_CONTROL_ADDR",
+        value_name = "ADDR",
+        requires = "upstream"
+    )]
+    #[arg(value_parser = standalone::parse_addr)]
+    control_addr: Option<SocketAddr>,
+
     #[command(flatten)]
     health: HealthArgs,
 
@@ -57,7 +72,10 @@ impl Args {
             "--service needs --scenario"
         );
         let mode = NamedMode::AGENT_DEFAULT.to_string();
-        let config = (self.backend).config(self.scenario.as_ref(), service, &mode)?;
+        let config = match self.upstream.clone() {
+            Some(upstream) => (self.backend).config_before(upstream, self.scenario.as_ref(), &mode),
+            None => (self.backend).config(self.scenario.as_ref(), service, &mode),
+        }?;
         let peers = Peers::parse(&self.peer, &config)?;
         Ok((config, peers))
     }
@@ -73,11 +91,25 @@ fn main() -> ExitCode {
             )
             .exit()
     });
-    standalone::main(args.health, args.addr, |log| {
+    let probe = match (&args.upstream, args.control_addr) {
+        (Some(_), None) => Probe::Connect(args.addr),
+        (_, controls) => Probe::Healthz(controls.unwrap_or(args.addr)),
+    };
+    standalone::main(args.health, probe, |log| {
+        let bind = || {
+            args.control_addr.map_or_else(
+                || Ok(Listener::loopback()?),
+                |it| anyhow::Ok(Listener::bind(it)?),
+            )
+        };
+        let controls = args.upstream.is_some().then(bind).transpose()?;
         let network = Network::of_one(Listener::bind(args.addr)?, &config, peers);
         // The rest are for the requests that come in.
         let sockets = descriptors::connections(2);
         let agent = AgentB::standalone(network, config, sockets, &args.common.guard(), log)?;
+        if let Some(listener) = controls {
+            agent.serve_controls(listener, &args.common.guard(), log);
+        }
         Ok(agent.stop(args.common.shutdown_grace))
     })
 }

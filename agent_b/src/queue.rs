@@ -11,6 +11,7 @@ use crate::busy::Pass;
 use crate::faults::{Faults, Step};
 use crate::hops::Hops;
 use crate::job::{Fate, Job};
+use crate::upstream::Errand;
 
 #[derive(Debug)]
 pub(crate) struct Queue {
@@ -20,6 +21,8 @@ pub(crate) struct Queue {
     /// The service as it is with no capacity set, and its place in the topology.
     service: (Service, usize),
     seed: u64,
+    /// Whether its requests are passed on to a real service.
+    forwards: bool,
     faults: Arc<Faults>,
     steps_taken: usize,
 }
@@ -42,12 +45,15 @@ pub(crate) enum Next {
     Answer(Fate, Nanos),
     /// It has hops to make, and may keep its worker for them.
     Hops(Downstream, Option<Claim>, Pass),
+    /// It is to be passed on, and keeps its worker until the answer begins.
+    Forward(Arc<Errand>, Option<Claim>),
 }
 
 impl Queue {
-    pub(crate) fn new(service: &Service, index: usize, seed: u64) -> Self {
+    pub(crate) fn new(service: &Service, index: usize, seed: u64, forwards: bool) -> Self {
         Self {
-            backend: Backend::of(service, index, seed),
+            backend: Backend::of(service, index, seed).keeping_workers(forwards),
+            forwards,
             generation: 0,
             service: (service.clone(), index),
             seed,
@@ -104,10 +110,13 @@ impl Queue {
             (Some(Step::Fail), _) | (None, true) => failure(self.faults.fail_with),
             (Some(Step::FailWith(way)), _) => failure(way),
         };
+        let worker = served.worker.map(|ticket| Claim(ticket, self.generation));
+        if let (Fate::Success, Some(errand)) = (fate, &served.job.visit.label.errand) {
+            return Next::Forward(errand.clone(), worker);
+        }
         if let (Fate::Success, Some(hops)) = (fate, hops)
             && let Some(downstream) = hops.needed_by(served.job.visit.label.key)
         {
-            let worker = served.worker.map(|ticket| Claim(ticket, self.generation));
             let go_on = |pass| Next::Hops(downstream, worker, pass);
             return (hops.busy.enter()).map_or(Next::Answer(Fate::Dropped, 0), go_on);
         }
@@ -160,6 +169,9 @@ impl Queue {
             service.spec = capacity.limit(&service.spec);
         }
         self.generation += 1;
-        mem::replace(&mut self.backend, Backend::of(&service, index, self.seed))
+        mem::replace(
+            &mut self.backend,
+            Backend::of(&service, index, self.seed).keeping_workers(self.forwards),
+        )
     }
 }

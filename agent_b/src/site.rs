@@ -2,10 +2,12 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::sync::{Arc, OnceLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::hash::Hash;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::time::Duration;
 
 use anyhow::ensure;
+use stormbreak_measure::Repeats;
 use stormbreak_measure::line::{self, DEFAULT_LANE, MOST_LANES, micros};
 use stormbreak_scenario::{Fault, Service, mode_key};
 use stormbreak_service::log::Log;
@@ -31,6 +33,7 @@ pub(crate) struct Site {
     engine: Engine,
     log: Log,
     metrics: Metrics,
+    repeats: Mutex<Repeats>,
     state: RwLock<State>,
 }
 
@@ -68,6 +71,7 @@ impl Site {
             engine: engine.clone(),
             log: log.clone(),
             metrics: Metrics::default(),
+            repeats: Mutex::default(),
         });
         if graph.is_none() {
             site.lane(DEFAULT_LANE)?;
@@ -87,6 +91,18 @@ impl Site {
     /// Whether it is one of several services, and one of those or a client has that name.
     pub(crate) fn knows(&self, name: &str) -> bool {
         self.graph.as_ref().is_some_and(|graph| graph.knows(name))
+    }
+
+    /// How often it has lately had `request`, this time included.
+    pub(crate) fn attempt_of(&self, request: impl Hash) -> u32 {
+        self.repeats
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .attempt(request)
+    }
+
+    pub(crate) fn forwards(&self) -> bool {
+        self.engine.forwards
     }
 
     pub(crate) fn lifecycle(&self) -> &Lifecycle {

@@ -12,6 +12,8 @@ use stormbreak_service::log::Log;
 use stormbreak_service::wire::LaneStatus;
 use tokio::time::Instant;
 
+use crate::upstream::Errand;
+
 /// Where one lane's requests are written down.
 #[derive(Debug)]
 pub(crate) struct Register {
@@ -92,6 +94,8 @@ pub(crate) struct Label {
     pub(crate) key: Option<CallKey>,
     /// From when a caller that goes is taken to have timed out, and not to have hedged.
     pub(crate) cutoff: Option<Instant>,
+    /// The request itself, if it is to be passed on.
+    pub(crate) errand: Option<Arc<Errand>>,
 }
 
 impl Label {

@@ -19,6 +19,7 @@ use tokio::time::Instant;
 
 use crate::attempt::Trace;
 use crate::caller::Overloaded;
+use crate::foreign;
 use crate::lane::Lane;
 use crate::patience::Patience;
 
@@ -163,10 +164,13 @@ impl Lane {
             ..options
         });
         let retry = Retry::new(policy.clone()).per_destination(false);
-        let client = ClientBuilder::new(self.caller.http.clone())
-            .with(retry.cooperate(self.plan.hops[spec.hop as usize].cooperates))
-            .with_arc(trace.clone())
-            .build();
+        let hop = &self.plan.hops[spec.hop as usize];
+        let client = ClientBuilder::new(self.caller.http.clone());
+        let client = match hop.retry_on {
+            Some(retry_on) => foreign::layers(client, retry, retry_on, hop.hedges()),
+            None => client.with(retry.cooperate(hop.cooperates)),
+        };
+        let client = client.with_arc(trace.clone()).build();
         let result = request(&client).with_extension(overrides).send().await;
         stormbreak::reqwest::outcome(&result).stop_reason()
     }

@@ -10,6 +10,7 @@ mod addresses;
 mod attempt;
 mod call;
 mod caller;
+mod foreign;
 mod lane;
 mod meters;
 mod modes;

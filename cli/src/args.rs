@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::anyhow;
+use stormbreak_interop::config;
 use stormbreak_measure::require::Requirement;
 use stormbreak_report::folder::file_name;
-use stormbreak_scenario::{Lane, Scenario, load};
+use stormbreak_scenario::{Lane, Scenario};
 
 use crate::console;
 use crate::exit::bad_input;
-use crate::own_policies::OwnPolicies;
+use crate::own_policies::{OwnPolicies, PolicyArgs};
 
 // What to compare, where results go and what must hold.
 // The scenarios themselves are each command's own argument.
@@ -19,15 +20,8 @@ pub(crate) struct ComparisonArgs {
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub(crate) modes: Vec<String>,
 
-    /// Add the policy settings in this YAML or JSON file, as the mode `mine`. CALLER=FILE is for the
-    /// hops of one client or service, and FROM.TO=FILE for one hop (repeatable)
-    #[arg(long, value_name = "FILE")]
-    pub(crate) policy: Vec<PathBuf>,
-
-    /// Judge each --policy file as a service would load it: a key that it leaves out has the
-    /// library's default, and not the scenario's value
-    #[arg(long, requires = "policy")]
-    pub(crate) exact_policy: bool,
+    #[command(flatten)]
+    pub(crate) policies: PolicyArgs,
 
     /// Override a key of the scenario, as in clients.web.rate=400 (repeatable)
     #[arg(long = "set", value_name = "KEY=VALUE")]
@@ -66,7 +60,8 @@ pub(crate) struct Plan {
 
 /// Loads a scenario, and warns of settings in it that have no effect.
 pub(crate) fn load_scenario(name: &str, sets: &[String]) -> anyhow::Result<Scenario> {
-    let scenario = load(name, sets)?;
+    let (scenario, notes) = config::load_scenario(name, sets)?;
+    (notes.iter()).for_each(|note| console::note(format_args!("warning: {note}")));
     for idle in scenario.idle_settings() {
         console::note(format_args!("warning: {name}: {idle}"));
     }
@@ -76,7 +71,7 @@ pub(crate) fn load_scenario(name: &str, sets: &[String]) -> anyhow::Result<Scena
 impl ComparisonArgs {
     /// Loads every scenario, so that a mistake in the last is found before the first has run.
     pub(crate) fn plans(&self, scenarios: &[impl AsRef<str>]) -> anyhow::Result<Vec<Plan>> {
-        let own_policies = OwnPolicies::load(&self.policy, self.exact_policy)?;
+        let own_policies = OwnPolicies::load(&self.policies)?;
         let mut plans: Vec<Plan> = Vec::new();
         for name in scenarios {
             let scenario = load_scenario(name.as_ref(), &self.sets)?;

@@ -5,17 +5,52 @@ use std::path::{Path, PathBuf};
 use anyhow::anyhow;
 use stormbreak::Settings;
 use stormbreak::unstable::{Resolved, duration, resolve};
+use stormbreak_interop::config::load_policy;
 use stormbreak_scenario::suggest::did_you_mean;
 use stormbreak_scenario::{
-    HopEntry, Limits, ModeEntry, OWN_POLICY_LANE, Scenario, Topology, load_policy,
+    Deployed, HopEntry, Limits, ModeEntry, OWN_POLICY_LANE, Scenario, Topology,
 };
 
 use crate::console;
 use crate::exit::bad_input;
 
+// The user's own policies.
+#[derive(Debug, clap::Args)]
+pub(crate) struct PolicyArgs {
+    /// Add the policy in this file as the mode `mine`: the library's settings, or a config of Istio,
+    /// Envoy, gRPC or resilience4j. CALLER=FILE is for the hops of one client or service, and
+    /// FROM.TO=FILE for one hop (repeatable)
+    #[arg(long, value_name = "FILE")]
+    policy: Vec<PathBuf>,
+
+    /// Which policy is meant, where a file holds several. CALLER=NAME and FROM.TO=NAME are for the
+    /// file that is given likewise (repeatable)
+    #[arg(long, value_name = "NAME", requires = "policy")]
+    pick: Vec<String>,
+
+    /// Judge each --policy file as a service would load it: a key that it leaves out has the
+    /// library's default, and not the scenario's value
+    #[arg(long, requires = "policy")]
+    exact_policy: bool,
+}
+
+impl PolicyArgs {
+    fn pick_for(&self, place: Option<&str>) -> Option<&str> {
+        let own = self
+            .pick
+            .iter()
+            .find_map(|it| it.strip_prefix(place?)?.strip_prefix('='));
+        own.or(self
+            .pick
+            .iter()
+            .map(String::as_str)
+            .find(|it| !it.contains('=')))
+    }
+}
+
 /// Each file's settings, with the caller or hop that they are for unless they are for all.
 #[derive(Debug)]
-pub(crate) struct OwnPolicies(Vec<(Option<String>, Settings)>);
+pub(crate) struct OwnPolicies(Vec<(Option<String>, Deployed)>);
 
 /// A file whose own name holds `=` is still that file.
 fn split(argument: &Path) -> (Option<&str>, &Path) {
@@ -57,28 +92,49 @@ fn limits(of: &Resolved) -> [(&'static str, String); 6] {
 }
 
 impl OwnPolicies {
-    /// An `exact` file has every key that it leaves out filled in, as in a service.
-    pub(crate) fn load(arguments: &[PathBuf], exact: bool) -> anyhow::Result<Self> {
-        let mut policies: Vec<(Option<String>, Settings)> = Vec::new();
-        for (place, file) in arguments.iter().map(|argument| split(argument)) {
+    pub(crate) fn load(args: &PolicyArgs) -> anyhow::Result<Self> {
+        let files: Vec<_> = args.policy.iter().map(|argument| split(argument)).collect();
+        let mut policies: Vec<(Option<String>, Deployed)> = Vec::new();
+        for &(place, _) in &files {
             if policies.iter().any(|(other, _)| other.as_deref() == place) {
-                let what = place.map_or("every hop".to_owned(), |it| format!("`{it}`"));
-                return Err(bad_input(anyhow!(
-                    "--policy: two files are for {what}; keep one"
-                )));
+                continue;
             }
-            let mut settings = load_policy(file)?;
-            if exact {
-                settings = resolve(&settings)?.settings();
+            let own: Vec<&Path> = files
+                .iter()
+                .filter(|it| it.0 == place)
+                .map(|it| it.1)
+                .collect();
+            let mut deployed =
+                load_policy(&own, args.pick_for(place)).map_err(|error| match own.len() {
+                    1 => bad_input(error),
+                    _ => {
+                        let what = place.map_or("every hop".to_owned(), |it| format!("`{it}`"));
+                        bad_input(
+                            error.context(format!("--policy: at least two files are for {what}")),
+                        )
+                    }
+                })?;
+            (deployed.notes.iter()).for_each(|note| console::note(format_args!("warning: {note}")));
+            if args.exact_policy {
+                deployed.settings = resolve(&deployed.settings)?.settings();
             }
-            policies.push((place.map(str::to_owned), settings));
+            policies.push((place.map(str::to_owned), deployed));
+        }
+        if !args.pick.is_empty() && policies.iter().all(|(_, it)| it.retry_on.is_none()) {
+            return Err(bad_input(anyhow!(
+                "--pick is for another system's file, and none is given"
+            )));
         }
         Ok(Self(policies))
     }
 
-    fn get(&self, place: Option<&str>) -> Option<&Settings> {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    fn get(&self, place: Option<&str>) -> Option<&Deployed> {
         let found = self.0.iter().find(|(own, _)| own.as_deref() == place);
-        found.map(|(_, settings)| settings)
+        found.map(|(_, deployed)| deployed)
     }
 
     /// A guard would otherwise pass a policy that is not the one deployed. Each key is named once.
@@ -93,7 +149,7 @@ impl OwnPolicies {
             };
             let keys = limits(&resolve(&runs.settings)?)
                 .into_iter()
-                .zip(limits(&resolve(file)?));
+                .zip(limits(&resolve(&file.settings)?));
             for ((key, here), (_, deployed)) in keys {
                 if here != deployed && !named.contains(&key) {
                     named.push(key);
@@ -111,11 +167,15 @@ impl OwnPolicies {
 
     /// A hop's file is laid over its caller's, and that over the one for every hop.
     pub(crate) fn mode(&self, scenario: &Scenario) -> anyhow::Result<Option<ModeEntry>> {
-        if self.0.is_empty() {
+        if self.is_empty() {
             return Ok(None);
         }
         let mut mine = ModeEntry {
-            policy: self.get(None).cloned().unwrap_or_default(),
+            policy: self
+                .get(None)
+                .map(|it| it.settings.clone())
+                .unwrap_or_default(),
+            retry_on: self.get(None).and_then(|it| it.retry_on),
             ..ModeEntry::named(OWN_POLICY_LANE)
         };
         let (topology, mut known) = (scenario.topology(), Vec::new());
@@ -125,11 +185,15 @@ impl OwnPolicies {
             // Only a file for that very hop overrides a pin.
             let own = places.iter().skip(hop.mode.is_some().into());
             let own = own.filter_map(|place| self.get(Some(place)));
-            let policy = own.cloned().reduce(|caller, hop| caller.overlay(&hop));
+            let retry_on = own.clone().next_back().and_then(|it| it.retry_on);
+            let policy = own
+                .map(|it| it.settings.clone())
+                .reduce(|caller, hop| caller.overlay(&hop));
             mine.hops.extend(policy.map(|policy| HopEntry {
                 from: hop.from.clone(),
                 to: topology.services[hop.to].name.clone(),
                 policy,
+                retry_on,
             }));
             for place in places {
                 known.extend((!known.contains(&place)).then_some(place));

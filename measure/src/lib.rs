@@ -9,6 +9,7 @@ pub mod line;
 mod outline;
 pub mod parse;
 mod recorder;
+mod repeats;
 pub mod require;
 pub mod results;
 pub mod statistics;
@@ -21,3 +22,4 @@ pub use recorder::{
     Absorb, BUDGET_CHANGES, Bins, Measured, Recorder, Series, ServiceSlice, Slice, WAIT_GROUPS,
     WaitCounts,
 };
+pub use repeats::Repeats;

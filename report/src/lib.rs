@@ -5,6 +5,7 @@
 pub mod chart;
 mod figures;
 mod findings;
+pub mod fit;
 pub mod folder;
 mod graph;
 mod overview;

@@ -45,7 +45,10 @@ pub(crate) fn page(results: &Results, lanes: &[Lane], pictures: &[(Picture, Vec<
         .map(|table| scrolling(&table))
         .collect();
     let graph = graph_figures(lanes);
-    let images: String = pictures.iter().map(image).collect();
+    let images: String = pictures
+        .iter()
+        .map(|(picture, png)| image(&picture.caption, png))
+        .collect();
     let settings = section("Settings that ran", settings(summary));
     let body = format!(
         r#"<h1>{name}</h1>
@@ -134,8 +137,8 @@ fn settings(summary: &Summary) -> String {
     folds.collect()
 }
 
-fn image((picture, png): &(Picture, Vec<u8>)) -> String {
-    let (caption, data) = (html(&picture.caption), STANDARD.encode(png));
+pub(crate) fn image(caption: &str, png: &[u8]) -> String {
+    let (caption, data) = (html(caption), STANDARD.encode(png));
     format!("<img alt=\"{caption}\" src=\"data:image/png;base64,{data}\">\n")
 }
 
@@ -147,7 +150,7 @@ pub(crate) fn scrolling(table: &Table) -> String {
     )
 }
 
-fn paragraphs<'a>(class: &str, texts: impl IntoIterator<Item = &'a String>) -> String {
+pub(crate) fn paragraphs<'a>(class: &str, texts: impl IntoIterator<Item = &'a String>) -> String {
     let paragraph = |text: &String| format!("<p class=\"{class}\">{}</p>\n", html(text));
     texts.into_iter().map(paragraph).collect()
 }

@@ -6,6 +6,8 @@ use std::time::Duration;
 pub const FILE_BYTES: usize = 1 << 20;
 /// Levels of YAML nesting.
 pub const YAML_DEPTH: usize = 16;
+/// The same in another system's file, which Envoy nests deeply.
+pub const FOREIGN_YAML_DEPTH: usize = 48;
 /// Uses of YAML aliases in a file.
 pub const YAML_ALIASES: usize = 1_000;
 /// Keys and values in a file, with its aliases expanded.
@@ -13,7 +15,7 @@ pub const YAML_NODES: usize = 100_000;
 /// Characters in the name of a scenario, service, client or mode.
 pub const NAME_CHARS: usize = 100;
 /// Any duration or instant.
-pub const DURATION: Duration = Duration::from_secs(7 * 24 * 3600);
+pub const DURATION: Duration = Duration::from_secs(31 * 24 * 3600);
 /// Simulated time until the last call has ended.
 pub const RUN: Duration = Duration::from_secs(100 * 24 * 3600);
 /// Once no call is in flight, how long a run waits for abandoned work that may yet make hops.

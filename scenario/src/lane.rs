@@ -8,7 +8,7 @@ use stormbreak::unstable::{HedgeAfter, resolve};
 use crate::bounds;
 use crate::error::{Flaw, InputError};
 use crate::key_path::KeyPath;
-use crate::model::{Abandoned, BackendSpec, Limits, ModeEntry, Scenario};
+use crate::model::{Abandoned, BackendSpec, Limits, ModeEntry, RetryOn, Scenario};
 use crate::modes::{Driver, NamedMode, lane_name, mode_key, unknown_mode};
 use crate::topology::{Hop, Topology};
 
@@ -41,6 +41,8 @@ pub struct HopPolicy {
     pub pinned: bool,
     /// Whether its requests say how long they have, and that they are retries.
     pub cooperates: bool,
+    /// The failures that are retried, where that is not left to the library.
+    pub retry_on: Option<RetryOn>,
 }
 
 impl HopPolicy {
@@ -222,6 +224,7 @@ impl Scenario {
             driver,
             pinned: pin.is_some(),
             cooperates: pin.as_deref().unwrap_or(lane).is_cooperative(),
+            retry_on: pin.as_deref().unwrap_or(lane).retry_on,
         };
         let own = lane.hops.iter().enumerate();
         for (index, own) in own.filter(|(_, own)| own.from == hop.from && own.to == to) {
@@ -229,6 +232,11 @@ impl Scenario {
             let before = resolve(&policy.settings).map_err(flaw)?;
             let after = resolve(&policy.settings.overlay(&own.policy)).map_err(flaw)?;
             policy.settings = after.settings();
+            // A mode of its own is the library's, unless it says what it retries.
+            let inherited = policy
+                .retry_on
+                .filter(|_| !stormbreak::unstable::names_a_mode(&own.policy));
+            policy.retry_on = own.retry_on.or(inherited);
             if (before.mode, before.budget) != (after.mode, after.budget) {
                 (policy.driver, policy.pinned) = (Driver::Library, true);
             }

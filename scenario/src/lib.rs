@@ -33,12 +33,12 @@ pub use error::InputError;
 pub use lane::{HopPolicy, Lane, OWN_POLICY_LANE};
 pub use load::Load;
 pub use model::{
-    Abandoned, BACKEND, BackendOverrides, BackendSpec, Bursts, CallSpec, Client, CurvePoint, Fault,
-    HopEntry, HopLimits, Limits, Loop, MixturePart, ModeEntry, Order, RateLimit, Scenario,
-    ServiceSpec, ServiceTime, ShieldSpec, Spike, Waiting,
+    Abandoned, BACKEND, BackendOverrides, BackendSpec, Bursts, CallSpec, Client, CurvePoint,
+    Failure, Fault, HopEntry, HopLimits, Limits, Loop, MixturePart, ModeEntry, Order, RateLimit,
+    RetryOn, Scenario, ServiceSpec, ServiceTime, ShieldSpec, Spike, Waiting,
 };
 pub use modes::{Driver, NamedMode, Peer, mode_key};
 pub use policies::Policies;
-pub use read::{builtin, load, load_policy, parse};
+pub use read::{Deployed, PolicyReader, builtin, load, load_documents, load_policy, load_with, parse};
 pub use time::{MILLISECOND, NEVER, Nanos, SECOND, nanos};
 pub use topology::{Hop, Service, Topology, hop_name};

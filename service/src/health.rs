@@ -9,8 +9,29 @@ use anyhow::{Context, ensure};
 
 const PATIENCE: Duration = Duration::from_secs(2);
 
-/// Succeeds if the agent that listens on `addr` answers `/healthz` with 200.
-pub(crate) fn probe(addr: SocketAddr) -> anyhow::Result<()> {
+/// How to tell that an agent is well.
+#[derive(Clone, Copy, Debug)]
+pub enum Probe {
+    /// It answers `/healthz` there with 200.
+    Healthz(SocketAddr),
+    /// It takes a connection there. A request would be passed on to another service.
+    Connect(SocketAddr),
+}
+
+impl Probe {
+    pub(crate) fn run(self) -> anyhow::Result<()> {
+        match self {
+            Self::Healthz(addr) => ask_healthz(addr),
+            Self::Connect(addr) => {
+                TcpStream::connect_timeout(&crate::listener::reachable(addr), PATIENCE)
+                    .map(drop)
+                    .with_context(|| format!("no answer from {addr}"))
+            }
+        }
+    }
+}
+
+fn ask_healthz(addr: SocketAddr) -> anyhow::Result<()> {
     const HEALTHY: [u8; 12] = *b"HTTP/1.1 200";
     let addr = crate::listener::reachable(addr);
     let ask = || {

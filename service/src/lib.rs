@@ -18,6 +18,7 @@ pub mod wire;
 
 pub use api::{ApiError, JsonBody, Params, finish_router};
 pub use guard::Guard;
+pub use health::Probe;
 pub use lifecycle::Lifecycle;
 pub use listener::{ListenError, Listener};
 pub use metrics::Metrics;

@@ -11,7 +11,7 @@ use stormbreak_scenario::{InputError, Scenario, bounds};
 
 use crate::log::Log;
 use crate::stderr::tell;
-use crate::{Guard, Listener};
+use crate::{Guard, Listener, Probe};
 
 /// How long the log has to reach standard output. With the default grace, an agent is gone before
 /// Docker's 10 s are over.
@@ -93,7 +93,11 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
 ///
 /// If it cannot be loaded.
 pub fn parse_scenario(name_or_path: &str) -> Result<Scenario, InputError> {
-    stormbreak_scenario::load(name_or_path, &[])
+    let (scenario, notes) = stormbreak_interop::config::load_scenario(name_or_path, &[])?;
+    notes
+        .iter()
+        .for_each(|note| tell(&format!("warning: {}", note.escape_debug())));
+    Ok(scenario)
 }
 
 /// Says that `agent` is ready, as `service` if it is one of several, with a warning if it is open to
@@ -172,14 +176,14 @@ pub fn run<Stop: Future<Output = ()>>(
     served.and(flushed.map_err(Into::into))
 }
 
-/// The whole of an agent's `main`: probes the agent at `addr`, or else [`run`]s what `start` starts.
+/// The whole of an agent's `main`: probes a running agent, or else [`run`]s what `start` starts.
 pub fn main<Stop: Future<Output = ()>>(
     health: HealthArgs,
-    addr: SocketAddr,
+    probe: Probe,
     start: impl FnOnce(&Log) -> anyhow::Result<Stop>,
 ) -> ExitCode {
     let result = if health.health_check {
-        crate::health::probe(addr)
+        probe.run()
     } else {
         run(start)
     };

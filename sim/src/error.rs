@@ -5,6 +5,9 @@ use stormbreak_scenario::{InputError, bounds};
 /// Why a simulation could not run, or could not go on. Each is the input's fault.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum SimError {
+    /// A candidate of a search cannot be written for the system that it is for.
+    #[error("{0}")]
+    Inexpressible(String),
     /// The scenario or a mode cannot be used.
     #[error(transparent)]
     Input(#[from] InputError),

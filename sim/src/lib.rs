@@ -12,4 +12,4 @@ pub use engine::Simulation;
 pub use error::SimError;
 pub use generate::generate;
 pub use runs::{MOST_RUNS, check_lanes, compare, run, run_many};
-pub use tune::{ByHop, Gain, Standing, Trial, Tuned, Tuning};
+pub use tune::{ByHop, Express, Gain, Standing, Trial, Tuned, Tuning};

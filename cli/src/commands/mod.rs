@@ -2,6 +2,7 @@
 
 pub(crate) mod compare;
 pub(crate) mod dirb;
+pub(crate) mod import;
 pub(crate) mod load;
 pub(crate) mod plot;
 pub(crate) mod scenarios;

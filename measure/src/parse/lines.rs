@@ -9,7 +9,8 @@ use super::skipped::{IN_AN_ARRAY, opens_an_array};
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b\x08";
 
-pub(super) struct Lines<'a> {
+/// The lines of one log.
+pub struct Lines<'a> {
     log: &'a str,
     source: Box<dyn Read + 'a>,
     buffer: Vec<u8>,
@@ -24,7 +25,8 @@ pub(super) struct Lines<'a> {
 }
 
 impl<'a> Lines<'a> {
-    pub(super) fn new(log: &'a str, source: impl Read + 'a) -> Result<Self, ParseError> {
+    /// `log` names it in errors.
+    pub fn new(log: &'a str, source: impl Read + 'a) -> Result<Self, ParseError> {
         let source = utf8_reader(source).map_err(|cause| unreadable(log, cause))?;
         Ok(Self {
             log,
@@ -40,7 +42,7 @@ impl<'a> Lines<'a> {
     }
 
     /// The next line that is not blank, without its line end.
-    pub(super) fn next(&mut self) -> Result<Option<&[u8]>, ParseError> {
+    pub fn next_line(&mut self) -> Result<Option<&[u8]>, ParseError> {
         loop {
             self.number = self.next_number;
             let unsearched = &self.buffer[self.searched..self.end];
@@ -57,7 +59,8 @@ impl<'a> Lines<'a> {
             self.start = self.end.min(line.end + 1);
             self.searched = self.start;
             if self.number == 1 && self.buffer[line.clone()].starts_with(GZIP_MAGIC) {
-                let advice = "it is compressed; pipe it through `gzip -dc` to `stormbreak plot -`";
+                let advice =
+                    "it is compressed; pipe it through `gzip -dc` and name `-` as the file";
                 return Err(unreadable(self.log, io::Error::other(advice)));
             }
             if !self.buffer[line.clone()].trim_ascii_start().is_empty() {
@@ -67,7 +70,7 @@ impl<'a> Lines<'a> {
     }
 
     /// The number of the line last handed out.
-    pub(super) fn number(&self) -> u64 {
+    pub fn number(&self) -> u64 {
         self.number
     }
 

@@ -31,7 +31,7 @@ use decode::Decoded;
 pub use error::{
     DISTURBANCES, HOP_POLICY_BYTES, HOPS, LANES, LINE_BYTES, NAME_BYTES, PARTIES, ParseError,
 };
-use lines::Lines;
+pub use lines::Lines;
 use sorter::Sorter;
 
 /// What a set of logs held.
@@ -94,7 +94,7 @@ impl Parser {
     pub fn feed(&mut self, log: &str, source: impl Read) -> Result<(), ParseError> {
         let mut lines = Lines::new(log, source)?;
         let mut scratch = String::new();
-        while let Some(line) = lines.next()? {
+        while let Some(line) = lines.next_line()? {
             let events_before = self.events;
             match decode::each_event(line, &mut scratch, |decoded| self.take(decoded)) {
                 Ok(()) => {}

@@ -7,7 +7,7 @@ use crate::line::{Header, Kind};
 
 /// What to tell the owner of a log that was saved as one array.
 pub(super) const IN_AN_ARRAY: &str = "it opens a JSON array, and a log holds one event a line; pipe \
-    it through `jq -c '.[]'` to `stormbreak plot -`";
+    it through `jq -c '.[]'` and name `-` as the file";
 
 /// Whether `line` starts an array of objects. A prefix such as `[pod/a]` does not.
 pub(super) fn opens_an_array(line: &[u8]) -> bool {

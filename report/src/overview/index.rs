@@ -65,10 +65,10 @@ impl Overview {
     }
 }
 
-/// The folders with a report, of live runs and of simulated ones.
+/// The folders with a report, whichever command wrote it.
 fn reports_under(out: &Path) -> Vec<String> {
     let mut found = Vec::new();
-    for under in ["", "sim/"] {
+    for under in ["", "sim/", "import/"] {
         let entries = fs::read_dir(out.join(under))
             .into_iter()
             .flatten()

@@ -15,7 +15,7 @@ use stormbreak_measure::results::Results;
 use crate::chart::Figure;
 use crate::folder::file_name;
 use crate::graph::{Focus, Lane};
-use view::View;
+pub(crate) use view::View;
 
 pub(crate) struct Picture {
     pub(crate) file: String,

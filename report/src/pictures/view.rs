@@ -48,7 +48,7 @@ const KINDS: [(DisturbanceKind, Color, [&str; 2]); 5] = [
     ),
 ];
 
-pub(super) struct View<'a> {
+pub(crate) struct View<'a> {
     results: &'a Results,
     /// From the start of the load to the last event in any mode.
     pub(super) span: Nanos,
@@ -64,7 +64,7 @@ struct Shade {
 }
 
 impl<'a> View<'a> {
-    pub(super) fn new(results: &'a Results) -> Self {
+    pub(crate) fn new(results: &'a Results) -> Self {
         // Services can work on after the last client has gone.
         let spans = results.series.iter().flat_map(|series| {
             (series.services.iter().map(Bins::span)).chain([series.timeline.span()])
@@ -119,7 +119,7 @@ impl<'a> View<'a> {
     }
 
     /// A figure whose footnote says where its data comes from, and then `remark`.
-    pub(super) fn titled(&self, subject: &str, remark: &str) -> Figure {
+    pub(crate) fn titled(&self, subject: &str, remark: &str) -> Figure {
         let summary = &self.results.summary;
         let source = sentence(&words::source(summary));
         Figure::new(format!("{}: {subject}", summary.scenario))
@@ -139,7 +139,7 @@ impl<'a> View<'a> {
     }
 
     /// A panel over the whole run, with the disturbances shaded.
-    pub(super) fn timed(&self, title: &str, y: Axis) -> Panel {
+    pub(crate) fn timed(&self, title: &str, y: Axis) -> Panel {
         self.shaded(title, y, &self.shades)
     }
 

@@ -74,6 +74,13 @@ impl<T> Backend<T> {
         Self::with_work(&service.spec, work, keeps_workers)
     }
 
+    /// Makes each request that does not fail keep its worker, as if it had hops to make.
+    #[must_use]
+    pub fn keeping_workers(mut self, keeps: bool) -> Self {
+        self.keeps_workers |= keeps;
+        self
+    }
+
     fn with_work(spec: &BackendSpec, work: Work, keeps_workers: bool) -> Self {
         let mut backend = Self {
             workers: Workers::new(spec),

@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use stormbreak::Settings;
 
 use super::spelling::{self, is_default};
-use super::{BackendOverrides, ServiceSpec};
+use super::{BackendOverrides, RetryOn, ServiceSpec};
 use crate::modes::NamedMode;
 
 /// A mode to compare: a name from the registry, or settings of the user's own.
@@ -20,6 +20,8 @@ pub struct ModeEntry {
     pub name: String,
     /// Settings laid over the scenario's limits.
     pub policy: Settings,
+    /// The failures that are retried, where that is not left to the library.
+    pub retry_on: Option<RetryOn>,
     /// Changes to the scenario's backend.
     pub backend: BackendOverrides,
     /// Settings for single hops, laid over those that they would have had.
@@ -40,7 +42,33 @@ pub struct HopEntry {
     #[serde(deserialize_with = "spelling::text")]
     pub to: String,
     /// Settings laid over those that the hop would have had.
+    #[schemars(with = "SettingsOrFiles")]
     pub policy: Settings,
+    /// The failures that are retried, where that is not left to the library.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_on: Option<RetryOn>,
+}
+
+/// The files that hold a policy: the library's own settings, or another system's config.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct PolicyFiles {
+    /// Their paths, from the scenario's folder.
+    pub(crate) files: Vec<String>,
+    /// Which policy is meant, where they hold several.
+    #[serde(default, deserialize_with = "spelling::optional_text")]
+    pub(crate) pick: Option<String>,
+}
+
+#[derive(JsonSchema)]
+#[schemars(untagged, inline)]
+#[expect(
+    dead_code,
+    reason = "files are read in before a scenario is, so only the schema has this"
+)]
+enum SettingsOrFiles {
+    Settings(Box<Settings>),
+    Files(PolicyFiles),
 }
 
 impl ModeEntry {
@@ -73,7 +101,11 @@ struct CustomMode {
     /// Settings laid over the scenario's limits.
     #[serde(default, deserialize_with = "spelling::or_default")]
     #[serde(skip_serializing_if = "is_default")]
+    #[schemars(with = "SettingsOrFiles")]
     policy: Settings,
+    /// The failures that are retried, where that is not left to the library.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    retry_on: Option<RetryOn>,
     /// Changes to the scenario's backend.
     #[serde(default, deserialize_with = "spelling::or_default")]
     #[serde(skip_serializing_if = "is_default")]
@@ -96,6 +128,7 @@ impl Serialize for ModeEntry {
         let custom = CustomMode {
             name: self.name.clone(),
             policy: self.policy.clone(),
+            retry_on: self.retry_on,
             backend: self.backend.clone(),
             hops: self.hops.clone(),
             services: self.services.clone(),
@@ -129,6 +162,7 @@ impl<'de> Visitor<'de> for EntryVisitor {
         Ok(ModeEntry {
             name: custom.name,
             policy: custom.policy,
+            retry_on: custom.retry_on,
             backend: custom.backend,
             hops: custom.hops,
             services: custom.services,

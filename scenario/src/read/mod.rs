@@ -1,5 +1,6 @@
 //! Reading scenarios and policy settings, with errors that name the file, the line and the fix.
 
+mod deployed;
 mod document;
 mod names;
 mod reword;
@@ -11,6 +12,7 @@ use std::path::Path;
 use serde_json::Value;
 use stormbreak::Settings;
 
+pub use self::deployed::{Deployed, PolicyReader};
 use self::document::{Document, read_text};
 use crate::builtin::builtin_text;
 use crate::error::{Flaw, InputError};
@@ -22,12 +24,25 @@ use crate::version::SCENARIO;
 ///
 /// A built-in name wins over a file of the same name, which `./NAME` reaches.
 pub fn load(name_or_path: &str, sets: &[String]) -> Result<Scenario, InputError> {
+    load_with(name_or_path, sets, &mut no_files)
+}
+
+fn no_files(_: &[&Path], _: Option<&str>) -> Result<Deployed, String> {
+    Err("takes settings here, and not files".to_owned())
+}
+
+/// Like [`load`], where a mode may name the files that hold its policy.
+pub fn load_with(
+    name_or_path: &str,
+    sets: &[String],
+    read: &mut PolicyReader,
+) -> Result<Scenario, InputError> {
     let path = Path::new(name_or_path);
     let looks_like_a_path = name_or_path.contains(['.', '/', '\\']);
     match builtin_text(name_or_path) {
-        Ok(text) => parse(text, name_or_path, sets),
+        Ok(text) => parse_with(text, name_or_path, sets, read),
         Err(_) if looks_like_a_path || path.exists() => {
-            parse(&read_text(path)?, name_or_path, sets)
+            parse_with(&read_text(path)?, name_or_path, sets, read)
         }
         Err(unknown) => Err(unknown),
     }
@@ -40,6 +55,15 @@ pub fn builtin(name: &str) -> Result<Scenario, InputError> {
 
 /// Reads a scenario from YAML. `origin` is the file's path, for errors and as the default name.
 pub fn parse(text: &str, origin: &str, sets: &[String]) -> Result<Scenario, InputError> {
+    parse_with(text, origin, sets, &mut no_files)
+}
+
+fn parse_with(
+    text: &str,
+    origin: &str,
+    sets: &[String],
+    read: &mut PolicyReader,
+) -> Result<Scenario, InputError> {
     let mut document = Document::parse(text, origin)?;
     name_the_clients(&mut document.root);
     for assignment in sets {
@@ -49,6 +73,9 @@ pub fn parse(text: &str, origin: &str, sets: &[String]) -> Result<Scenario, Inpu
     if let Err(error) = SCENARIO.check_document(&document.root) {
         return Err(document.error(&KeyPath::default().key("version"), &error.to_string()));
     }
+    let folder = Path::new(origin).parent().unwrap_or(Path::new(""));
+    deployed::read_in(&mut document.root, folder, read)
+        .map_err(|flaw| document.error(&flaw.at, &flaw.message))?;
     let has = |key| (document.root.get(key)).is_some_and(|value| !value.is_null());
     if has("backend") && has("services") {
         let message =
@@ -82,6 +109,19 @@ pub fn load_policy(path: &Path) -> Result<Settings, InputError> {
             Err(document.error(&flaw.at, &flaw.message))
         }
     }
+}
+
+/// Loads every document of a YAML or JSON file, whatever it holds.
+pub fn load_documents(path: &Path) -> Result<Vec<Value>, InputError> {
+    let at_line = |error: yaml::SyntaxError| {
+        InputError::new(format!(
+            "{}:{}: {}",
+            path.display(),
+            error.line,
+            error.message
+        ))
+    };
+    yaml::parse_all(&read_text(path)?).map_err(at_line)
 }
 
 fn name_the_clients(root: &mut Value) {

@@ -17,10 +17,10 @@ pub(super) struct SyntaxError {
     pub(super) message: String,
 }
 
-fn options() -> Options {
+fn options(depth: usize) -> Options {
     serde_saphyr::options! {
         budget: serde_saphyr::budget! {
-            max_depth: bounds::YAML_DEPTH,
+            max_depth: depth,
             max_aliases: bounds::YAML_ALIASES,
             max_nodes: bounds::YAML_NODES,
             max_total_scalar_bytes: 4 * bounds::FILE_BYTES,
@@ -33,9 +33,21 @@ fn options() -> Options {
 }
 
 pub(super) fn parse(text: &str) -> Result<Value, SyntaxError> {
-    serde_saphyr::from_str_with_options(text, options()).map_err(|error| {
+    let parsed = serde_saphyr::from_str_with_options(text, options(bounds::YAML_DEPTH));
+    parsed.map_err(|error| SyntaxError::of(text, &error, bounds::YAML_DEPTH))
+}
+
+/// Each document of another system's file.
+pub(super) fn parse_all(text: &str) -> Result<Vec<Value>, SyntaxError> {
+    let parsed =
+        serde_saphyr::from_multiple_with_options(text, options(bounds::FOREIGN_YAML_DEPTH));
+    parsed.map_err(|error| SyntaxError::of(text, &error, bounds::FOREIGN_YAML_DEPTH))
+}
+
+impl SyntaxError {
+    fn of(text: &str, error: &serde_saphyr::Error, depth: usize) -> Self {
         let line = error.location().map_or(1, |location| location.line());
-        let message = describe(&error);
+        let message = describe(error, depth);
         // The parser blames the value before a tab, and not the line that has it.
         let has_tab = |text: &str| text.trim_start_matches(' ').starts_with('\t');
         match (1..)
@@ -48,13 +60,13 @@ pub(super) fn parse(text: &str) -> Result<Value, SyntaxError> {
             },
             _ => SyntaxError { line, message },
         }
-    })
+    }
 }
 
-fn describe(error: &serde_saphyr::Error) -> String {
+fn describe(error: &serde_saphyr::Error, depth: usize) -> String {
     match error.budget_breach() {
         Some(BudgetBreach::Depth { .. }) => {
-            format!("nested past the limit of {} levels", bounds::YAML_DEPTH)
+            format!("nested past the limit of {depth} levels")
         }
         Some(BudgetBreach::Aliases { .. }) => {
             format!("past the limit of {} aliases", bounds::YAML_ALIASES)
@@ -69,7 +81,7 @@ fn describe(error: &serde_saphyr::Error) -> String {
 
 /// The line of the key at `path`, or of the nearest key above it that the text has.
 pub(super) fn line_of(text: &str, path: &KeyPath) -> u64 {
-    let outline = serde_saphyr::from_str_with_options(text, options());
+    let outline = serde_saphyr::from_str_with_options(text, options(bounds::YAML_DEPTH));
     let mut outline: &Outline = &outline.unwrap_or_default();
     let mut line = 1;
     for segment in &path.0 {

@@ -88,7 +88,7 @@ fn settings_that_contradict_or_overlap_are_refused() {
 #[rustfmt::skip]
 fn each_limit_is_named_when_it_is_passed() {
     assert_refused(&[
-        ("1.5m", "8days", 5, "limit of 604800s"),
+        ("1.5m", "32days", 5, "limit of 2678400s"),
         ("rate: 120", "rate: 1e7", 23, "limit is 1000000 calls a second"),
         ("times: 2", "times: 1e5", 26, "limit of 1000000 calls a second"),
         ("size: 50", "size: 2000000", 28, "limit is 1000000 calls in flight"),

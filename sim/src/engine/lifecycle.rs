@@ -5,7 +5,7 @@ use stormbreak::unstable::{Advice, Attempt, Call, CallOptions, Next, Step, Time}
 use stormbreak::{Policy, StopReason, Verdict};
 use stormbreak_measure::event::{Event, Outcome, Sink};
 use stormbreak_scenario::random::Stream;
-use stormbreak_scenario::{Arrival, CallKey, Nanos, Refusal, bounds};
+use stormbreak_scenario::{Arrival, CallKey, Failure, Nanos, Refusal, bounds};
 
 use super::Simulation;
 use super::calls::{Caller, Handle, InFlight, Phase, Place, Reply, Sent};
@@ -208,6 +208,14 @@ impl<S: Sink> Simulation<S> {
                 (Outcome::Failure, verdict)
             }
         };
+        let failure = match reply {
+            Some(Reply::Success) => None,
+            Some(Reply::Failure(_)) => Some(Failure::Error),
+            Some(Reply::RateLimited) => Some(Failure::RateLimit),
+            None => Some(Failure::Timeout),
+        };
+        let foreign = failure.and_then(|it| Some(self.retry_on[hop as usize]?.verdict(it)));
+        let verdict = foreign.unwrap_or(verdict);
         let event = sent.ended(hop, now, outcome);
         self.sink.record(event);
         self.steering.record(event);

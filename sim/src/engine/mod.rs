@@ -21,7 +21,7 @@ use stormbreak_measure::Knobs;
 use stormbreak_measure::event::{Event, Sink};
 use stormbreak_scenario::random::{Generator, Stream};
 use stormbreak_scenario::{
-    Arrivals, CallKey, FaultPlan, Lane, NEVER, Nanos, Policies, Topology, bounds, nanos,
+    Arrivals, CallKey, FaultPlan, Lane, NEVER, Nanos, Policies, RetryOn, Topology, bounds, nanos,
 };
 
 use self::calls::{Calls, Handle};
@@ -56,6 +56,8 @@ pub struct Simulation<S> {
     /// Requests of which a call has just ended.
     ready: Vec<u32>,
     policies: Policies,
+    /// For each hop.
+    retry_on: Vec<Option<RetryOn>>,
     steering: Steering,
     next_decision: Nanos,
     sink: S,
@@ -97,6 +99,7 @@ impl<S: Sink> Simulation<S> {
             requests: Slab::new(),
             ready: Vec::new(),
             policies,
+            retry_on: lane.hops.iter().map(|hop| hop.retry_on).collect(),
             next_decision: steering.period().map_or(NEVER, nanos),
             steering,
             sink,

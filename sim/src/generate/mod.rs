@@ -10,7 +10,7 @@ mod draw;
 mod faults;
 mod shape;
 
-use stormbreak_scenario::{BackendSpec, Limits, Scenario, bounds};
+use stormbreak_scenario::{BackendSpec, Limits, Scenario};
 
 use self::draw::{Draw, seconds};
 
@@ -18,6 +18,7 @@ use self::draw::{Draw, seconds};
 const USUAL_LENGTH: f64 = 60.0;
 /// Long enough for state that never expires to show.
 const LONGEST: f64 = 3_000.0;
+const LONGEST_SECS: f64 = 3.5 * 24.0 * 3600.0;
 
 /// What every part of one scenario is drawn in proportion to.
 #[derive(Clone, Copy)]
@@ -39,7 +40,7 @@ pub fn generate(seed: u64) -> Scenario {
         true => draw.scaled(3.0 * USUAL_LENGTH, LONGEST),
         false => USUAL_LENGTH,
     };
-    let length = (timeouts * timeout).min(bounds::DURATION.as_secs_f64() / 2.0);
+    let length = (timeouts * timeout).min(LONGEST_SECS);
     let scale = Scale {
         timeout,
         typical,

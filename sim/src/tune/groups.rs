@@ -106,6 +106,7 @@ impl Groups {
         for (group, policy) in self.each.iter().zip(plan.iter().map(chosen_keys)) {
             if policy != mode.policy {
                 mode.hops.extend(group.hops.iter().map(|ends| HopEntry {
+                    retry_on: None,
                     from: ends.from.clone(),
                     to: ends.to.clone(),
                     policy: policy.clone(),

@@ -23,11 +23,11 @@ use self::climb::Climb;
 pub use self::gain::Gain;
 use self::groups::Groups;
 use self::search::Search;
-pub use self::trial::{Standing, Trial};
+pub use self::trial::{Express, Standing, Trial};
 use crate::SimError;
 
 /// What to search for.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Tuning<'a> {
     /// The scenarios that the settings must serve. They count equally, and hops with the same
     /// ends get the same settings.
@@ -40,6 +40,8 @@ pub struct Tuning<'a> {
     pub seed: u64,
     /// Fresh seeds on which the winner must keep the limits.
     pub confirming_runs: u32,
+    /// Applied to every candidate, where the settings are for another system.
+    pub express: Option<&'a Express>,
 }
 
 /// What a search found.
@@ -112,6 +114,7 @@ impl Tuning<'_> {
             limits: self.limits,
             seed: self.seed,
             confirming_runs: self.confirming_runs,
+            express: self.express,
             groups: groups.transpose()?,
         };
         let mut everywhere = everywhere::climbs(&search)?;

@@ -7,7 +7,7 @@ use stormbreak_measure::require::Requirement;
 use stormbreak_scenario::{ModeEntry, OWN_POLICY_LANE, Scenario};
 
 use super::groups::Groups;
-use super::trial::{Standing, Trial};
+use super::trial::{Express, Standing, Trial};
 use crate::SimError;
 
 /// Runs of each candidate on each scenario during the search.
@@ -33,6 +33,7 @@ pub(super) struct Search<'a> {
     pub(super) limits: &'a [Requirement],
     pub(super) seed: u64,
     pub(super) confirming_runs: u32,
+    pub(super) express: Option<&'a Express>,
     /// Absent where a candidate is one full set of settings, timeouts included.
     pub(super) groups: Option<Groups>,
 }
@@ -54,7 +55,7 @@ impl Search<'_> {
     }
 
     pub(super) fn trial(&self, mode: ModeEntry, seed: u64, runs: u32) -> Result<Trial, SimError> {
-        let trial = Trial::run(self.scenarios, self.limits, mode, seed, runs)?;
+        let trial = Trial::run(self.scenarios, self.limits, self.express, mode, seed, runs)?;
         match &trial.standing.stopped {
             // With one hop nothing multiplies, so it is the scenario that asks too much.
             Some(why) if self.groups.is_none() => Err(why.clone()),

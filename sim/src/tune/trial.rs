@@ -13,6 +13,9 @@ use crate::SimError;
 /// One more attempt for every call must save this share of the calls to be worth it.
 const PRICE_OF_LOAD: f64 = 0.01;
 
+/// Changes a candidate's lane to what some other system would make of it.
+pub type Express = dyn Fn(&mut Lane) -> Result<(), String> + Sync;
+
 /// What a candidate did.
 #[derive(Clone, Debug)]
 pub struct Trial {
@@ -46,6 +49,7 @@ impl Trial {
     pub(super) fn run(
         scenarios: &[Scenario],
         limits: &[Requirement],
+        express: Option<&Express>,
         mode: ModeEntry,
         seed: u64,
         runs: u32,
@@ -59,7 +63,11 @@ impl Trial {
         };
         let count = scenarios.len() as f64;
         for scenario in scenarios {
-            let each = trial.run_each_seed(&scenario.lane_of(&trial.mode)?)?;
+            let mut lane = scenario.lane_of(&trial.mode)?;
+            express
+                .map_or(Ok(()), |express| express(&mut lane))
+                .map_err(SimError::Inexpressible)?;
+            let each = trial.run_each_seed(&lane)?;
             if trial.standing.stopped.is_some() {
                 return Ok(trial);
             }

@@ -18,6 +18,7 @@ fn tune(scenarios: &[Scenario], modes: &[Mode], limits: &[&str]) -> Result<Tuned
         limits: &limits.collect::<Result<Vec<_>, _>>()?,
         seed: 1,
         confirming_runs: 6,
+        express: None,
     };
     tuning.run()
 }

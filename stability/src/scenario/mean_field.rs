@@ -34,6 +34,14 @@ pub(super) fn obstacle(subject: &Subject) -> Result<Option<&'static str>, SimErr
     }
     let backend = subject.lane.backend();
     let mut obstacles = vec![
+        (
+            subject
+                .lane
+                .hops
+                .iter()
+                .any(|hop| hop.retry_on.is_some_and(|it| !(it.error && it.timeout))),
+            "only some failures are retried",
+        ),
         (subject.loops(), "a loop's calls wait for each other"),
         (backend.shield.is_on(), "a shield keeps state"),
         (backend.rate_limit.is_some(), "a rate limit keeps state"),

@@ -1,19 +1,21 @@
 //! `stormbreak tune`.
 
 mod advice;
+mod foreign;
 mod settings;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, anyhow, bail};
 use stormbreak::Mode;
 use stormbreak::unstable::duration;
+use stormbreak_interop::config::System;
 use stormbreak_measure::require::Requirement;
 use stormbreak_measure::summary::ModeSummary;
 use stormbreak_measure::{Frame, Recorder};
 use stormbreak_report::table::Table;
-use stormbreak_report::text::{counted, percent, times};
+use stormbreak_report::text::{counted, list, percent, times};
 use stormbreak_report::words::verdict;
 use stormbreak_scenario::{ModeEntry, NamedMode, OWN_POLICY_LANE, Scenario};
 use stormbreak_sim::{MOST_RUNS, Trial, Tuned, Tuning};
@@ -33,6 +35,7 @@ use crate::exit::bad_input;
 #[command(after_help = "\
 Examples:
   stormbreak tune metastable partial --max-amplification 1.3 > policy.json
+  stormbreak tune metastable --for istio > mesh.yaml
   stormbreak tune storm --max-p99 2s --require 'mine.recovered==true'
   stormbreak tune cascade --require 'mine.hops.payments.db.amplification<=1.2' --out results")]
 pub(crate) struct Args {
@@ -55,6 +58,10 @@ pub(crate) struct Args {
     /// Search only these of the library's modes
     #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = library_mode)]
     modes: Vec<Mode>,
+
+    /// Search only what this system can express, and print its own config
+    #[arg(long = "for", value_name = "SYSTEM", ignore_case = true)]
+    system: Option<System>,
 
     /// Override a key of each scenario, as in clients.web.rate=400 (repeatable)
     #[arg(long = "set", value_name = "KEY=VALUE")]
@@ -116,13 +123,26 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
     let load = |name: &String| load_scenario(name, &args.sets);
     let scenarios: Vec<Scenario> = args.scenarios.iter().map(load).collect::<Result<_, _>>()?;
     let is_chosen = |mode: &Mode| args.modes.is_empty() || args.modes.contains(mode);
-    let modes: Vec<Mode> = Mode::ALL.iter().copied().filter(is_chosen).collect();
+    let offered = args.system.map_or(Mode::ALL, System::modes);
+    if let Some((system, mode)) = args
+        .system
+        .zip(args.modes.iter().find(|it| !offered.contains(it)))
+    {
+        let offered: Vec<_> = offered.iter().map(|it| it.as_str()).collect();
+        return Err(bad_input(anyhow!(
+            "{system} has nothing like `{mode}`; it has {}",
+            list(&offered)
+        )));
+    }
+    let modes: Vec<Mode> = offered.iter().copied().filter(is_chosen).collect();
+    let express = args.system.map(foreign::express);
     let tuning = Tuning {
         scenarios: &scenarios,
         modes: &modes,
         limits: &args.limits(&scenarios)?,
         seed: args.seed,
         confirming_runs: args.runs,
+        express: express.as_deref(),
     };
     let is_by_hop = tuning.is_by_hop();
     if is_by_hop {
@@ -148,15 +168,20 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
              any others, leave `hedged` out of --modes.\n",
         );
     }
-    if is_by_hop {
+    if let Some(system) = args.system {
+        show_winner(best, args.runs);
+        foreign::print(system, &tuning, best, args.json)?;
+        foreign::show_gain(system, &tuning, best)?;
+    } else if is_by_hop {
         console::note(advice::text(&scenarios, &tuned, args.runs)?);
         settings::print_modes(&scenarios, &tuned, args.json)?;
     } else {
         show_winner(best, args.runs);
         settings::print_policy(best, args.json)?;
     }
-    (scenarios.iter().zip(folders))
-        .try_for_each(|(scenario, folder)| settings::write(scenario, &best.mode, folder))
+    (scenarios.iter().zip(folders)).try_for_each(|(scenario, folder)| {
+        settings::write(scenario, &best.mode, args.system, folder)
+    })
 }
 
 /// Finds a limit that names something which `scenario` lacks, without running it.

@@ -6,10 +6,12 @@ use std::path::Path;
 use anyhow::anyhow;
 use serde_json::{Value, json};
 use stormbreak::Settings;
+use stormbreak_interop::config::System;
 use stormbreak_report::folder::{Folder, file_name};
 use stormbreak_scenario::{ModeEntry, Scenario};
 use stormbreak_sim::{Trial, Tuned};
 
+use super::foreign;
 use crate::console;
 use crate::exit::bad_input;
 use crate::publish::open_folder;
@@ -88,11 +90,12 @@ pub(super) fn open_folders(out: &Path, scenarios: &[Scenario]) -> anyhow::Result
     scenarios.iter().map(open).collect()
 }
 
-/// Writes the full settings of each hop that is not pinned, as `FROM.TO.json`. Hops of one name
+/// Writes the full settings of each hop that is not pinned, as `FROM.TO.json`, or its config for `system`. Hops of one name
 /// whose settings differ get a file each, numbered from the second.
 pub(super) fn write(
     scenario: &Scenario,
     mode: &ModeEntry,
+    system: Option<System>,
     mut folder: Folder,
 ) -> anyhow::Result<()> {
     let lane = scenario.lane_of(mode)?;
@@ -106,11 +109,16 @@ pub(super) fn write(
             continue;
         }
         namesakes.push(own);
+        let extension = system.map_or("json", System::extension);
         let file = match namesakes.len() {
-            1 => format!("{stem}.json"),
-            nth => format!("{stem}+{nth}.json"),
+            1 => format!("{stem}.{extension}"),
+            nth => format!("{stem}+{nth}.{extension}"),
         };
-        folder.write(&file, serde_json::to_string_pretty(&runs.settings)? + "\n")?;
+        let text = match system {
+            Some(system) => foreign::config(system, scenario, &lane, index)?,
+            None => serde_json::to_string_pretty(&runs.settings)? + "\n",
+        };
+        folder.write(&file, text)?;
     }
     let path = folder.commit()?;
     console::note(format_args!("Each hop's settings: {}", path.display()));
