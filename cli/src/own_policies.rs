@@ -72,7 +72,7 @@ fn warn_of_replaced_timeouts(scenario: &Scenario, topology: &Topology, policy: &
     if let Some(hop) = replaced.map(|hop| topology.hop_name(hop)) {
         console::note(format_args!(
             "warning: {}: --policy FILE is for every hop, so its timeouts replace those of {hop} \
-             too; leave them out of the file, or write --policy FROM.TO=FILE",
+             too; to keep those, write --policy FROM.TO=FILE",
             scenario.name
         ));
     }

@@ -158,11 +158,13 @@ impl Requirement {
             _ => return Err(self.error(format!("`{path}` is not a figure"))),
         };
         let spread = Spread::deserialize(&mode["spread"][path]).ok();
-        if let Some(Spread {
-            null_runs: nulls @ 1..,
-            ..
-        }) = spread
-        {
+        // The share is of all runs together, so it has no spread of its own.
+        let of_runs = if path == "recovered_share" {
+            "recovered"
+        } else {
+            path
+        };
+        if let Some(nulls @ 1..) = mode["spread"][of_runs]["null_runs"].as_u64() {
             return Ok(Judgement::unmet(format!("null in {nulls} of the runs")));
         }
         let (min, max) = spread.map_or((value, value), |spread| (spread.min, spread.max));
@@ -293,6 +295,7 @@ mod tests {
         let spread = |min, max, nulls| json!({"min": min, "max": max, "sd": 0, "null_runs": nulls});
         text.parse::<Requirement>()?.judge(&json!({"modes": [
             {"name": "none", "success_rate": 0.7, "recovered": true, "recovery_s": null},
+            {"name": "brief", "recovered_share": 1, "spread": {"recovered": spread(1.0, 1.0, 6)}},
             {"name": "v1.2", "latency_ms": {"p99": 80}, "clients": [{"name": "a.b", "calls": 3}]},
             {"name": "mine", "amplification": 1.4, "recovered": false, "peak_rps": 5, "spread": {
                 "amplification": spread(1.1, 1.9, 0),
@@ -332,6 +335,7 @@ mod tests {
     fn a_null_fails_even_in_one_run() {
         assert!(!judge("none.recovery_s!=3").unwrap().met);
         assert!(!judge("mine.peak_rps<10").unwrap().met);
+        assert!(!judge("brief.recovered_share>=1").unwrap().met);
     }
 
     #[test]

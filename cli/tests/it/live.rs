@@ -106,48 +106,67 @@ fn signal(child: &Child, name: &str) {
     Command::new("sh").args(["-c", &script]).status().unwrap();
 }
 
-/// Its one burst is sent before the freeze and waits through it, so no call starts late.
+/// Freezes `compare` for 2 s in each of its first `tries`, and gives its exit status, all that it
+/// printed, and the summary's mode. A loop's calls are never late, so only the pause can tell.
 #[cfg(unix)]
-#[test]
-fn a_lane_that_is_frozen_runs_again_and_is_marked_if_that_does_not_help() {
+fn frozen(tries: usize) -> (Option<i32>, String, Value) {
     let folder = tempfile::tempdir().unwrap();
-    let waiting =
-        "{name: cold, duration: 1s, modes: [none], clients: [{bursts: {count: 1, size: 5}}],
-        backend: {service_time: {kind: constant, value: 3s}}, policy: {attempt_timeout: 1m}}";
+    let waiting = "{name: cold, duration: 2s, modes: [none], clients: [{loop: {workers: 2}}],
+        backend: {service_time: {kind: constant, value: 10ms}}, policy: {attempt_timeout: 20s}}";
     fs::write(folder.path().join("cold.yaml"), waiting).unwrap();
-    let mut compare = stormbreak(folder.path(), "compare cold.yaml --require none.calls==5");
+    let mut compare = stormbreak(
+        folder.path(),
+        "compare cold.yaml --require none.success_rate==1",
+    );
     let mut child = (compare
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn())
     .unwrap();
-    // It runs for so short a time between freezes that each try meets one.
-    for _ in 0..100 {
-        std::thread::sleep(Duration::from_millis(300));
-        if child.try_wait().unwrap().is_some() {
-            break;
-        }
-        signal(&child, "STOP");
-        if !folder.path().join("results/cold/summary.json").exists() {
+    let (mut printed, mut left) = (String::new(), 0..tries);
+    for line in BufReader::new(child.stderr.take().unwrap())
+        .lines()
+        .map(Result::unwrap)
+    {
+        // Each try starts with this line.
+        if line.contains(": 0 of about") && left.next().is_some() {
+            std::thread::sleep(Duration::from_millis(700));
+            signal(&child, "STOP");
             std::thread::sleep(Duration::from_secs(2));
+            signal(&child, "CONT");
         }
-        signal(&child, "CONT");
+        printed += &line;
     }
     let output = child.wait_with_output().unwrap();
-    let [out, error] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
-    assert_eq!(output.status.code(), Some(1), "{error}");
-    assert_eq!(error.matches("Running those again").count(), 2, "{error}");
-    assert!(
-        error.contains("NOT MET") && error.contains("stood still"),
-        "{error}"
-    );
-    assert!(
-        out.contains("none (unsound)") && out.contains("no advice"),
-        "{out}"
-    );
     let summary = fs::read(folder.path().join("results/cold/summary.json")).unwrap();
     let summary: Value = serde_json::from_slice(&summary).unwrap();
-    assert_eq!(summary["modes"][0]["sound"], false);
+    printed += &String::from_utf8(output.stdout).unwrap();
+    (output.status.code(), printed, summary["modes"][0].clone())
+}
+
+#[cfg(unix)]
+#[test]
+fn a_lane_that_was_frozen_runs_again() {
+    let (status, printed, mode) = frozen(1);
+    assert!(
+        printed.contains("Running those again") && !printed.contains("warning"),
+        "{printed}"
+    );
+    assert_eq!((status, &mode["sound"]), (Some(0), &Value::Bool(true)));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_lane_that_is_frozen_every_time_is_marked_and_fails_a_requirement() {
+    let (status, printed, mode) = frozen(3);
+    assert_eq!((status, &mode["sound"]), (Some(1), &Value::Bool(false)));
+    assert!(
+        mode["warnings"].to_string().contains("stood still"),
+        "{mode}"
+    );
+    for words in ["NOT MET", "none (unsound)", "no advice"] {
+        assert!(printed.contains(words), "{printed}");
+    }
 }
 
 #[cfg(unix)]

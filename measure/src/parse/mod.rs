@@ -103,7 +103,8 @@ impl Parser {
             }
             // Reading only the start of an array would give figures that look right.
             let all = || memchr::memmem::find_iter(line, br#""event""#).count() as u64;
-            if skipped::opens_an_array(line) && self.events - events_before < all() {
+            let taken = self.events - events_before;
+            if skipped::opens_an_array(line) && (1..all()).contains(&taken) {
                 return Err(lines.refuse(skipped::IN_AN_ARRAY.to_owned()));
             }
             if self.skipped_lines > 0 && self.first_skipped.is_none() {

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::line::{Header, Kind};
+use crate::line::{Attempt, Call, Header, Kind, Request};
 
 /// What to tell the owner of a log that was saved as one array.
 pub(super) const IN_AN_ARRAY: &str = "it opens a JSON array, and a log holds one event a line; pipe \
@@ -27,10 +27,19 @@ pub(super) fn reason(line: &[u8]) -> String {
         Some(Ok(object)) => match Header::deserialize(&object) {
             Err(error) => format!("it is no line of an agent's log ({error})"),
             Ok(header) if header.event == Kind::Unknown => "its `event` is unknown".to_owned(),
-            Ok(_) => format!(
-                "it lacks a field of a {}, or has a wrong one",
-                object["event"]
-            ),
+            Ok(header) => {
+                let error = match header.event {
+                    Kind::Request => Request::deserialize(&object).err(),
+                    Kind::Attempt => Attempt::deserialize(&object).err(),
+                    Kind::Call => Call::deserialize(&object).err(),
+                    _ => None,
+                };
+                let detail = error.map(|error| format!(" ({error})")).unwrap_or_default();
+                format!(
+                    "it lacks a field of a {}, or has a wrong one{detail}",
+                    object["event"]
+                )
+            }
         },
         Some(Err(error)) if !error.is_eof() => "its JSON is damaged".to_owned(),
         _ => "its JSON is cut short, or goes on in the next line".to_owned(),

@@ -199,7 +199,7 @@ impl Recorder {
             } => {
                 let latency = end.saturating_sub(start);
                 self.calls.add(hop, attempts, succeeded, latency, stop);
-                self.recovery.add(start, succeeded);
+                self.recovery.add(hop, start, succeeded);
                 self.series.call_ended(end, latency, succeeded);
             }
         }

@@ -1,7 +1,7 @@
 //! Success before, inside and after the disturbances, by each call's start.
 //!
-//! In a graph each service is judged too, by the calls to it, so that a busy path which is well
-//! cannot hide a quiet one that stays down.
+//! Each of several clients is judged too, and each of several services by the calls to it, so that a
+//! busy path which is well cannot hide a quiet one that stays down.
 
 use std::ops::Range;
 
@@ -12,6 +12,9 @@ use crate::summary::ModeSummary;
 use crate::{Frame, Outline};
 
 const WINDOW_S: usize = 5;
+const WINDOW_CALLS: u64 = 30;
+/// Standard errors by which a window must be under the baseline, since a long run has many.
+const CHANCE: f64 = 5.0;
 /// Below this success before the first disturbance, there is no healthy state to return to.
 const HEALTHY: f64 = 0.9;
 /// The share of the earlier success rate that counts as being back.
@@ -53,6 +56,8 @@ pub(super) struct Recovery {
     clients: Course,
     /// Empty unless there are several.
     services: Vec<Course>,
+    /// Likewise.
+    each_client: Vec<Course>,
 }
 
 /// How some calls fared before the first disturbance, and after the last.
@@ -102,38 +107,61 @@ impl Course {
         (first.start..last.end).contains(&start)
     }
 
+    /// Each second's window: the next five, or as many as it takes to hold enough calls to judge.
+    fn windows(&self) -> impl Iterator<Item = (usize, Tally)> {
+        let all: u64 = self.after.iter().map(|tally| tally.calls).sum();
+        let (enough, mut end, mut window) = (all.clamp(1, WINDOW_CALLS), 0, Tally::default());
+        (0..self.after.len()).map_while(move |start| {
+            while end < start + WINDOW_S || window.calls < enough {
+                let next = self.after.get(end)?;
+                window.calls += next.calls;
+                window.succeeded += next.succeeded;
+                end += 1;
+            }
+            let whole = window;
+            window.calls -= self.after[start].calls;
+            window.succeeded -= self.after[start].succeeded;
+            Some((start, whole))
+        })
+    }
+
     /// `None` if it cannot be judged. A window may fall short by `leeway` standard errors.
     fn standing(&self, leeway: f64) -> Option<Standing> {
+        let usual = self.before.rate().filter(|&rate| rate >= HEALTHY)?;
         if self.after.len() < LASTING_S {
             return None;
         }
-        let wanted = BACK_TO * self.before.rate().filter(|&rate| rate >= HEALTHY)?;
-        // A window without calls says nothing either way.
-        let verdicts =
-            (self.after.windows(WINDOW_S).enumerate().rev()).filter_map(|(second, window)| {
-                let succeeded = window.iter().map(|tally| tally.succeeded).sum();
-                let calls = window.iter().map(|tally| tally.calls).sum();
-                let error = (wanted * (1.0 - wanted) / calls as f64).sqrt();
-                Some((
-                    self.skipped + second,
-                    ratio(succeeded, calls)? >= wanted - leeway * error,
-                ))
-            });
-        let good_windows = verdicts.clone().take_while(|&(_, good)| good).count();
-        let mut bad = verdicts.filter(|&(_, good)| !good);
-        let Some((last_bad, _)) = bad.next() else {
-            return (good_windows > 0).then_some(Standing::Back(0.0));
+        // A calm that was short may have had no failure by luck.
+        let failing = (1.0 - usual).max(1.0 / self.before.calls as f64);
+        let is_bad = |window: Tally| {
+            let (wanted, calls) = (BACK_TO * usual, window.calls as f64);
+            let short = wanted - leeway * (wanted * (1.0 - wanted) / calls).sqrt();
+            let by_chance = usual - CHANCE * (failing.min(1.0 - HEALTHY) / calls).sqrt();
+            window.succeeded as f64 / calls < short.min(by_chance.max(usual / 2.0))
         };
-        let (up_s, down_s) = (
-            (good_windows + WINDOW_S - 1) as f64,
-            (1 + bad.count()) as f64,
-        );
-        Some(if good_windows == 0 || up_s < LULL_SHARE * down_s {
+        let (mut last, mut last_bad, mut down_s) = (None, None, 0.0);
+        for (second, window) in self.windows() {
+            last = Some(second);
+            if is_bad(window) {
+                (last_bad, down_s) = (last, down_s + 1.0);
+            }
+        }
+        let Some(last_bad) = last_bad else {
+            return last.map(|_| Standing::Back(0.0));
+        };
+        // Seconds without calls say nothing, at either end of the time that it was back.
+        let (back, is_busy) = (&self.after[last_bad + 1..], |tally: &Tally| tally.calls > 0);
+        let busy = back
+            .iter()
+            .position(is_busy)
+            .zip(back.iter().rposition(is_busy));
+        let up_s = busy.map_or(0.0, |(first, last)| (last - first + 1) as f64);
+        Some(if last == Some(last_bad) || up_s < LULL_SHARE * down_s {
             Standing::Down
         } else if up_s < (LASTING_SHARE * down_s).max(LASTING_S as f64) {
             Standing::Unsettled
         } else {
-            Standing::Back(last_bad as f64 + 1.0)
+            Standing::Back((self.skipped + last_bad + 1) as f64)
         })
     }
 }
@@ -160,22 +188,28 @@ impl Recovery {
             true => frame.outline.services.len(),
             false => 0,
         };
-        let each = Course::new(seconds, MOST_SECONDS / services.max(1) as u64);
+        let clients = Some(frame.clients.len())
+            .filter(|&count| count > 1)
+            .unwrap_or(0);
+        let each = |count| {
+            let course = || Course::new(seconds, MOST_SECONDS / (services + clients) as u64);
+            std::iter::repeat_with(course).take(count).collect()
+        };
         Self {
             disturbed,
             inside: Tally::default(),
-            services: std::iter::repeat_n(&each, services).cloned().collect(),
-            clients: if services == 0 {
-                each
-            } else {
-                Course::new(seconds, MOST_SECONDS)
-            },
+            services: each(services),
+            each_client: each(clients),
+            clients: Course::new(seconds, MOST_SECONDS),
         }
     }
 
     /// Takes a client's call.
     #[inline]
-    pub(super) fn add(&mut self, start: u64, succeeded: bool) {
+    pub(super) fn add(&mut self, client: u32, start: u64, succeeded: bool) {
+        if let Some(own) = self.each_client.get_mut(client as usize) {
+            own.add(&self.disturbed, start, succeeded);
+        }
         if self.clients.add(&self.disturbed, start, succeeded) {
             let next = self.disturbed.partition_point(|window| window.end <= start);
             if self.disturbed[next].contains(&start) {
@@ -205,8 +239,9 @@ impl Recovery {
         let Some(clients) = self.clients.standing(0.0) else {
             return;
         };
-        let services = (self.services.iter()).filter_map(|it| it.standing(SERVICE_LEEWAY));
-        let worst = services.fold(clients, |worst, it| if it > worst { it } else { worst });
+        let parts = (self.services.iter().chain(&self.each_client))
+            .filter_map(|it| it.standing(SERVICE_LEEWAY));
+        let worst = parts.fold(clients, |worst, it| if it > worst { it } else { worst });
         (summary.recovered, summary.recovery_s) = match worst {
             Standing::Back(after_s) => (Some(true), Some(after_s)),
             Standing::Unsettled => (None, None),

@@ -132,6 +132,27 @@ fn recovery_has_to_last() {
 }
 
 #[test]
+fn sparse_calls_neither_fake_a_recovery_nor_hide_one() {
+    let judge = |calls: Vec<Event>| {
+        let summary = measure(&frame(1000, &[(100, 110)]), calls).summary;
+        (summary.recovered, summary.recovery_s)
+    };
+    let burst = |s: u64| std::iter::repeat_n(call(s * 1000, 0, 1, !(100..900).contains(&s)), 50);
+    assert_eq!(
+        judge((0..1000).step_by(100).flat_map(burst).collect()),
+        (Some(false), None)
+    );
+
+    // One call a second, of which one in fifty fails, the last included.
+    let unlucky = (0..1000).map(|s| call(s * 1000, 0, 1, s % 50 != 49));
+    assert_eq!(judge(unlucky.collect()), (Some(true), Some(0.0)));
+
+    let busy = (0..1_000_000).step_by(20).map(|ms| call(ms, 0, 1, true));
+    let quiet = (0..1000).step_by(5).map(|s| call(s * 1000, 1, 1, s < 100));
+    assert_eq!(judge(busy.chain(quiet).collect()), (Some(false), None));
+}
+
+#[test]
 fn a_long_run_keeps_exact_peaks_and_totals_in_few_bins() {
     let steady = (0..100_000).map(|tick| arrival(tick * 10, 2));
     let late = std::iter::repeat_n(arrival(995_001, 2), 7);

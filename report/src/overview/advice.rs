@@ -9,6 +9,8 @@ use crate::text::{list_of_at_most, milliseconds, percent, times};
 
 /// One run cannot tell success rates apart that are closer than this.
 const LEVEL: f64 = 0.01;
+/// Nor loads that are within this factor.
+const LEVEL_LOAD: f64 = 1.03;
 /// A mode that loses more calls than this is not recommended outright.
 const POOR: f64 = 0.5;
 /// A p99 this many times the quickest rival's is worth a warning.
@@ -28,6 +30,8 @@ struct Candidate<'a> {
     load: f64,
     /// Scenarios in which it did not recover.
     stayed_down: usize,
+    /// Whether it has a budget or a gate, or never retries, and so cannot keep a storm up.
+    is_guarded: bool,
 }
 
 impl<'a> Candidate<'a> {
@@ -45,6 +49,12 @@ impl<'a> Candidate<'a> {
             success: mean_of(|run| run.success_rate)?,
             load: mean_of(load)?,
             stayed_down: runs.iter().filter(|it| it.recovered == Some(false)).count(),
+            is_guarded: runs.iter().flat_map(|run| &run.policy).all(|policy| {
+                policy["backoff"]["kind"] == "none"
+                    || ["budget", "gate"]
+                        .iter()
+                        .any(|it| policy[it]["kind"] != "none")
+            }),
             runs,
         })
     }
@@ -62,6 +72,15 @@ impl Advice {
                 "the machine could not keep up with some modes. Run it again when the machine is \
                  idle, or use `stormbreak sim`",
             );
+        }
+        if overview.0.iter().any(|(scenario, _)| {
+            scenario
+                .topology()
+                .hops
+                .iter()
+                .all(|hop| hop.mode.is_some())
+        }) {
+            return none("every hop of a scenario is pinned to a mode of its own");
         }
         let names = overview.modes().into_iter();
         let candidates: Vec<_> = names.filter_map(|it| Candidate::of(overview, it)).collect();
@@ -94,12 +113,17 @@ impl Advice {
     }
 }
 
-/// Recovery comes first, then success. Of those that are level, the one that sends least.
+/// Recovery comes first, then success. Of those that are level, one that sends least, and is guarded
+/// if it can be.
 fn best<'a>(candidates: &'a [Candidate<'a>]) -> Option<&'a Candidate<'a>> {
     let fewest = candidates.iter().map(|it| it.stayed_down).min()?;
     let recovering = || candidates.iter().filter(move |it| it.stayed_down == fewest);
     let most = recovering().map(|it| it.success).reduce(f64::max)?;
-    (recovering().filter(|it| it.success >= most - LEVEL)).min_by(|a, b| a.load.total_cmp(&b.load))
+    let level = || recovering().filter(move |it| it.success >= most - LEVEL);
+    let least = level().map(|it| it.load).reduce(f64::min)?;
+    level()
+        .filter(|it| it.load <= least * LEVEL_LOAD)
+        .min_by_key(|it| !it.is_guarded)
 }
 
 fn caveats(
@@ -110,10 +134,13 @@ fn caveats(
     let rivals = || candidates.iter().filter(|it| it.name != best.name);
     let level = rivals().filter(|it| it.stayed_down == 0 && it.success >= best.success - LEVEL);
     let level: Vec<String> = level.map(|it| it.name.to_owned()).collect();
-    let (mut beaten, mut slower) = (Vec::new(), Vec::new());
+    let [mut beaten, mut slower, mut poor, mut unsettled] = [const { Vec::new() }; 4];
     for (column, (summary, own)) in overview.summaries().zip(&best.runs).enumerate() {
         let (scenario, others) = (&summary.scenario, || rivals().map(|it| it.runs[column]));
         let success = |run: &ModeSummary| run.success_rate.unwrap_or(0.0);
+        poor.extend((success(own) < POOR).then(|| scenario.clone()));
+        let is_unsettled = own.recovered.is_none() && others().any(|it| it.recovered.is_some());
+        unsettled.extend(is_unsettled.then(|| scenario.clone()));
         let top = others().max_by(|a, b| success(a).total_cmp(&success(b)));
         beaten.extend(
             top.filter(|top| success(top) > success(own) + LEVEL)
@@ -132,12 +159,16 @@ fn caveats(
             .then(|| format!("{before}{}{after}", list_of_at_most(MOST_NAMED, items)))
     };
     [
-        say(
-            "About as many succeeded under ",
-            &level,
-            ", with no less load.",
-        ),
+        say("About as many succeeded under ", &level, "."),
         say("It was beaten by ", &beaten, "."),
+        say("It lost most calls on ", &poor, "."),
+        say(
+            "Whether it recovers could not be told on ",
+            &unsettled,
+            "; try a longer run.",
+        ),
+        (!best.is_guarded)
+            .then(|| "It has no budget and no gate, so try it in an overload first.".to_owned()),
         say("Its price is time: its p99 was ", &slower, "."),
     ]
     .into_iter()

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use stormbreak::Settings;
 use stormbreak::unstable::{Resolved, resolve};
-use stormbreak_scenario::{ModeEntry, NamedMode, Scenario, mode_key};
+use stormbreak_scenario::{ModeEntry, NamedMode, OWN_POLICY_LANE, Scenario, mode_key};
 
 use super::Overview;
 
@@ -18,13 +18,31 @@ pub(super) struct Paste {
 /// The limits are those of the last scenario, since they need not be the same in all.
 pub(super) fn paste(overview: &Overview, name: &str) -> Option<Paste> {
     let (scenario, summary) = overview.0.last()?;
-    let settings = Settings::deserialize(summary.mode(name)?.policy.as_ref()?).ok()?;
+    // `mine` may be another system's file, which these lines would not stand for.
+    let (mode, topology) = (
+        summary.mode(name).filter(|_| name != OWN_POLICY_LANE)?,
+        scenario.topology(),
+    );
+    // A client may have limits of its own, and the busiest made most of the figures.
+    let is_free = |from: &String| {
+        topology
+            .clients()
+            .any(|(hop, _)| hop.from == *from && hop.mode.is_none())
+    };
+    let free = mode.hops.iter().filter(|hop| is_free(&hop.from));
+    let busiest = free.max_by_key(|hop| hop.calls.unwrap_or(0.0) as u64);
+    let policy = busiest
+        .and_then(|hop| hop.policy.as_ref())
+        .or(mode.policy.as_ref());
+    let settings = Settings::deserialize(policy?).ok()?;
     let ran = resolve(&settings).ok()?;
     let beyond = match overview.named(name) {
         Some(NamedMode::Peer(_)) => return None,
         Some(NamedMode::Cooperative) => " Each server needs a shield too: see docs/shield.md.",
         Some(NamedMode::Dirb) => " It needs its controller too: see docs/dirb.md.",
-        _ if has_more_than_settings(scenario, name) => {
+        _ if mode.hops.iter().any(|hop| hop.policy.is_some())
+            || has_more_than_settings(scenario, name) =>
+        {
             " Some hops or services had settings of their own, which the scenario gives."
         }
         _ => "",

@@ -60,6 +60,18 @@ fn the_advice_follows_the_figures() {
 }
 
 #[test]
+fn of_modes_that_are_level_a_guarded_one_is_advised() {
+    assert_says(
+        &text(&["flaky"], "immediate,token-bucket", |_| {}),
+        &["use token-bucket"],
+    );
+    assert_says(
+        &text(&["flaky"], "none,immediate", |_| {}),
+        &["use immediate", "no budget and no gate"],
+    );
+}
+
+#[test]
 fn there_is_no_advice_from_bad_modes_from_one_or_from_an_unsound_run() {
     for (modes, change, why) in [
         (

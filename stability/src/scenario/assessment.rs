@@ -255,7 +255,10 @@ impl ModeAssessment {
             .map(|model| Finding::search(model, subject, reach, suspects).0);
         let differs = predicted.is_some_and(|predicted| !agree(&predicted, &simulated));
         // The larger a system, the more it is like a fluid and the less like its small, noisy copy.
-        let model_stands = !differs || factor > 1.0;
+        // It is still never called stable against the simulator.
+        let is_bolder = predicted.is_some_and(|it| it.verdict == Verdict::Stable)
+            && simulated.verdict != Verdict::Stable;
+        let model_stands = !differs || (factor > 1.0 && !is_bolder);
         let answer = model.zip(predicted).filter(|_| model_stands);
         let (method, finding) = match &answer {
             Some((_, predicted)) => (Method::MeanField, *predicted),
@@ -332,5 +335,5 @@ fn agree(predicted: &Finding, simulated: &Finding) -> bool {
         && predicted
             .safe_rate
             .zip(simulated.safe_rate)
-            .is_some_and(close)
+            .is_none_or(close)
 }

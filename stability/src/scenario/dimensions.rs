@@ -26,6 +26,8 @@ pub(super) struct Dimensions {
     pub(super) patience: f64,
     /// The most seconds that a call can last, on any hop.
     pub(super) longest_call: f64,
+    /// The seconds of outage that it takes to trip every gate.
+    pub(super) to_trip: f64,
     /// Whether a budget, a gate or a shield remembers what earlier calls met.
     pub(super) keeps_state: bool,
     /// One for each service.
@@ -98,6 +100,7 @@ impl Dimensions {
             ceiling: saturation(&slowest).map_or(capacity, |(_, load)| load),
             patience: patiences.into_iter().fold(f64::INFINITY, f64::min),
             longest_call,
+            to_trip: subject.secs_to_trip()?.unwrap_or(0.0),
             keeps_state,
             services,
         }))

@@ -10,11 +10,11 @@ use super::experiment::HOLD_S;
 use super::subject::Subject;
 
 /// Healthy calls succeed at least this share as often as one attempt on an idle service.
-pub(super) const HEALTHY: f64 = 0.9;
+const HEALTHY: f64 = 0.9;
 
-/// Standard deviations by which a service of a graph may fall short of that. Among hundreds, some
+/// Standard deviations by which a service or a hop may fall short of that. Among hundreds, some
 /// always do by chance.
-const CHANCE: f64 = 3.0;
+pub(super) const CHANCE: f64 = 3.0;
 
 /// Seconds in each of the two spans whose backlogs show whether a graph is still draining.
 const SPAN_S: usize = 30;
@@ -44,19 +44,25 @@ struct Watched {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-struct Calls {
+pub(super) struct Calls {
     ended: u32,
     succeeded: u32,
 }
 
 impl Calls {
+    #[inline]
+    pub(super) fn count(&mut self, succeeded: bool) {
+        self.ended += 1;
+        self.succeeded += u32::from(succeeded);
+    }
+
     fn add(&mut self, more: Self) {
         self.ended += more.ended;
         self.succeeded += more.succeeded;
     }
 
     /// Whether enough succeeded, where `idle` is the share that would, give or take `deviations`.
-    fn are_healthy(self, idle: f64, deviations: f64) -> bool {
+    pub(super) fn are_healthy(self, idle: f64, deviations: f64) -> bool {
         let expected = idle * f64::from(self.ended);
         let chance = deviations * (expected * (1.0 - idle).max(0.0)).sqrt();
         f64::from(self.succeeded) + chance >= HEALTHY * expected
@@ -127,6 +133,10 @@ impl Watch {
             on_hops[hop].add(calls);
             to_services[self.service_of_hop[hop]].add(calls);
         }
+        let mut hops = on_hops.iter().zip(&subject.hop_success);
+        if !hops.all(|(calls, &idle)| calls.are_healthy(idle, CHANCE)) {
+            return false;
+        }
         if !subject.is_graph() {
             return to_services[0].are_healthy(subject.idle[0].success, 0.0);
         }
@@ -135,8 +145,7 @@ impl Watch {
             (self.recent.range(from..from + hold / 2)).any(|(drained, _)| drained[service])
         };
         let idle = subject.idle.iter().map(|it| &it.success);
-        let mut calls =
-            (to_services.iter().zip(idle)).chain(on_hops.iter().zip(&subject.hop_success));
+        let mut calls = to_services.iter().zip(idle);
         (0..self.services.len()).all(|it| drained(it, 0) && drained(it, hold / 2))
             && calls.all(|(calls, &idle)| calls.are_healthy(idle, CHANCE))
     }
@@ -171,9 +180,7 @@ impl Sink for Watch {
                 ..
             } => {
                 self.work += u64::from(attempts == 0);
-                let calls = &mut self.hops[event.hop() as usize];
-                calls.ended += 1;
-                calls.succeeded += u32::from(succeeded);
+                self.hops[event.hop() as usize].count(succeeded);
             }
             _ => {}
         }

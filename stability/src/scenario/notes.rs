@@ -36,7 +36,9 @@ pub(super) fn unlimited(lane: &Lane, verdict: Verdict) -> String {
         Verdict::Stable => " and no load is unsafe",
         Verdict::Vulnerable => ", but after an outage a gate keeps failing calls",
         Verdict::Overloaded => ", but at this load a gate fails calls that would succeed",
-        Verdict::Undecided => ", and the load is too high to simulate what a gate does with it",
+        Verdict::Undecided => {
+            ", and it would take too much work to simulate a gate through an outage"
+        }
     };
     format!("{cause}, so no queue can form{outcome}. Set {keys} to find a limit.")
 }
@@ -102,6 +104,17 @@ pub(super) fn on_load(subject: &Subject) -> Vec<String> {
             "A curve counts at the highest rate that lasts {HOLD_S} s or to the end, and at no \
              less than its mean."
         ));
+    }
+    let duration = subject.lane.topology.duration;
+    if clients
+        .iter()
+        .any(|it| it.bursts().is_some() && it.steady_rate(duration) > 0.0)
+    {
+        notes.push(
+            "Bursts that repeat count at their mean rate. Each is a shock, and can fail most of its \
+             calls even where the system heals; `stormbreak sim` shows that."
+                .to_owned(),
+        );
     }
     if subject.loops() {
         notes.push(
@@ -181,10 +194,17 @@ pub(super) fn on_reach(reach: Reach) -> Vec<String> {
             reach.horizon_s()
         ));
     }
-    if reach.is_cut_short() {
+    if reach.outage < reach.dimensions.to_trip {
+        notes.push(format!(
+            "A gate that sees so few calls needs an outage of {:.0} s to act, and a bound on the \
+             work cut that short at {:.0} s, so no safe load is given.",
+            reach.dimensions.to_trip, reach.outage
+        ));
+    }
+    if reach.worst_stall < reach.dimensions.longest_call {
         notes.push(format!(
             "A call can last {:.0} s, and a bound on the work cut the stall short at {:.0} s. A \
-             longer one may stick, so the safe load may be lower.",
+             longer one may stick, so no safe load is given.",
             reach.dimensions.longest_call, reach.worst_stall
         ));
     }

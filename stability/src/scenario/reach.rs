@@ -10,6 +10,7 @@ use super::experiment::{HORIZON_S, Kind, Shock};
 const STALL: (f64, f64) = (10.0, 60.0);
 
 const MOST_STRETCH: u32 = 64;
+const LONGEST_OUTAGE: f64 = 86_400.0;
 
 /// Times are stretched only while a simulated stall holds no more requests than this.
 const MOST_REQUESTS: f64 = 500_000.0;
@@ -22,6 +23,8 @@ pub(super) struct Reach<'a> {
     pub(super) stretch: u32,
     /// Seconds of stall after which every retry that a stall can cause is under way.
     pub(super) worst_stall: f64,
+    /// Seconds of outage, which a gate that sees few calls needs more of.
+    pub(super) outage: f64,
 }
 
 impl<'a> Reach<'a> {
@@ -37,16 +40,20 @@ impl<'a> Reach<'a> {
         {
             stretch *= 2;
         }
+        let worst_stall = (dimensions.longest_call).clamp(STALL.0, STALL.1 * f64::from(stretch));
+        let longest_outage = (MOST_REQUESTS / cost).clamp(STALL.1, LONGEST_OUTAGE);
         Self {
             dimensions,
             stretch,
-            worst_stall: (dimensions.longest_call).clamp(STALL.0, STALL.1 * f64::from(stretch)),
+            worst_stall,
+            outage: dimensions.to_trip.min(longest_outage).max(worst_stall),
         }
     }
 
-    /// Whether a call can outlast the worst stall, so that healing from it proves nothing.
+    /// Whether a call can outlast the worst stall, or a gate the outage, so that healing from them
+    /// proves nothing.
     pub(super) fn is_cut_short(&self) -> bool {
-        self.worst_stall < self.dimensions.longest_call
+        self.worst_stall < self.dimensions.longest_call || self.outage < self.dimensions.to_trip
     }
 
     /// Seconds after a shock within which a system must heal.
@@ -92,7 +99,7 @@ impl<'a> Reach<'a> {
     pub(super) fn trials(&self, service: usize) -> impl Iterator<Item = Shock> + use<> {
         let outage = Shock {
             kind: Kind::Outage,
-            ..self.stall(service, self.worst_stall)
+            ..self.stall(service, self.outage)
         };
         std::iter::once(self.worst(service)).chain(self.dimensions.keeps_state.then_some(outage))
     }

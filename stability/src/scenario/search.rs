@@ -32,7 +32,8 @@ pub enum Verdict {
 pub struct Finding {
     /// How it stands at the scenario's load.
     pub verdict: Verdict,
-    /// The most calls a second at which a full queue drains in time. Null if no queue can form.
+    /// The most calls a second at which a full queue drains in time. Null if no queue can form, or
+    /// the search was cut short.
     pub safe_rate: Option<f64>,
     /// The shortest stall that sticks at the scenario's load: 0 if overloaded, null if none does.
     pub tipping_stall_s: Option<f64>,
@@ -107,7 +108,7 @@ impl Finding {
         };
         let finding = Self {
             verdict,
-            safe_rate: Some(safe_rate),
+            safe_rate: (!reach.is_cut_short()).then_some(safe_rate),
             tipping_stall_s,
         };
         (finding, tipping_service)

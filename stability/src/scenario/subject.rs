@@ -1,11 +1,15 @@
 //! One mode of a scenario, with its disturbances taken away: the system whose stability is in question.
 
 use stormbreak::Settings;
+use stormbreak::unstable::{GateRule, resolve};
 use stormbreak_scenario::{Driver, Lane, Load};
 use stormbreak_sim::SimError;
 
 use super::demand::{Demand, looping_workers, requests_from};
 use super::idle::Idle;
+
+/// Failed calls after which the adaptive gate has seen an outage.
+const CALLS_TO_TRIP: u32 = 20;
 
 /// Services, their callers and their policies.
 #[derive(Clone, Debug)]
@@ -92,6 +96,30 @@ impl Subject {
         let inner = topology.callers_first().into_iter();
         let inner = inner.flat_map(|service| topology.services[service].hops.clone());
         ((0..topology.loads.len()).chain(inner)).filter(|&hop| self.uses(hop))
+    }
+
+    /// The seconds of outage after which every instance's gate has met enough failures to act on.
+    /// `None` if the load meets no gate.
+    pub(super) fn secs_to_trip(&self) -> Result<Option<f64>, SimError> {
+        let mut topology = self.lane.topology.clone();
+        topology.loads = self.clients_at(self.demand.load);
+        let (rates, mut longest) = (topology.calls_by_hop(Load::peak_rate), None);
+        for index in self.used_hops().filter(|&hop| rates[hop] > 0.0) {
+            let calls = match resolve(&self.lane.hops[index].settings)?.gate {
+                GateRule::None {} => continue,
+                GateRule::Limit(_) => 0,
+                GateRule::Adaptive(_) => CALLS_TO_TRIP,
+                // Half as many again, since calls fall unevenly.
+                GateRule::Breaker(rule) => rule.window.max(rule.min_calls) * 3 / 2,
+            };
+            let hop = &topology.hops[index];
+            let instances = if hop.shares_policy { 1 } else { hop.instances };
+            longest = Some(
+                (f64::from(calls) * f64::from(instances) / rates[index])
+                    .max(longest.unwrap_or(0.0)),
+            );
+        }
+        Ok(longest)
     }
 
     pub(super) fn name_of(&self, service: usize) -> &str {

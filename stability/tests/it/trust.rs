@@ -45,7 +45,7 @@ fn a_search_that_is_cut_short_does_not_say_stable() {
     ];
     let mode = assess("metastable", "full-jitter", &slow);
     assert_eq!(mode.finding.verdict, Verdict::Undecided);
-    assert!(has_note(&mode, "cut the stall short"));
+    assert!(has_note(&mode, "cut the stall short") && mode.finding.safe_rate.is_none());
 }
 
 #[test]
@@ -77,6 +77,19 @@ fn a_gate_that_only_an_outage_trips_is_found() {
 }
 
 #[test]
+fn a_gate_that_sees_few_calls_meets_an_outage_long_enough_to_trip_it() {
+    let slow = "modes=[{name: slow, policy: {max_attempts: 1, gate: {kind: breaker, open_for: 1h, failure_rate: 0.9}}}]";
+    let quiet = "clients=[{name: web, rate: 20}, {name: pay, rate: 1, mode: slow}]";
+    for (mode, own) in [("slow", "clients.web.instances=50"), ("none", quiet)] {
+        for backend in ["backend.queue=20", "backend={failure_rate: 15%}"] {
+            let sets = [&SMALL[..], &[slow, own, backend]].concat();
+            let verdict = assess("metastable", mode, &sets).finding.verdict;
+            assert_eq!(verdict, Verdict::Vulnerable, "{own} {backend}");
+        }
+    }
+}
+
+#[test]
 fn a_bulkhead_too_small_for_the_load_is_not_stable_where_no_queue_forms() {
     let sets = ["backend={service_time: {kind: constant, value: 500ms}}"];
     let mode = assess("metastable", "bulkhead", &sets);
@@ -89,8 +102,23 @@ fn stays_down(lane: &Lane, service: usize, fault: &Fault, horizon: Duration, see
     lane.topology.duration = fault.to + 2 * horizon;
     (lane.topology.services.iter_mut()).for_each(|it| it.faults.clear());
     lane.topology.services[service].faults.push(fault.clone());
-    let summary = stormbreak_sim::run(&lane, seed).expect("a run").summary;
-    summary.recovered == Some(false)
+    let run = stormbreak_sim::run(&lane, seed).expect("a run");
+    // `recovered` is null where calls fail even in calm, so the ends are compared too.
+    let success = |from: Duration| {
+        let timeline = &run.series.timeline;
+        let slices = |time: Duration| (time.as_nanos() / u128::from(timeline.width())) as usize;
+        let span = timeline
+            .as_slice()
+            .iter()
+            .skip(slices(from))
+            .take(slices(fault.from));
+        let (good, all) = span.fold((0, 0), |sum, it| {
+            (sum.0 + it.calls_succeeded, sum.1 + it.calls())
+        });
+        good as f64 / all as f64
+    };
+    run.summary.recovered == Some(false)
+        || success(lane.topology.duration - fault.from) < 0.7 * success(Duration::ZERO)
 }
 
 /// `STABILITY_SEEDS=500` tries more of them.
@@ -130,14 +158,20 @@ fn what_is_called_stable_recovers_from_each_shock_in_a_plain_run() {
         };
         let shocks = [
             stall,
-            Fault::failing(from, to, 1.0),
+            Fault::failing(from, 2 * from, 1.0),
             Fault::slow(from, to, 5.0),
         ];
         let services = 0..lane.topology.services.len();
         let mut tries = services.flat_map(|service| shocks.iter().map(move |it| (service, it)));
         let stuck =
             tries.find(|&(service, it)| stays_down(&lane, service, it, horizon, 100 + seed));
-        Some(stuck.map(|it| format!("{} under {}: {it:?}", scenario.name, lane.name)))
+        Some(stuck.map(|it| {
+            format!(
+                "{it:?} under {} in {}",
+                lane.name,
+                serde_json::json!(scenario)
+            )
+        }))
     };
     let stable: Vec<_> = scenarios.par_iter().filter_map(check).collect();
     assert!(
@@ -145,5 +179,6 @@ fn what_is_called_stable_recovers_from_each_shock_in_a_plain_run() {
         "only {} are stable",
         stable.len()
     );
-    assert_eq!(stable.into_iter().flatten().collect::<Vec<_>>(), [""; 0]);
+    let stuck: Vec<String> = stable.into_iter().flatten().collect();
+    assert!(stuck.is_empty(), "{}", stuck.join("\n"));
 }

@@ -35,6 +35,8 @@ fn a_log_saved_as_one_array_is_refused_by_name() {
             "{refusal}"
         );
     }
+    let foreign = [both(), vec![r#"[{"event":"login"}]"#.to_owned()]].concat();
+    assert_eq!(only_mode(&foreign), only_mode(&both()));
     let one_a_line = format!("[\n{}\n]", both().join(",\n"));
     assert_eq!(only_mode(&[one_a_line]), only_mode(&both()));
 }
@@ -46,7 +48,7 @@ fn the_first_line_that_is_skipped_is_named_with_its_cause() {
         (both()[5][..60].to_owned(), "cut short"),
         (r#"{"level":"info"}"#.to_owned(), "missing field `version`"),
         (line(0, "login", json!({})), "`event` is unknown"),
-        (line(0, "request", json!({})), r#"field of a "request""#),
+        (line(0, "request", json!({})), "missing field `lane`"),
     ] {
         let mut lines = both();
         lines.splice(2..2, [odd, "another".to_owned()]);
