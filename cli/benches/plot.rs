@@ -1,9 +1,10 @@
-//! `stormbreak plot` against `jq -c .timestamp`, on the same 1 GB log.
+//! `stormbreak plot` against `jq -c .timestamp` on the same 1 GB log, and `stormbreak import` on 1 GB
+//! of each kind of access log.
 //!
 //! Needs `jq`, GNU `time` and 1.2 GB in the temporary folder: see docs/benchmarks.md.
 
 use std::fs::{self, File};
-use std::io::{BufWriter, Write};
+use std::io::{BufWriter, Seek, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -38,6 +39,14 @@ fn main() -> Result<()> {
         "plot found {counted} of {calls} calls"
     );
     let jq = measure(folder.path(), &["jq", "-c", ".timestamp", "big.log"])?;
+    fs::remove_file(folder.path().join("big.log"))?;
+    let jq_seconds = jq.seconds;
+    let mut costs = vec![("stormbreak plot", ours), ("jq -c .timestamp", jq)];
+    for (name, line) in ACCESS_LOGS {
+        write_access_log(&folder.path().join("access.log"), line)?;
+        let import = [env!("CARGO_BIN_EXE_stormbreak"), "import", "access.log"];
+        costs.push((name, measure(folder.path(), &import)?));
+    }
 
     let mut table = Table::new([
         "1 GB log",
@@ -46,13 +55,13 @@ fn main() -> Result<()> {
         "peak MB",
         "speed against jq",
     ]);
-    for (name, cost) in [("stormbreak plot", &ours), ("jq -c .timestamp", &jq)] {
+    for (name, cost) in costs {
         table.row([
             name.to_owned(),
             format!("{:.1}", cost.seconds),
             format!("{:.1}", cost.cpu_seconds),
             format!("{:.0}", cost.megabytes),
-            format!("{:.1}×", jq.seconds / cost.seconds),
+            format!("{:.1}×", jq_seconds / cost.seconds),
         ]);
     }
     print!("{table}");
@@ -84,6 +93,45 @@ fn measure(folder: &Path, command: &[&str]) -> Result<Cost> {
         cpu_seconds: user + system,
         megabytes: kibibytes * 1024.0 / 1e6,
     })
+}
+
+/// One line, from its request's clock time, milliseconds, status, duration and id.
+type AccessLine = fn(&str, u64, u16, u64, u64) -> String;
+
+const ACCESS_LOGS: [(&str, AccessLine); 3] = [
+    ("import, Envoy's text", |clock, ms, status, took, id| {
+        format!(
+            r#"[2026-03-01T{clock}.{ms:03}Z] "GET /api/orders HTTP/1.1" {status} - 0 512 {took} {took} "10.0.3.7" "okhttp/4.12.0" "{id:036x}" "orders" "10.0.9.2:8080""#
+        )
+    }),
+    ("import, Envoy's JSON", |clock, ms, status, took, id| {
+        format!(
+            r#"{{"start_time":"2026-03-01T{clock}.{ms:03}Z","method":"GET","path":"/api/orders","protocol":"HTTP/1.1","response_code":{status},"response_flags":"-","bytes_sent":512,"duration":{took},"upstream_service_time":"{took}","user_agent":"okhttp/4.12.0","request_id":"{id:036x}","authority":"orders"}}"#
+        )
+    }),
+    ("import, nginx", |clock, _, status, _, _| {
+        format!(
+            r#"10.0.3.7 - - [01/Mar/2026:{clock} +0000] "GET /api/orders HTTP/1.1" {status} 512 "-" "okhttp/4.12.0""#
+        )
+    }),
+];
+
+/// 1,000 requests a second, of which one in ten fails and is tried again.
+fn write_access_log(path: &Path, line: AccessLine) -> Result<()> {
+    let mut file = BufWriter::new(File::create(path)?);
+    for second in 0.. {
+        let clock = [second / 3600, second / 60 % 60, second % 60].map(|it| format!("{it:02}"));
+        let clock = clock.join(":");
+        for ms in 0..1000 {
+            let status = if ms % 10 == 0 { 503 } else { 200 };
+            let id = second * 1000 + ms - u64::from(ms % 10 == 1);
+            writeln!(file, "{}", line(&clock, ms, status, 20 + ms % 60, id))?;
+        }
+        if file.stream_position()? >= LOG_BYTES as u64 {
+            break;
+        }
+    }
+    Ok(file.into_inner()?.sync_all()?)
 }
 
 /// Writes both agents' lines for 5,000 calls a second, of one to three attempts each, and says how

@@ -5,6 +5,7 @@ mod calls;
 mod controls;
 mod hops;
 mod limits;
+mod upstream;
 
 use std::net::SocketAddr;
 use std::time::Duration;

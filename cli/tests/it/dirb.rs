@@ -155,7 +155,14 @@ fn eval_explain_and_sim_report_on_a_scenario_file() {
         .collect();
     assert_eq!(
         names,
-        ["no-budget", "static", "best-static", "rule", "model"]
+        [
+            "no-budget",
+            "static",
+            "best-static",
+            "rule",
+            "model",
+            "on-envoy"
+        ]
     );
     let explanation = json("dirb explain small.yaml --runs 2 --json");
     assert_eq!(

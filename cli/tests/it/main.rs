@@ -3,6 +3,7 @@
 
 mod dirb;
 mod help;
+mod interop;
 mod live;
 mod plot;
 mod release;

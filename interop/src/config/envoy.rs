@@ -391,6 +391,10 @@ pub(super) fn write(settings: &Resolved, name: &str) -> Value {
     let mut limits = json!({
         "max_connections": UNLIMITED, "max_pending_requests": UNLIMITED, "max_requests": UNLIMITED,
     });
+    if let GateRule::Limit(rule) = settings.gate {
+        limits["max_connections"] = rule.max_in_flight.into();
+        limits["max_pending_requests"] = rule.max_waiting.into();
+    }
     match settings.budget {
         BudgetRule::Concurrency {
             percent,

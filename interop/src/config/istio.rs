@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use stormbreak::unstable::{BudgetRule, Resolved};
+use stormbreak::unstable::{BudgetRule, GateRule, Resolved};
 
 use super::envoy::{Proxy, UNLIMITED, heaviest};
 use super::pick::Candidate;
@@ -250,6 +250,13 @@ pub(super) fn write(settings: &Resolved, host: &str) -> Vec<Value> {
         documents.push(resource(
             DESTINATION_RULE,
             json!({"host": host, "trafficPolicy": policy}),
+        ));
+    }
+    if let GateRule::Limit(rule) = settings.gate {
+        let pool = json!({"tcp": {"maxConnections": rule.max_in_flight}, "http": {"http1MaxPendingRequests": rule.max_waiting}});
+        documents.push(resource(
+            DESTINATION_RULE,
+            json!({"host": host, "trafficPolicy": {"connectionPool": pool}}),
         ));
     }
     documents

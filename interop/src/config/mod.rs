@@ -11,6 +11,7 @@ mod resilience4j;
 mod section;
 mod spring;
 
+use std::collections::HashSet;
 use std::fmt;
 use std::path::Path;
 use std::time::Duration;
@@ -67,9 +68,11 @@ impl System {
             Self::Grpc => grpc::read(documents),
             Self::Resilience4j => resilience4j::read(documents),
         }?;
-        let reading = pick::choose(candidates, pick)?;
+        let mut reading = pick::choose(candidates, pick)?;
         let settings = reading.settings.settings();
         resolve(&settings).context("as the library's settings")?;
+        let mut seen = HashSet::new();
+        reading.notes.retain(|note| seen.insert(note.clone()));
         Ok(Deployed {
             settings,
             retry_on: Some(reading.retry_on),
@@ -80,7 +83,12 @@ impl System {
     /// The library's modes that it has something like.
     pub fn modes(self) -> &'static [Mode] {
         match self {
-            Self::Istio | Self::Envoy => &[Mode::None, Mode::FullJitter, Mode::IstioBudget],
+            Self::Istio | Self::Envoy => &[
+                Mode::None,
+                Mode::FullJitter,
+                Mode::IstioBudget,
+                Mode::Bulkhead,
+            ],
             Self::Grpc => &[Mode::None, Mode::Exponential, Mode::GrpcThrottle],
             Self::Resilience4j => &[
                 Mode::None,

@@ -60,9 +60,8 @@ pub(super) fn read(documents: &[Value]) -> Result<Vec<Candidate>> {
         } else {
             names.into_iter().map(Some).collect()
         };
-        candidates.extend(names.into_iter().map(|name| {
-            Candidate {
-                names: vec![
+        candidates.extend(names.into_iter().map(|name| Candidate {
+            names: vec![
                     profile
                         .as_deref()
                         .into_iter()
@@ -70,8 +69,7 @@ pub(super) fn read(documents: &[Value]) -> Result<Vec<Candidate>> {
                         .collect::<Vec<_>>()
                         .join("/"),
                 ],
-                reading: read_instance(&root, name),
-            }
+            reading: read_instance(&root, name),
         }));
     }
     Ok(candidates)
@@ -181,7 +179,6 @@ fn read_instance(root: &Section, name: Option<&str>) -> Result<Reading> {
             .filter(|it| it.0.exists())
             .map(|(_, module)| format!("`{module}` is not modelled")),
     );
-    notes.dedup();
     Ok(Reading {
         settings,
         retry_on,

@@ -29,7 +29,7 @@ pub(super) struct Incident {
     pub(super) onset: Bin,
 }
 
-/// The incidents, and the sum of all bins outside them.
+/// The incidents, and the sum of the bins that are clear of them.
 pub(super) fn find(observed: &Observed) -> (Vec<Incident>, Bin) {
     let bins = &observed.bins;
     let busy = bins.iter().filter(|bin| bin.judged() > 0.0).count() as f64;
@@ -53,13 +53,23 @@ pub(super) fn find(observed: &Observed) -> (Vec<Incident>, Bin) {
         it.len() > 1 || groups[it.start].failure_rate() > usual.failure_rate() + MORE_FAILURES
     });
     spans.truncate(bounds::WINDOWS);
-    let (mut incidents, mut calm, mut calm_from) = (Vec::new(), Vec::new(), 0);
-    for span in spans {
+    let (mut incidents, mut calm_from) = (Vec::new(), 0);
+    // A queue builds just before an incident and drains just after, which is no part of a service time.
+    let mut is_calm = vec![true; bins.len()];
+    for mut span in spans {
+        let clear_from = bins.len().min((span.end + 1) * size);
+        // A group that only the last retries reach into is not part of it.
+        let failing = Bin::sum(&groups[span.clone()]).failure_rate() - usual.failure_rate();
+        if failing > MORE_FAILURES
+            && groups[span.end - 1].failure_rate() - usual.failure_rate() < failing / 4.0
+        {
+            span.end -= 1;
+        }
         let (mut start, end) = (span.start * size, bins.len().min(span.end * size));
         if observed.is_stamped_at_end {
             start = calm_from + sagged_from(&bins[calm_from..start], observed.width.as_secs_f64());
         }
-        calm.push(Bin::sum(&bins[calm_from..start]));
+        is_calm[start.saturating_sub(size)..clear_from].fill(false);
         calm_from = end;
         incidents.push(Incident {
             bins: start..end,
@@ -67,8 +77,9 @@ pub(super) fn find(observed: &Observed) -> (Vec<Incident>, Bin) {
             onset: groups[span.start],
         });
     }
-    calm.push(Bin::sum(&bins[calm_from..]));
-    (incidents, Bin::sum(&calm))
+    let calm = bins.iter().zip(is_calm).filter(|it| it.1).map(|it| *it.0);
+    let calm = Bin::sum(&calm.collect::<Vec<_>>());
+    (incidents, if calm.judged() > 0.0 { calm } else { usual })
 }
 
 /// How the service does when it is well. A storm can fill most of a log, so it is the start that

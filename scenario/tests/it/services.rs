@@ -187,7 +187,7 @@ fn a_bad_graph_gets_the_line_and_the_cause() {
         ("waiting: release", "waiting: async", 8, "unknown value `async`"),
         ("per_second: 50", "per_second: 0", 22, "above 0"),
         ("share: 10%", "share: 30%", 24, "add up to 100%"),
-        ("mean: 110ms", "mean: 8days", 28, "past the limit"),
+        ("mean: 110ms", "mean: 32days", 28, "past the limit"),
         ("at: 10s", "at: 5s", 35, "in order of time"),
         ("    loop:", "    rate: 5\n    loop:", 40, "`rate` or `loop`, not both"),
         ("workers: 4,", "workers: 0,", 39, "at least 1"),

@@ -29,6 +29,25 @@ pub(super) fn config(
     system.write(&lane.hops[hop].settings, name)
 }
 
+/// A proxy's bulkhead is a limit on connections.
+pub(super) fn warn_of_connections(system: System, winner: &Trial) {
+    let policies = winner
+        .mode
+        .hops
+        .iter()
+        .map(|hop| &hop.policy)
+        .chain([&winner.mode.policy]);
+    let limits = policies
+        .filter_map(|it| resolve(it).ok())
+        .any(|it| it.mode == Mode::Bulkhead);
+    if limits && matches!(system, System::Istio | System::Envoy) {
+        console::note(
+            "\nIt limits each proxy's connections, which holds requests back only over HTTP/1. For \
+             HTTP/2 or gRPC, leave `bulkhead` out of --modes.",
+        );
+    }
+}
+
 /// One config, or one for each hop where each keeps its own timeouts.
 pub(super) fn print(
     system: System,

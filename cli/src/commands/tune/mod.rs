@@ -170,6 +170,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
     }
     if let Some(system) = args.system {
         show_winner(best, args.runs);
+        foreign::warn_of_connections(system, best);
         foreign::print(system, &tuning, best, args.json)?;
         foreign::show_gain(system, &tuning, best)?;
     } else if is_by_hop {

@@ -107,10 +107,11 @@ fn evaluate_suite(model: &Arc<Model>, suite: &Suite, seeds: &FreshSeeds) -> Resu
             .map(|best| ("best-static", Contender::Static(best.budget))),
     );
     contenders.push(("rule", Contender::Rule(Windows::default())));
+    let of_model = contenders.len();
+    contenders.push((MODEL, Contender::Model(Arc::clone(model))));
     if model.space() == ActionSpace::Istio {
         contenders.push(("on-envoy", Contender::ModelOnEnvoy(Arc::clone(model))));
     }
-    contenders.push((MODEL, Contender::Model(Arc::clone(model))));
 
     let scenarios: Vec<ScenarioResult> = (suite.scenarios.par_iter())
         .map(|scenario| evaluate_scenario(suite, scenario, &contenders, seeds))
@@ -122,7 +123,7 @@ fn evaluate_suite(model: &Arc<Model>, suite: &Suite, seeds: &FreshSeeds) -> Resu
             .filter_map(|seed| mean(rows().map(|row| row[seed])))
             .collect()
     };
-    let models = by_seed(contenders.len() - 1);
+    let models = by_seed(of_model);
     let overall = contenders.iter().enumerate().map(|(index, &(name, _))| {
         let own = by_seed(index);
         let leads: Vec<f64> = models
@@ -298,8 +299,8 @@ mod tests {
             .unwrap();
         let result =
             evaluate_suite(&Model::shipped(), &reopen, &FreshSeeds::new(1, 1).unwrap()).unwrap();
-        let [_, closed, _, model] = &result.scenarios[0].modes[..] else {
-            panic!("expected four contenders: {:?}", result.overall);
+        let [_, closed, _, model, _] = &result.scenarios[0].modes[..] else {
+            panic!("expected five contenders: {:?}", result.overall);
         };
         assert_eq!(closed.amplification, Some(1.0));
         assert!(model.success_rate.unwrap() > closed.success_rate.unwrap() + 0.1);

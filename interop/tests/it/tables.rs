@@ -1,0 +1,140 @@
+//! CSV, and Prometheus's JSON.
+
+use serde_json::json;
+
+use crate::{imported, size};
+
+/// Three minutes: 90, 1,200 and 30 calls.
+const THREE_MINUTES: (f64, f64) = (180.0, 1320.0);
+
+#[test]
+fn a_series_is_read_however_it_was_saved() {
+    for text in [
+        "time,requests/s\n2026-03-13T12:00:00Z,1.5\n2026-03-13T12:01:00Z,20\n2026-03-13T12:02:00Z,0.5",
+        "sep=;\nLoad, by minute\n\nZeit;RPS\n13.03.2026 12:00;1,5\n13.03.2026 12:01;20\n13.03.2026 12:02;0,5\n;\nSumme;22",
+        "\u{feff}\"Time\",\"pay\"\r\n2026-03-13 12:00:00,1.50 req/s\r\n2026-03-13 12:01:00,0.02K req/s\r\n2026-03-13 12:02:00,0.500 req/s",
+        "Date,Time,RequestCount,p99\n3/13/26,12:02 PM,30,9\n3/13/26,12:01 PM,\"1,200\",9\n3/13/26,12:00 PM,90,9",
+        "when\tcalls per minute\n1773403200000\t90\n1773403260000\t1 200\n1773403320000\t30",
+        "date;count\n46094,5;90\n46094,500694444;1200\n46094,501388889;30",
+        "seconds,rate\n0,1.5\n60,2e1\n120,.5",
+        "time,count\n\"Mar 13, 2026 @ 12:00:00.000\",90\n\"Mar 13, 2026 @ 12:01:00.000\",1200\n\"Mar 13, 2026 @ 12:02:00.000\",30",
+        "time,count\n13-Mar-2026 13:00:00 +01:00,90\n13-Mar-2026 12:01:00 UTC,1200\n13-Mar-2026 12:02:00,30",
+        "time,pod,count\n12:00,a,40\n12:00,b,50\n12:01,a,1200\n12:02,a,30\n12:02,b,",
+    ] {
+        assert_eq!(
+            size(&imported(text, "").expect(text)),
+            THREE_MINUTES,
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn what_is_ambiguous_names_the_flag_that_settles_it() {
+    for (text, flags) in [
+        (
+            "time,value\n12:00,90\n12:01,1200\n12:02,30",
+            "--values counts",
+        ),
+        (
+            "time,count\n01/02/2026 12:00,90\n01/02/2026 12:01,1200\n01/02/2026 12:02,30",
+            "--dates day-first",
+        ),
+        (
+            "time;count\n12:00;90\n12:01;1.200\n12:02;30",
+            "--decimal comma",
+        ),
+        (
+            "time,a,b\n12:00,1 rps,.5\n12:01,20 rps,\n12:02,0 rps,.5",
+            "--column a --column b",
+        ),
+    ] {
+        let (error, flag) = (
+            imported(text, "").unwrap_err(),
+            flags.split(' ').next().unwrap(),
+        );
+        assert!(error.contains(flag), "{error}");
+        assert_eq!(
+            size(&imported(text, flags).expect(text)),
+            THREE_MINUTES,
+            "{text}"
+        );
+    }
+    let error = imported("time,rps\n12:00,1\n12:01,lots", "").unwrap_err();
+    assert!(
+        error.contains("line 3") && error.contains("lots"),
+        "{error}"
+    );
+}
+
+#[test]
+fn arrivals_keep_their_bursts_and_their_retries_are_told_by_id() {
+    let row = |ms: u64, id: u64| {
+        format!(
+            "2026-03-01 12:00:{:02}.{:03}0000,{},{id}\n",
+            ms / 1000,
+            ms % 1000,
+            id % 7
+        )
+    };
+    let quiet = (0..60).map(|n| row(n * 997, n));
+    let burst = (0..300).map(|n| row(30_000 + n * 3, 100 + n / 3));
+    let rows: String = quiet.chain(burst).collect();
+    let read = imported(format!("TIMESTAMP,Tokens,request_id\n{rows}"), "").unwrap();
+    assert_eq!(size(&read), (59.0, 160.0));
+    assert_eq!(read.scenario.topology().loads[0].peak_rate(), 101.0);
+    assert_eq!(size(&imported(rows, "").unwrap()).1, 360.0);
+}
+
+#[test]
+fn a_column_of_errors_gives_the_fault() {
+    let row = |s| format!("{s},100,{}%\n", if (20..30).contains(&s) { 50 } else { 1 });
+    let read = imported(
+        "t,rps,errors\n".to_owned() + &(0..60).map(row).collect::<String>(),
+        "",
+    )
+    .unwrap();
+    let fault = &read.scenario.faults[0];
+    assert_eq!(
+        (fault.from.as_secs(), fault.to.as_secs(), fault.failure_rate),
+        (20, 30, Some(0.5))
+    );
+    assert_eq!(read.scenario.backend.failure_rate, 0.01);
+}
+
+#[test]
+fn a_range_query_is_added_up_and_a_raw_counter_becomes_a_rate() {
+    let series = |metric, values: &[&str]| {
+        let values = (0..)
+            .zip(values)
+            .map(|(step, value)| json!([1_773_403_200.5 + 60.0 * f64::from(step), value]));
+        json!({"metric": metric, "values": values.collect::<Vec<_>>()})
+    };
+    let answer = |result| {
+        json!({"status": "success", "data": {"resultType": "matrix", "result": result}}).to_string()
+    };
+    let rates = [
+        series(json!({"code": "200"}), &["1.5", "10", "0.5"]),
+        series(json!({"code": "503"}), &["0", "10", "0"]),
+    ];
+    let read = imported(answer(json!(rates)), "").unwrap();
+    assert_eq!(
+        (size(&read), read.scenario.faults[0].from.as_secs()),
+        (THREE_MINUTES, 60)
+    );
+    // The process restarts in the last minute.
+    let counter = series(
+        json!({"__name__": "requests_total"}),
+        &["10", "100", "1300", "30", "NaN"],
+    );
+    assert_eq!(
+        size(&imported(answer(json!([counter])), "").unwrap()),
+        THREE_MINUTES
+    );
+    let instant = json!([{"metric": {}, "value": [1, "1"]}]);
+    assert!(
+        imported(answer(instant), "")
+            .unwrap_err()
+            .contains("query_range")
+    );
+}
