@@ -20,8 +20,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 # As in the built-in scenario.
-RATE, SECONDS, FAULT_AT = 200, 60, 10
-BACKEND = "--failure-rate 0 --workers 15 --queue 1000 --service-time exponential:50ms --seed 1"
+RATE, WORKERS, QUEUE, SECONDS, FAULT_AT = 200, 15, 1000, 60, 10
+BACKEND = "--failure-rate 0 --service-time exponential:50ms --seed 1"
 SLOWDOWN = "/slowdown?duration=10s&factor=4"
 PATIENCE = 20
 
@@ -83,7 +83,7 @@ async def call(lane: Lane, due: float, jitter: random.Random) -> None:
     lane.calls.append((due, False))
 
 
-async def offer_load(lanes: list[Lane]) -> float:
+async def offer_load(lanes: list[Lane], rate: float) -> float:
     """Returns how many seconds late the latest call was, which shows a machine that is too busy."""
     arrivals, jitter = random.Random(1), random.Random(2)
     start, due, latest = time.monotonic(), 0.0, 0.0
@@ -96,7 +96,7 @@ async def offer_load(lanes: list[Lane]) -> float:
     async with asyncio.TaskGroup() as tasks:
         for lane in lanes:
             tasks.create_task(strike(lane))
-        while (due := due + arrivals.expovariate(RATE)) < SECONDS:
+        while (due := due + arrivals.expovariate(rate)) < SECONDS:
             # Even a sleep of nothing takes a turn of the loop, and busy turns would thin the load.
             if (early := start + due - time.monotonic()) > 0:
                 await asyncio.sleep(early)
@@ -152,8 +152,9 @@ class Servers(ExitStack):
         flags = f"-c {own} --concurrency 1 --disable-hot-restart --log-level error"
         self.start(f"{lane.name}.log", os.environ.get("ENVOY", "envoy"), flags)
 
-    def serve(self, lane: Lane) -> None:
-        flags = f"--addr 127.0.0.1:{lane.backend} {BACKEND}"
+    def serve(self, lane: Lane, scale: float) -> None:
+        size = f"--workers {WORKERS * scale:.0f} --queue {QUEUE * scale:.0f}"
+        flags = f"--addr 127.0.0.1:{lane.backend} {size} {BACKEND}"
         self.start(f"{lane.name}.jsonl", self.binaries / "agent_b", flags)
         (self.nginx if lane.name == "nginx" else self.envoy)(lane)
         wait_for(lane.backend)
@@ -171,6 +172,7 @@ def main() -> None:
     parser.add_argument("binaries", type=Path)
     parser.add_argument("folder", type=Path)
     parser.add_argument("lanes", nargs="+")
+    parser.add_argument("--scale", type=float, default=1, help="of load and backend")
     args = parser.parse_args()
     lanes = [
         Lane(name, attempts=3, timeout=1) if name == "nginx" else Lane(name)
@@ -179,8 +181,8 @@ def main() -> None:
     give_ports(lanes)
     with Servers(args.binaries, args.folder) as servers:
         for lane in lanes:
-            servers.serve(lane)
-        late = asyncio.run(offer_load(lanes))
+            servers.serve(lane, args.scale)
+        late = asyncio.run(offer_load(lanes, RATE * args.scale))
     print(json.dumps({lane.name: lane.figures() | {"late": late} for lane in lanes}))
 
 

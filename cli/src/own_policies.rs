@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
 use stormbreak::Settings;
-use stormbreak::unstable::{Resolved, duration, resolve};
+use stormbreak::unstable::{Resolved, resolve};
 use stormbreak_interop::config::load_policy;
 use stormbreak_scenario::suggest::did_you_mean;
 use stormbreak_scenario::{
@@ -78,19 +78,6 @@ fn warn_of_replaced_timeouts(scenario: &Scenario, topology: &Topology, policy: &
     }
 }
 
-/// The keys that a scenario can supply, each with its value.
-fn limits(of: &Resolved) -> [(&'static str, String); 6] {
-    let limit = |it: Option<_>| it.map_or("none".to_owned(), duration::format);
-    [
-        ("max_attempts", of.max_attempts.to_string()),
-        ("base", duration::format(of.base)),
-        ("factor", of.factor.to_string()),
-        ("cap", duration::format(of.cap)),
-        ("attempt_timeout", limit(of.attempt_timeout)),
-        ("deadline", limit(of.deadline)),
-    ]
-}
-
 impl OwnPolicies {
     pub(crate) fn load(args: &PolicyArgs) -> anyhow::Result<Self> {
         let files: Vec<_> = args.policy.iter().map(|argument| split(argument)).collect();
@@ -128,8 +115,9 @@ impl OwnPolicies {
         Ok(Self(policies))
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    /// What the file for every hop comes to, as a service would load it.
+    pub(crate) fn for_every_hop(&self) -> anyhow::Result<Option<Resolved>> {
+        Ok(self.get(None).map(|it| resolve(&it.settings)).transpose()?)
     }
 
     fn get(&self, place: Option<&str>) -> Option<&Deployed> {
@@ -147,9 +135,9 @@ impl OwnPolicies {
             let Some(file) = places.find_map(|place| self.get(place)) else {
                 continue;
             };
-            let keys = limits(&resolve(&runs.settings)?)
+            let keys = Limits::written(&resolve(&runs.settings)?)
                 .into_iter()
-                .zip(limits(&resolve(&file.settings)?));
+                .zip(Limits::written(&resolve(&file.settings)?));
             for ((key, here), (_, deployed)) in keys {
                 if here != deployed && !named.contains(&key) {
                     named.push(key);
@@ -167,7 +155,7 @@ impl OwnPolicies {
 
     /// A hop's file is laid over its caller's, and that over the one for every hop.
     pub(crate) fn mode(&self, scenario: &Scenario) -> anyhow::Result<Option<ModeEntry>> {
-        if self.is_empty() {
+        if self.0.is_empty() {
             return Ok(None);
         }
         let mut mine = ModeEntry {

@@ -6,7 +6,7 @@ use anyhow::Context;
 use stormbreak_interop::import::{Bin, Imported, Options, import};
 use stormbreak_report::fit::{self, Recorded};
 use stormbreak_report::folder::file_name;
-use stormbreak_scenario::OWN_POLICY_LANE;
+use stormbreak_scenario::{ModeEntry, OWN_POLICY_LANE};
 
 use crate::console;
 use crate::exit::bad_input;
@@ -17,6 +17,7 @@ use crate::publish::open_folder;
 ///
 /// It reads Envoy's access log as text or JSON, nginx's combined log, a CSV of arrivals or of rates,
 /// and the JSON of a range query. The scenario goes to standard output, with each guess marked.
+/// Given the --policy that the callers ran, it has that file's attempts, waits and timeouts.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -43,28 +44,21 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
     let policies = OwnPolicies::load(&args.policies)?;
     args.out.as_deref().map(open_folder).transpose()?;
-    let imported = import(&args.files, &args.options).map_err(bad_input)?;
+    let mut options = args.options.clone();
+    options.deployed = policies.for_every_hop()?;
+    let imported = import(&args.files, &options).map_err(bad_input)?;
     (imported.notes.iter()).for_each(|note| console::note(format_args!("warning: {note}")));
+    let mine = policies.mode(&imported.scenario)?;
     console::print(&imported.yaml)?;
-    match &args.out {
-        Some(out) => draw(&imported, &policies, out),
-        None if policies.is_empty() => Ok(()),
-        None => {
-            console::note("warning: --policy is only for the picture that --out draws");
-            Ok(())
-        }
-    }
+    (args.out.as_ref()).map_or(Ok(()), |out| draw(&imported, mine.as_ref(), out))
 }
 
-fn draw(imported: &Imported, policies: &OwnPolicies, out: &Path) -> anyhow::Result<()> {
+fn draw(imported: &Imported, mine: Option<&ModeEntry>, out: &Path) -> anyhow::Result<()> {
     let Imported {
         scenario, observed, ..
     } = imported;
-    let mine = policies.mode(scenario)?;
-    let name = mine
-        .as_ref()
-        .map_or(&*scenario.modes[0].name, |_| OWN_POLICY_LANE);
-    let lanes = scenario.lanes(&[name.to_owned()], mine.as_ref())?;
+    let name = mine.map_or(&*scenario.modes[0].name, |_| OWN_POLICY_LANE);
+    let lanes = scenario.lanes(&[name.to_owned()], mine)?;
     let simulated = stormbreak_sim::compare(scenario, &lanes, 1, 1).map_err(bad_input);
     let simulated = simulated.context("the scenario is printed, but cannot be simulated")?;
     let counts = |count: fn(&Bin) -> f64| observed.bins.iter().map(count).collect::<Vec<_>>();

@@ -158,3 +158,35 @@ fn an_envoy_gets_the_fallback_first_and_what_it_lacks_is_named() {
         );
     }
 }
+
+#[test]
+fn the_postmortem_guide_goes_as_it_says() {
+    let (root, folder) = (Path::new(env!("CARGO_MANIFEST_DIR")), tempfile::tempdir());
+    let here = folder.as_ref().unwrap().path();
+    for file in ["payments.log", "mesh.yaml"] {
+        let example = root.join("../examples/postmortem").join(file);
+        fs::copy(example, here.join(file)).unwrap();
+    }
+    let guide = fs::read_to_string(root.join("../docs/postmortem.md")).unwrap();
+    let guide = guide.replace('\'', "");
+    let commands: Vec<_> = (guide.lines())
+        .filter_map(|line| line.strip_prefix("stormbreak "))
+        .collect();
+    for command in &commands {
+        let (arguments, output) = command.split_once(" > ").unwrap_or((command, "shown"));
+        fs::write(here.join(output), run(here, arguments).stdout).unwrap();
+    }
+
+    let shown = guide.split("```yaml").last().unwrap().split("```").next();
+    fs::write(here.join("shown.yaml"), shown.unwrap()).unwrap();
+    let guard = |file| {
+        let command = commands[commands.len() - 1].replace("tuned.yaml", file) + " --json";
+        crate::run(stormbreak(here).args(command.split_whitespace()))
+    };
+    let [deployed, tuned, shown] = ["mesh.yaml", "tuned.yaml", "shown.yaml"].map(guard);
+    assert_eq!((deployed.status, &shown.stdout), (Some(1), &tuned.stdout));
+    for (ran, said) in [(deployed, 0.17), (tuned, 0.95)] {
+        let success = json(&ran)["modes"][0]["success_rate"].as_f64().unwrap();
+        assert!((success - said).abs() < 0.01, "{success}");
+    }
+}

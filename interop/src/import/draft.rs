@@ -4,12 +4,13 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use stormbreak::unstable::duration;
+use stormbreak_scenario::Limits;
 use stormbreak_scenario::bounds::NAME_CHARS;
 
 use super::incident::{self, Incident};
 use super::options::Options;
 use super::timeline::{Bin, Moments, Observed};
-use super::{curve, times};
+use super::{curve, queueing, times};
 
 const GUESSED_SERVICE_TIME_S: f64 = 0.05;
 const GUESSED_UTILISATION: f64 = 2.0 / 3.0;
@@ -97,12 +98,12 @@ pub(super) fn yaml(
         sorted.extend(std::iter::repeat_n(count / width, to - from));
     }
     sorted.sort_by(f64::total_cmp);
+    let usual_rate = sorted[sorted.len() / 2];
     // With a fault to explain the trouble, the service is sized for its usual load, and else for its peak.
-    let sized_for = sorted[if incidents.is_empty() {
-        sorted.len() - 1
-    } else {
-        sorted.len() / 2
-    }];
+    let sized_for = match incidents.is_empty() {
+        true => sorted[sorted.len() - 1],
+        false => usual_rate,
+    };
 
     text.line("version: 1");
     text.line(format_args!("name: {}", quoted(name)));
@@ -117,7 +118,11 @@ pub(super) fn yaml(
         "duration: {}",
         time(calls.len() as f64 * width)
     ));
-    let service_s = calm.answer_times.mean().unwrap_or(GUESSED_SERVICE_TIME_S);
+    let service_s = match options.workers {
+        Some(workers) => queueing::service_time(calm.answer_times, usual_rate, workers),
+        None => calm.answer_times.mean(),
+    };
+    let service_s = service_s.unwrap_or(GUESSED_SERVICE_TIME_S);
     backend(&mut text, &calm, sized_for, service_s, options);
     if !incidents.is_empty() {
         text.line("faults:");
@@ -145,7 +150,12 @@ pub(super) fn yaml(
             });
         }
     }
-    policy(&mut text, observed, service_s);
+    text.line("policy:");
+    match options.deployed {
+        Some(deployed) => (Limits::written(&deployed).iter())
+            .for_each(|(key, value)| text.line(format_args!("  {key}: {value}"))),
+        None => guess_policy(&mut text, observed, service_s),
+    }
     text.guess(
         "modes: [full-jitter, none, token-bucket, adaptive]",
         Some("the first stands for what ran; --policy takes the real file"),
@@ -218,7 +228,7 @@ fn backend(text: &mut Text, calm: &Bin, rate: f64, service_s: f64, options: &Opt
 /// The distribution with that mean and spread.
 fn service_time(seen: Moments, mean: f64) -> String {
     match seen.mean().map_or(1.0, |_| seen.variation()) {
-        ..0.15 => format!("{{kind: constant, value: {}}}", time(mean)),
+        ..queueing::CONSTANT => format!("{{kind: constant, value: {}}}", time(mean)),
         0.85..1.15 => format!("{{kind: exponential, mean: {}}}", time(mean)),
         variation => {
             let squared = variation.mul_add(variation, 1.0);
@@ -284,7 +294,7 @@ fn fault(
     }
 }
 
-fn policy(text: &mut Text, observed: &Observed, service_s: f64) {
+fn guess_policy(text: &mut Text, observed: &Observed, service_s: f64) {
     const UNSEEN: Option<&str> = Some("the files do not show it");
     let all = Bin::sum(&observed.bins);
     let attempts = if observed.tells_retries {
@@ -292,7 +302,6 @@ fn policy(text: &mut Text, observed: &Observed, service_s: f64) {
     } else {
         GUESSED_ATTEMPTS
     };
-    text.line("policy:");
     text.guess(
         format_args!("  max_attempts: {attempts}"),
         UNSEEN.filter(|_| !observed.tells_retries),

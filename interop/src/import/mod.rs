@@ -12,6 +12,7 @@ mod nginx;
 mod numbers;
 mod options;
 mod prometheus;
+mod queueing;
 mod table;
 mod timeline;
 mod times;

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 use std::time::Duration;
 
-use stormbreak::unstable::duration;
+use stormbreak::unstable::{Resolved, duration};
 
 use super::times::{self, DateOrder, Micros};
 
@@ -41,6 +41,10 @@ pub struct Options {
     /// The mark before a number's fraction [default: what the other numbers show]
     #[arg(long, value_name = "MARK")]
     pub(super) decimal: Option<Decimal>,
+
+    /// The policy that the callers ran, whose limits then need no guess.
+    #[arg(skip)]
+    pub deployed: Option<Resolved>,
 }
 
 /// An end of the time to import.

@@ -120,8 +120,22 @@ fn a_queue_that_drains_after_a_storm_is_no_part_of_the_service_time() {
             *took = 900;
         }
     }
-    let yaml = imported(&log(&requests, envoy), "").unwrap().yaml;
+    let yaml = imported(log(&requests, envoy), "").unwrap().yaml;
     assert!(yaml.contains("{kind: constant, value: 40ms}"), "{yaml}");
+}
+
+#[test]
+fn given_the_workers_the_wait_for_one_is_no_part_of_the_service_time() {
+    // With one worker, 50 calls a second that take 10 ms each are answered in 20 ms on average.
+    let took = |number: u64| -20.0 * ((number * 37 % 100) as f64 / 100.0 + 0.005).ln();
+    let requests: Vec<Request> = (0..3000)
+        .map(|number| (number * 20, 200, took(number).round() as u64, number))
+        .collect();
+    for (flags, mean) in [("", 20), ("--workers 1000", 20), ("--workers 1", 10)] {
+        let yaml = imported(log(&requests, envoy), flags).unwrap().yaml;
+        let wanted = format!("{{kind: exponential, mean: {mean}ms}}");
+        assert!(yaml.contains(&wanted), "{flags}: {yaml}");
+    }
 }
 
 #[test]

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use stormbreak::Settings;
+use stormbreak::unstable::{Resolved, duration};
 
 use super::spelling;
 
@@ -80,6 +81,19 @@ pub struct HopLimits {
 }
 
 impl Limits {
+    /// Each key, with the value that `settings` have for it, as a scenario spells them.
+    pub fn written(settings: &Resolved) -> [(&'static str, String); 6] {
+        let limit = |it: Option<_>| it.map_or("none".to_owned(), duration::format);
+        [
+            ("max_attempts", settings.max_attempts.to_string()),
+            ("base", duration::format(settings.base)),
+            ("factor", settings.factor.to_string()),
+            ("cap", duration::format(settings.cap)),
+            ("attempt_timeout", limit(settings.attempt_timeout)),
+            ("deadline", limit(settings.deadline)),
+        ]
+    }
+
     /// These limits, with each that a hop sets replaced.
     pub fn with(&self, own: &HopLimits) -> Self {
         Self {

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use stormbreak::unstable::{BudgetRule, Resolved, resolve};
-use stormbreak::{BackoffKind, Mode, Settings, SettingsError};
+use stormbreak::unstable::{BudgetRule, GateRule, Resolved, resolve};
+use stormbreak::{BackoffKind, Gate, Mode, Settings, SettingsError};
 use stormbreak_scenario::Limits;
 
 const ATTEMPTS: [u32; 6] = [2, 3, 4, 5, 7, 10];
@@ -19,10 +19,12 @@ const TOKEN_RATIOS: [f64; 4] = [0.1, 0.25, 0.5, 1.0];
 const PERCENTS: [f64; 5] = [0.0, 5.0, 10.0, 20.0, 50.0];
 const RESERVES: [f64; 3] = [1.0, 10.0, 50.0];
 const MINIMUMS: [u32; 4] = [1, 3, 8, 20];
+const IN_FLIGHT: [u32; 8] = [2, 5, 10, 20, 50, 100, 200, 500];
 
 /// One setting to vary while the others stay.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Axis {
+    InFlight,
     Attempts,
     BudgetSize,
     BudgetRate,
@@ -31,7 +33,8 @@ pub(super) enum Axis {
 }
 
 impl Axis {
-    pub(super) const ALL: [Self; 5] = [
+    pub(super) const ALL: [Self; 6] = [
+        Self::InFlight,
         Self::Attempts,
         Self::BudgetSize,
         Self::BudgetRate,
@@ -51,6 +54,7 @@ impl Axis {
         let waits = !matches!(around.backoff, BackoffKind::None | BackoffKind::Immediate);
         let mut values: Vec<Resolved> = match self {
             _ if around.backoff == BackoffKind::None => Vec::new(),
+            Self::InFlight => vary_in_flight(around),
             Self::Attempts => vary(around, ATTEMPTS, |to, value| to.max_attempts = value),
             Self::BudgetSize => vary_budget_size(around),
             Self::BudgetRate => vary_budget_rate(around),
@@ -69,7 +73,7 @@ impl Axis {
 fn vary<T>(
     around: Resolved,
     values: impl IntoIterator<Item = T>,
-    set: impl Fn(&mut Resolved, T),
+    mut set: impl FnMut(&mut Resolved, T),
 ) -> Vec<Resolved> {
     let varied = |value| {
         let mut settings = around;
@@ -88,6 +92,17 @@ macro_rules! vary_budget {
             }
         })
     };
+}
+
+/// How many attempts a bulkhead lets out at once.
+fn vary_in_flight(around: Resolved) -> Vec<Resolved> {
+    let GateRule::Limit(mut rule) = around.gate else {
+        return Vec::new();
+    };
+    vary(around, IN_FLIGHT, move |to, value| {
+        rule.max_in_flight = value;
+        to.gate = GateRule::Limit(rule);
+    })
 }
 
 /// How many retries the budget allows at once.
@@ -155,6 +170,9 @@ pub(super) fn chosen_keys(choice: &Resolved) -> Settings {
         .base(choice.base)
         .factor(choice.factor)
         .cap(choice.cap);
+    if let GateRule::Limit(rule) = choice.gate {
+        return settings.gate(Gate::limit(rule.max_in_flight));
+    }
     if choice.budget == (BudgetRule::None {}) {
         return settings;
     }

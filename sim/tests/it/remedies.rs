@@ -76,7 +76,7 @@ fn the_mode_dirb_starts_as_the_static_budget_and_then_moves_it() {
 
 #[test]
 fn the_incident_in_the_docs_goes_as_they_say() {
-    let page = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/postmortem.md");
+    let page = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/postmortem-layers.md");
     let page = std::fs::read_to_string(page).unwrap();
     let yaml = page.split("```").find_map(|part| part.strip_prefix("yaml"));
     let incident = crate::scenario(yaml.unwrap());
