@@ -14,7 +14,7 @@ use stormbreak_scenario::{Abandoned, Backend, Downstream, Fault, Nanos, Service,
 use stormbreak_service::Lifecycle;
 use stormbreak_service::wire::LaneStatus;
 use tokio::sync::{Notify, oneshot};
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 use tokio_util::task::TaskTracker;
 
 use crate::behalf::Behalf;
@@ -23,6 +23,7 @@ use crate::faults::Faults;
 use crate::hops::Hops;
 use crate::job::{Ended, Fate, Job};
 use crate::queue::{Claim, Left, Next, Queue};
+use crate::upstream::ABANDONED_WAIT;
 use crate::visit::{Label, Register, Visit};
 
 /// What all the lanes of a service run on.
@@ -149,9 +150,10 @@ impl Lane {
                 }
                 Next::Forward(errand, worker) => {
                     let lane = self.clone();
-                    self.engine
-                        .tasks
-                        .spawn(async move { lane.go_on(job, ended, worker, errand.run()).await });
+                    self.engine.tasks.spawn(async move {
+                        lane.go_on(job, ended, worker, Some(ABANDONED_WAIT), errand.run())
+                            .await
+                    });
                 }
             }
         }
@@ -177,22 +179,31 @@ impl Lane {
                 None => make.await,
             }
         };
-        self.go_on(job, work_ended, worker, make).await;
+        self.go_on(job, work_ended, worker, None, make).await;
     }
 
     /// Does what follows a request's own work, which says whether it succeeded, and then answers.
+    /// Work that is not dropped with its caller may outlive it by `grace`, or else to its end.
     async fn go_on(
         self: &Arc<Self>,
         mut job: Job,
         work_ended: Nanos,
         worker: Option<Claim>,
+        grace: Option<Duration>,
         make: impl Future<Output = bool>,
     ) {
         let late = self.time(Instant::now()).saturating_sub(work_ended);
         let drops = self.abandoned == Abandoned::Drop;
+        let given_up = async {
+            job.reply.closed().await;
+            if let Some(grace) = grace.filter(|_| !drops) {
+                // Boxed, since few callers go.
+                Box::pin(sleep(grace)).await;
+            }
+        };
         let succeeded = tokio::select! {
             biased;
-            () = job.reply.closed(), if drops => None,
+            () = given_up, if drops || grace.is_some() => None,
             () = self.engine.lifecycle.cut_off() => None,
             succeeded = make => Some(succeeded),
         };
@@ -447,6 +458,19 @@ mod tests {
             assert!(first.is_err());
             assert_eq!(start.elapsed().as_secs(), second_ends);
         }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_upstream_that_hangs_is_not_waited_for_long_once_the_caller_has_gone() {
+        let (lane, start) = (one_worker(Duration::ZERO, Abandoned::Serve), Instant::now());
+        let job = Job {
+            visit: lane.greet(Label::default()),
+            step: None,
+            behalf: None,
+            reply: oneshot::channel().0,
+        };
+        (lane.go_on(job, 0, None, Some(ABANDONED_WAIT), std::future::pending())).await;
+        assert_eq!(start.elapsed(), ABANDONED_WAIT);
     }
 
     /// Notes, each time that it is woken, whether the lane's lock was free.

@@ -19,6 +19,8 @@ use tokio::time::timeout;
 const CONNECT_LIMIT: Duration = Duration::from_secs(5);
 /// Until the head of its answer, so that a service which hangs cannot keep workers for good.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
+/// The same once its caller has gone, or a storm against such a service would use up the sockets.
+pub(crate) const ABANDONED_WAIT: Duration = Duration::from_secs(10);
 
 /// The one address that requests are passed on to. Nothing in a request can change it.
 #[derive(Clone, Debug)]

@@ -6,7 +6,7 @@ use std::net::TcpListener;
 use std::path::Path;
 use std::sync::mpsc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{Ran, stormbreak};
 
@@ -41,7 +41,7 @@ fn a_tuned_config_gives_the_same_figures_when_it_is_read_back() {
                 figures["seed"]
             ),
         );
-        assert_eq!((json(&again), &*again.stderr), (figures, ""), "{system}");
+        assert_eq!(json(&again), figures, "{system}");
     }
 }
 
@@ -107,20 +107,28 @@ fn an_import_is_a_scenario_and_its_name_stays_text() {
 }
 
 /// An admin interface that gives `stats`, and answers a change with `status`.
-fn envoy(stats: &'static str, status: &'static str) -> (String, mpsc::Receiver<String>) {
+fn envoy(
+    stats: &'static str,
+    status: &'static str,
+    in_force: &'static str,
+) -> (String, mpsc::Receiver<String>) {
     let (listener, (tell, told)) = (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
     let flags = format!(
         "dirb control --envoy {} --cluster pay --decisions 1 --admin-token secret",
         listener.local_addr().unwrap()
     );
     std::thread::spawn(move || {
-        for mut stream in listener.incoming().take(2).map(Result::unwrap) {
+        for mut stream in listener.incoming().take(4).map(Result::unwrap) {
             let head = BufReader::new(&stream).lines().map(Result::unwrap);
             let head = head
                 .take_while(|it| !it.is_empty())
                 .collect::<Vec<_>>()
                 .join("\n");
-            let answer = if head.starts_with("GET") {
+            let answer = if head.starts_with("GET /runtime") {
+                let key = "circuit_breakers.pay.default.retry_budget.budget_percent";
+                let entries = json!({"entries": {key: {"final_value": in_force}}});
+                format!("200 OK\r\n\r\n{entries}")
+            } else if head.starts_with("GET") {
                 format!("200 OK\r\n\r\n{stats}")
             } else {
                 status.to_owned()
@@ -134,22 +142,31 @@ fn envoy(stats: &'static str, status: &'static str) -> (String, mpsc::Receiver<S
 
 #[test]
 fn an_envoy_gets_the_fallback_first_and_what_it_lacks_is_named() {
-    const STATS: &str = "cluster.pay.upstream_rq_total: 7\n";
-    let (flags, told) = envoy(STATS, "200 OK\r\n\r\n");
+    const STATS: &str = "pay::observability_name::alt\ncluster.alt.upstream_rq_total: 7\n";
+    let (flags, told) = envoy(STATS, "200 OK\r\n\r\n", "20");
     assert!(
         run(Path::new("."), &flags)
             .stdout
             .contains("set percent 20, minimum 3 (fallback")
     );
-    let change = told.iter().nth(1).unwrap();
+    let change = told.iter().nth(2).unwrap();
     assert!(
         change.contains("?circuit_breakers.pay.default.retry_budget.budget_percent=20&")
             && !change.contains("secret"),
         "{change}"
     );
 
-    for (stats, cause) in [("", "no stats of a cluster `pay`"), (STATS, "admin_layer")] {
-        let (flags, _told) = envoy(stats, "503 No\r\n\r\nNo admin layer specified");
+    for (stats, status, cause) in [
+        ("", "", "no stats of a cluster `pay`"),
+        ("other::observability_name::pay", "", "--cluster other"),
+        (
+            STATS,
+            "503 No\r\n\r\nNo admin layer specified",
+            "admin_layer",
+        ),
+        (STATS, "200 OK\r\n\r\n", "a later layer"),
+    ] {
+        let (flags, _told) = envoy(stats, status, "100");
         let ran = crate::run(stormbreak(Path::new(".")).args(flags.split(' ')));
         assert!(
             ran.status == Some(1) && ran.stderr.contains(cause),

@@ -1,166 +1,20 @@
-//! Envoy's route and cluster, and the rules that Istio inherits from them.
+//! Envoy's route and cluster.
 
 use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use stormbreak::unstable::{BudgetRule, GateRule, Resolved, resolve};
-use stormbreak::{Gate, Mode, Settings};
-use stormbreak_scenario::{RetryOn, bounds};
+use stormbreak::unstable::{BudgetRule, GateRule, Resolved};
 
 use super::pick::Candidate;
+use super::proxy::{Proxy, UNLIMITED, heaviest, note_headers};
 use super::section::{Section, loose};
-use super::{Reading, plain, proto_duration};
+use super::{Reading, proto_duration};
 
-const BASE_INTERVAL: Duration = Duration::from_millis(25);
 const ROUTE_TIMEOUT: Duration = Duration::from_secs(15);
-/// The longest wait is this many times the first, unless it is set.
-const MAX_INTERVAL_TIMES: u32 = 10;
 /// A cluster's limits on connections, on requests and on those that wait, unless they are set.
 const USUAL_THRESHOLD: u32 = 1024;
 const USUAL_MAX_RETRIES: u32 = 3;
-/// A threshold that no simulated run can reach.
-pub(super) const UNLIMITED: u32 = bounds::IN_FLIGHT as u32;
-
-/// What a route and its cluster come to, with every default filled in.
-pub(super) struct Proxy {
-    pub(super) retries: u32,
-    /// The words of `retry_on`, and any statuses.
-    pub(super) conditions: Vec<String>,
-    pub(super) base: Option<Duration>,
-    pub(super) cap: Option<Duration>,
-    /// Zero is no limit, here and in `timeout`.
-    pub(super) per_try_timeout: Option<Duration>,
-    pub(super) timeout: Option<Duration>,
-    /// The percent and the least concurrency.
-    pub(super) budget: Option<(Option<f64>, Option<u32>)>,
-    pub(super) max_retries: u32,
-    pub(super) max_requests: u32,
-    /// Each carries one request, as in HTTP/1.
-    pub(super) max_connections: u32,
-    pub(super) max_pending: u32,
-}
-
-impl Proxy {
-    pub(super) fn reading(&self, mut notes: Vec<String>) -> Result<Reading> {
-        let retries = if self.conditions.is_empty() {
-            0
-        } else {
-            self.retries
-        };
-        let budget = match self.budget {
-            Some((percent, least)) => Some((percent.unwrap_or(20.0), least.unwrap_or(3))),
-            None => (self.max_retries < UNLIMITED).then_some((0.0, self.max_retries)),
-        };
-        let mut settings = match (retries, budget) {
-            (0, _) => plain(Mode::None),
-            (_, None) => plain(Mode::FullJitter),
-            (_, Some((percent, min_concurrency))) => Resolved {
-                budget: BudgetRule::Concurrency {
-                    percent,
-                    min_concurrency,
-                },
-                ..plain(Mode::IstioBudget)
-            },
-        };
-        settings.max_attempts = retries.saturating_add(1);
-        settings.base = self.base.unwrap_or(BASE_INTERVAL);
-        settings.cap = (self.cap).unwrap_or(settings.base.saturating_mul(MAX_INTERVAL_TIMES));
-        settings.attempt_timeout = self.per_try_timeout.filter(|it| !it.is_zero());
-        settings.deadline = self.timeout.filter(|it| !it.is_zero());
-        settings.gate = self.gate()?;
-        let retry_on = self.retry_on();
-        if retries > 0 {
-            notes.extend(self.surprises(retry_on));
-        }
-        Ok(Reading {
-            settings,
-            retry_on,
-            notes,
-        })
-    }
-
-    /// Past `max_requests` a call is refused, and past `max_connections` it waits.
-    fn gate(&self) -> Result<GateRule> {
-        let in_flight = self.max_requests.min(self.max_connections);
-        let waiting = if in_flight < self.max_requests {
-            self.max_pending
-        } else {
-            0
-        };
-        let limit = Gate::limit(in_flight)
-            .max_waiting(waiting.min(UNLIMITED))
-            .max_wait(bounds::DURATION);
-        let gate = if in_flight < UNLIMITED {
-            limit
-        } else {
-            Gate::none()
-        };
-        Ok(resolve(&Settings::new().gate(gate))?.gate)
-    }
-
-    fn has_any(&self, words: &[&str]) -> bool {
-        (self.conditions.iter()).any(|it| words.contains(&&*it.to_lowercase()))
-    }
-
-    /// To Envoy, a try that times out is a reset.
-    fn retry_on(&self) -> RetryOn {
-        RetryOn {
-            error: self.has_any(&["5xx", "gateway-error", "503"]),
-            timeout: self.has_any(&["5xx", "gateway-error", "reset"]),
-            rate_limit: self.has_any(&["429"]),
-        }
-    }
-
-    fn surprises(&self, retry_on: RetryOn) -> Vec<String> {
-        const OF_GRPC: [&str; 5] = [
-            "unavailable",
-            "resource-exhausted",
-            "internal",
-            "cancelled",
-            "deadline-exceeded",
-        ];
-        const SETTLED: [&str; 10] = [
-            "5xx",
-            "gateway-error",
-            "reset",
-            "503",
-            "429",
-            "retriable-status-codes",
-            "connect-failure",
-            "refused-stream",
-            "reset-before-request",
-            "retriable-4xx",
-        ];
-        let mut notes = Vec::new();
-        if !retry_on.error {
-            let grpc = match self.has_any(&OF_GRPC) {
-                true => {
-                    "; a gRPC service's errors would be, so for one of those add 503 to the list"
-                }
-                false => "",
-            };
-            let what = if retry_on.timeout {
-                "a 503 is not"
-            } else {
-                "neither a 503 nor a timeout is"
-            };
-            notes.push(format!(
-                "it retries on {}, so {what} retried{grpc}",
-                self.conditions.join(",")
-            ));
-        }
-        let is_known = |it: &&String| {
-            SETTLED
-                .iter()
-                .chain(&OF_GRPC)
-                .any(|known| it.eq_ignore_ascii_case(known))
-        };
-        let others = self.conditions.iter().filter(|it| !is_known(it));
-        notes.extend(others.map(|it| format!("retrying on `{it}` is not modelled")));
-        notes
-    }
-}
 
 /// The routes and clusters of a file, wherever in it they stand.
 #[derive(Default)]
@@ -172,6 +26,7 @@ struct Found<'a> {
 
 struct Route<'a> {
     name: String,
+    whole: Section<'a>,
     action: Section<'a>,
     /// Its virtual host, whose policies hold for a route that has none of its own.
     host: Section<'a>,
@@ -221,20 +76,16 @@ impl<'a> Found<'a> {
                 parts.collect::<Vec<_>>().join("/"),
                 Section::new(action, "route"),
             );
-            return self.routes.push(Route { name, action, host });
+            return self.routes.push(Route {
+                name,
+                whole: here,
+                action,
+                host,
+            });
         }
         if key == "httpfilters" {
-            const LIMITING: [&str; 4] = [
-                "fault",
-                "ratelimit",
-                "adaptive_concurrency",
-                "admission_control",
-            ];
-            let name = here
-                .text("name")
-                .filter(|name| LIMITING.iter().any(|it| name.contains(it)));
             self.notes
-                .extend(name.map(|name| format!("the filter `{name}` is not modelled")));
+                .extend(here.text("name").and_then(|it| note_on_filter(&it)));
         }
         here.note_any(
             &[
@@ -250,7 +101,15 @@ impl<'a> Found<'a> {
             .for_each(|(key, it)| self.walk(it, &loose(key), host));
     }
 
-    fn read(&self, Route { action, host, .. }: &Route<'a>) -> Result<Reading> {
+    fn read(
+        &self,
+        Route {
+            whole,
+            action,
+            host,
+            ..
+        }: &Route<'a>,
+    ) -> Result<Reading> {
         let mut notes = self.notes.clone();
         let own = action.section("retry_policy");
         let policy = if own.exists() {
@@ -259,6 +118,11 @@ impl<'a> Found<'a> {
             host.section("retry_policy")
         };
         let mut conditions = policy.words("retry_on");
+        for status in conditions.extract_if(.., |it| it.parse::<u16>().is_ok()) {
+            notes.push(format!(
+                "Envoy ignores `{status}` in `retry_on`; a status goes in `retriable_status_codes`"
+            ));
+        }
         // The statuses count only where `retry_on` says so.
         let statuses = policy.words("retriable_status_codes");
         if conditions.iter().any(|it| it == "retriable-status-codes") {
@@ -318,6 +182,21 @@ impl<'a> Found<'a> {
             ];
             section.note_any(&keys, &mut notes);
         }
+        for section in [whole, host] {
+            let limits = [
+                "per_request_buffer_limit_bytes",
+                "request_body_buffer_limit",
+            ];
+            section.note_any(&limits, &mut notes);
+            note_headers(&section.section("request_headers_to_add"), &mut notes);
+            let filters = section.get("typed_per_filter_config").as_object();
+            notes.extend(
+                filters
+                    .into_iter()
+                    .flatten()
+                    .filter_map(|it| note_on_filter(it.0)),
+            );
+        }
         cluster.note_any(&["outlier_detection", "health_checks"], &mut notes);
         cluster
             .section("circuit_breakers")
@@ -343,17 +222,16 @@ impl<'a> Found<'a> {
     }
 }
 
-/// The first of the destinations that get most of a route's calls.
-pub(super) fn heaviest<'a>(
-    among: Vec<Section<'a>>,
-    notes: &mut Vec<String>,
-) -> Option<Section<'a>> {
-    let split = "the split among its destinations is not modelled; all calls go to the heaviest";
-    notes.extend((among.len() > 1).then(|| split.to_owned()));
-    among
-        .into_iter()
-        .rev()
-        .max_by_key(|it| it.count("weight").ok().flatten())
+/// A note, if the filter of this name can fail or hold a request.
+fn note_on_filter(name: &str) -> Option<String> {
+    let limiting = [
+        "fault",
+        "ratelimit",
+        "adaptive_concurrency",
+        "admission_control",
+    ];
+    (limiting.iter().any(|it| name.contains(it)))
+        .then(|| format!("the filter `{name}` is not modelled"))
 }
 
 pub(super) fn knows(document: &Value) -> bool {

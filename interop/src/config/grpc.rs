@@ -39,17 +39,33 @@ pub(super) fn read(documents: &[Value]) -> Result<Vec<Candidate>> {
         };
         candidates.extend(config.list("methodConfig").iter().map(|method| Candidate {
             names: method.list("name").iter().map(name).collect(),
-            reading: read_method(method, &config.section("retryThrottling")),
+            reading: read_method(method, &config),
         }));
     }
     Ok(candidates)
+}
+
+/// The name of the entry that holds for `method`: its own, or else its service's.
+pub(super) fn covering<'a>(method: &'a str, candidates: &[Candidate]) -> &'a str {
+    let is_listed = |name: &str| {
+        candidates
+            .iter()
+            .flat_map(|it| &it.names)
+            .any(|it| it == name)
+    };
+    let method = method.trim_matches('/');
+    match method.split_once('/') {
+        Some((service, _)) if !is_listed(method) && is_listed(service) => service,
+        _ => method,
+    }
 }
 
 fn required<T>(key: &str, value: Result<Option<T>>) -> Result<T> {
     value?.with_context(|| format!("`{key}` is missing, and gRPC requires it"))
 }
 
-fn read_method(method: &Section, throttling: &Section) -> Result<Reading> {
+fn read_method(method: &Section, config: &Section) -> Result<Reading> {
+    let throttling = config.section("retryThrottling");
     let (retry, hedging) = (
         method.section("retryPolicy"),
         method.section("hedgingPolicy"),
@@ -120,6 +136,12 @@ fn read_method(method: &Section, throttling: &Section) -> Result<Reading> {
     [retry, hedging]
         .iter()
         .for_each(|it| it.note_rest(&[], &mut notes));
+    let balancing = [
+        "loadBalancingConfig",
+        "loadBalancingPolicy",
+        "healthCheckConfig",
+    ];
+    config.note_rest(&balancing, &mut notes);
     if method.flag("waitForReady")? {
         notes.push(method.not_modelled("waitForReady"));
     }

@@ -4,13 +4,14 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use stormbreak::unstable::{BudgetRule, GateRule, Resolved};
 
-use super::envoy::{Proxy, UNLIMITED, heaviest};
 use super::pick::Candidate;
+use super::proxy::{Proxy, UNLIMITED, heaviest, note_headers};
 use super::section::Section;
 use super::{Reading, millis};
 
 const VIRTUAL_SERVICE: &str = "VirtualService";
 const DESTINATION_RULE: &str = "DestinationRule";
+const CLUSTER: &str = ".svc.cluster.local";
 const USUAL_RETRIES: u32 = 2;
 const USUAL_CONDITIONS: [&str; 4] = [
     "connect-failure",
@@ -43,12 +44,19 @@ pub(super) fn knows(document: &Value) -> bool {
 pub(super) fn read(documents: &[Value]) -> Result<Vec<Candidate>> {
     let mut candidates = Vec::new();
     for service in resources(documents, VIRTUAL_SERVICE) {
-        let name = Section::new(&service["metadata"], "")
-            .text("name")
-            .unwrap_or_default();
+        let name = service["metadata"]["name"].as_str().unwrap_or_default();
+        let name = match namespace(service) {
+            Some(namespace) => format!("{namespace}/{name}"),
+            None => name.to_owned(),
+        };
+        let spec = Section::new(&service["spec"], "spec");
         let routes = Section::new(&service["spec"], "").list("http");
         for (route, number) in routes.iter().zip(1..) {
             let mut notes = Vec::new();
+            spec.note_rest(
+                &["hosts", "gateways", "exportTo", "http", "tcp", "tls"],
+                &mut notes,
+            );
             let to = heaviest(route.list("route"), &mut notes).map(|it| it.section("destination"));
             let own = route
                 .text("name")
@@ -81,28 +89,90 @@ fn namespace(resource: &Value) -> Option<&str> {
     resource["metadata"]["namespace"].as_str()
 }
 
-/// The rule for `host`: its own, or else the longest wildcard that covers it.
-fn rule_for<'a>(documents: &'a [Value], host: &str, within: Option<&str>) -> Option<&'a Value> {
-    // A short name is in its resource's namespace, which a file often leaves to `kubectl`.
-    let in_full = |host: &str, namespace: Option<&str>| match namespace {
-        Some(namespace) if !host.contains(['.', '*']) => format!("{host}.{namespace}"),
+/// A host as Istio expands it. A file often leaves the namespace to `kubectl`, and so the name short.
+fn in_full(host: &str, namespace: Option<&str>) -> String {
+    match namespace {
+        Some(namespace) if !host.contains(['.', '*']) => format!("{host}.{namespace}{CLUSTER}"),
         _ => host.to_owned(),
+    }
+}
+
+/// How well a rule's host fits a route's. Later ones win.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    /// With the length of its ending.
+    Wildcard(usize),
+    /// If the one whose namespace is not written is applied in the other's.
+    Likely,
+    Exact,
+}
+
+fn fit(own: &str, host: &str) -> Option<Fit> {
+    let is_short_for = |short: &str, long: &str| {
+        let parts = long.strip_suffix(CLUSTER).and_then(|it| it.split_once('.'));
+        parts.is_some_and(|(service, _)| service == short)
     };
-    let host = in_full(host, within);
-    let fit = |rule: &'a Value| {
-        let own = in_full(rule["spec"]["host"].as_str()?, namespace(rule));
-        let extends =
-            |long: &str, short: &str| format!("{long}.").starts_with(&format!("{short}."));
-        let covers =
-            |end: &str| host.ends_with(end) || format!("{host}.svc.cluster.local").ends_with(end);
-        match own.strip_prefix('*') {
-            Some(end) => covers(end).then_some((end.len(), rule)),
-            None => (extends(&own, &host) || extends(&host, &own)).then_some((usize::MAX, rule)),
+    match own.strip_prefix('*') {
+        Some(end) => {
+            (in_full(host, Some("default")).ends_with(end)).then_some(Fit::Wildcard(end.len()))
         }
+        None if own == host => Some(Fit::Exact),
+        None => (is_short_for(own, host) || is_short_for(host, own)).then_some(Fit::Likely),
+    }
+}
+
+/// Why a rule does not hold for every caller in the namespace `within`, if it does not.
+fn hidden(rule: &Value, within: Option<&str>) -> Option<&'static str> {
+    let spec = Section::new(&rule["spec"], "");
+    let (shown_in, own) = (spec.words("exportTo"), namespace(rule));
+    let shows = |to: &String| match (&**to, within) {
+        ("*", _) | (_, None) => true,
+        (".", _) => own.is_none() || own == within,
+        (named, Some(within)) => named == within,
     };
-    let fits = resources(documents, DESTINATION_RULE).filter_map(fit);
-    fits.min_by_key(|&(closeness, _)| std::cmp::Reverse(closeness))
-        .map(|(_, rule)| rule)
+    if spec.section("workloadSelector").exists() {
+        Some("its `workloadSelector` limits it to some callers")
+    } else {
+        (!shown_in.is_empty() && !shown_in.iter().any(shows))
+            .then_some("its `exportTo` hides it from the route's namespace")
+    }
+}
+
+/// The rule for `host`: its own, or else the longest wildcard that covers it.
+fn rule_for<'a>(
+    documents: &'a [Value],
+    host: &str,
+    within: Option<&str>,
+    notes: &mut Vec<String>,
+) -> Option<&'a Value> {
+    let (wanted, mut fits) = (in_full(host, within), Vec::new());
+    for rule in resources(documents, DESTINATION_RULE) {
+        let own = in_full(
+            rule["spec"]["host"].as_str().unwrap_or_default(),
+            namespace(rule),
+        );
+        match (fit(&own, &wanted), hidden(rule, within)) {
+            (None, _) => {}
+            (Some(_), Some(why)) => notes.push(format!(
+                "a DestinationRule for `{own}` is left out, since {why}"
+            )),
+            (Some(fit), None) => fits.push((fit, own, rule)),
+        }
+    }
+    let best = fits.iter().map(|it| it.0).max();
+    fits.retain(|it| Some(it.0) == best);
+    notes.extend(match &fits[..] {
+        [] => (resources(documents, DESTINATION_RULE).next())
+            .map(|_| format!("no DestinationRule there is for the host `{host}`")),
+        [(Fit::Likely, own, _)] => Some(format!(
+            "`{wanted}` is taken to be `{own}`, which it is only if both are in one namespace"
+        )),
+        [_] => None,
+        _ => Some(format!(
+            "several DestinationRules are for `{host}`, and only the first is read"
+        )),
+    });
+    fits.first().map(|it| it.2)
 }
 
 /// The traffic policies that bear on a destination, the one that wins first.
@@ -148,10 +218,7 @@ fn read_route(
     mut notes: Vec<String>,
 ) -> Result<Reading> {
     let host = to.text("host").unwrap_or_default();
-    let rule = rule_for(documents, &host, within);
-    if rule.is_none() && resources(documents, DESTINATION_RULE).next().is_some() {
-        notes.push(format!("no DestinationRule there is for the host `{host}`"));
-    }
+    let rule = rule_for(documents, &host, within, &mut notes);
     let policies = traffic_policies(rule.unwrap_or(&Value::Null), to, &mut notes);
     let part = |key| {
         let found = policies
@@ -176,8 +243,12 @@ fn read_route(
     let attempts = retries.count("attempts")?;
     let is_switched_off = retries.value.as_object().is_some_and(|it| it.is_empty());
     if attempts.is_none() && retries.exists() && !is_switched_off {
-        notes.push(format!("`retries` has no `attempts`, so it is taken to be {USUAL_RETRIES}; Istio may refuse that"));
+        notes.push(format!("`retries` has no `attempts`, so it is taken to be {USUAL_RETRIES}; Istio may refuse that, or retry nothing"));
     }
+    let is_multiplexed = http
+        .text("h2UpgradePolicy")
+        .is_some_and(|it| it == "UPGRADE");
+    let connections = set(&tcp, "maxConnections")?.filter(|_| !is_multiplexed);
     let proxy = Proxy {
         retries: attempts.unwrap_or(if is_switched_off { 0 } else { USUAL_RETRIES }),
         conditions,
@@ -192,16 +263,43 @@ fn read_route(
         .filter(|_| budget.exists()),
         max_retries: threshold(&http, "maxRetries")?,
         max_requests: threshold(&http, "http2MaxRequests")?,
-        max_connections: threshold(&tcp, "maxConnections")?,
+        max_connections: connections.unwrap_or(UNLIMITED),
         max_pending: threshold(&http, "http1MaxPendingRequests")?,
     };
     retries.note_rest(&[], &mut notes);
     budget.note_rest(&[], &mut notes);
-    route.note_any(&["fault", "mirror", "mirrors"], &mut notes);
-    http.note_any(&["maxConcurrentStreams", "h2UpgradePolicy"], &mut notes);
-    policies
-        .iter()
-        .for_each(|it| it.note_any(&["outlierDetection"], &mut notes));
+    route.note_rest(
+        &[
+            "match",
+            "rewrite",
+            "corsPolicy",
+            "headers",
+            "mirrorPercentage",
+        ],
+        &mut notes,
+    );
+    note_headers(route, &mut notes);
+    pool.note_rest(&[], &mut notes);
+    http.note_rest(&["idleTimeout"], &mut notes);
+    tcp.note_rest(&["tcpKeepalive", "idleTimeout"], &mut notes);
+    for policy in &policies {
+        let others = [
+            "retryBudget",
+            "connectionPool",
+            "port",
+            "loadBalancer",
+            "tls",
+            "tunnel",
+            "proxyProtocol",
+        ];
+        policy.note_rest(&others, &mut notes);
+    }
+    if proxy.max_connections < proxy.max_requests {
+        notes.push(
+            "calls are taken to be HTTP/1; over HTTP/2 or gRPC, `maxConnections` holds none back"
+                .to_owned(),
+        );
+    }
     notes.extend(
         resources(documents, "EnvoyFilter")
             .next()

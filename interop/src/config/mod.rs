@@ -7,6 +7,7 @@ mod envoy;
 mod grpc;
 mod istio;
 mod pick;
+mod proxy;
 mod resilience4j;
 mod section;
 mod spring;
@@ -68,6 +69,10 @@ impl System {
             Self::Grpc => grpc::read(documents),
             Self::Resilience4j => resilience4j::read(documents),
         }?;
+        let pick = pick.map(|name| match self {
+            Self::Grpc => grpc::covering(name, &candidates),
+            _ => name,
+        });
         let mut reading = pick::choose(candidates, pick)?;
         let settings = reading.settings.settings();
         resolve(&settings).context("as the library's settings")?;

@@ -69,7 +69,7 @@ pub(super) fn read(documents: &[Value]) -> Result<Vec<Candidate>> {
                         .collect::<Vec<_>>()
                         .join("/"),
                 ],
-            reading: read_instance(&root, name),
+            reading: read_instance(&root, name, spring::other_clients(&properties).collect()),
         }));
     }
     Ok(candidates)
@@ -111,11 +111,12 @@ fn inherited(module: &Section, name: Option<&str>) -> Result<Value> {
     Ok(merged)
 }
 
-fn read_instance(root: &Section, name: Option<&str>) -> Result<Reading> {
-    let (mut notes, mut values) = (Vec::new(), Vec::new());
+fn read_instance(root: &Section, name: Option<&str>, mut notes: Vec<String>) -> Result<Reading> {
+    let mut values = Vec::new();
     for module in MODULES {
         let section = root.section(module);
-        let value = inherited(&section, name).context(module)?;
+        let mut value = inherited(&section, name).context(module)?;
+        spring::without_placeholders(&mut value, &mut notes);
         if value.is_null() && section.section("configs").section("default").exists() {
             notes.push(format!(
                 "`{module}` does not list it, so its default config is left out"
@@ -138,6 +139,10 @@ fn read_instance(root: &Section, name: Option<&str>) -> Result<Reading> {
         ),
         false => (plain(Mode::None), RetryOn::ALL),
     };
+    let unretried = [(retry_on.error, "a 503"), (retry_on.timeout, "a timeout")];
+    notes.extend(unretried.iter().filter(|it| !it.0).map(|(_, failure)| {
+        format!("it lists no exception for {failure}, so that is not retried; the HTTP client's own timeouts and lost connections are not modelled")
+    }));
     match limiter.exists() {
         true => settings.attempt_timeout = Some(time(&limiter, "timeoutDuration", 1000)?),
         false => notes.push(

@@ -16,19 +16,19 @@ pub(super) fn profiles(documents: &[Value]) -> Result<Vec<(Option<String>, Value
         let newer = spring
             .section("config")
             .section("activate")
-            .text("on-profile");
-        newer.or(spring.text("profiles"))
+            .words("on-profile");
+        [newer, spring.words("profiles")].concat()
     };
     let mut names = vec![None];
-    for name in documents.iter().map(profile) {
+    for name in documents.iter().flat_map(profile).map(Some) {
         names.extend((!names.contains(&name)).then_some(name));
         ensure!(names.len() <= MOST, "the limit is {MOST} profiles");
     }
     let under = |name: Option<String>| {
         let mut merged = json!({});
-        let active = documents
-            .iter()
-            .filter(|it| profile(it).is_none() || profile(it) == name);
+        let active = documents.iter().filter(|it| {
+            profile(it).is_empty() || name.iter().any(|name| profile(it).contains(name))
+        });
         active.for_each(|it| lay_over(&mut merged, it));
         (name, merged)
     };
@@ -53,7 +53,42 @@ pub(super) fn lay_over(base: &mut Value, later: &Value) {
     }
 }
 
-/// `value` with `a.b: 1` written as `a: {b: 1}`, and `${NAME:1}` as `1`.
+/// `value` with each `${NAME:1}` as `1`, and a note of it.
+pub(super) fn without_placeholders(value: &mut Value, notes: &mut Vec<String>) {
+    match value {
+        Value::Object(entries) => {
+            (entries.values_mut()).for_each(|it| without_placeholders(it, notes))
+        }
+        Value::String(text) => {
+            let inside = text.strip_prefix("${").and_then(|it| it.strip_suffix('}'));
+            if let Some((name, usual)) = inside.and_then(|it| it.split_once(':')) {
+                notes.push(format!(
+                    "`{name}` is taken to be unset, which gives {usual}"
+                ));
+                *text = usual.to_owned();
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Notes on what Spring's own clients do, beside resilience4j.
+pub(super) fn other_clients(properties: &Value) -> impl Iterator<Item = String> {
+    let keys = [
+        "spring.cloud.loadbalancer.retry",
+        "spring.cloud.openfeign.client",
+        "feign.client",
+        "ribbon",
+    ];
+    let has = move |key: &&str| {
+        key.split('.')
+            .fold(properties, |it, part| &it[part])
+            .is_object()
+    };
+    (keys.into_iter().filter(has)).map(|key| format!("`{key}` is not modelled"))
+}
+
+/// `value` with `a.b: 1` written as `a: {b: 1}`.
 fn nested(value: &Value) -> Value {
     match value {
         Value::Object(entries) => {
@@ -66,17 +101,6 @@ fn nested(value: &Value) -> Value {
                 );
             }
             merged
-        }
-        Value::String(text) => {
-            let fallback = || {
-                Some(
-                    text.strip_prefix("${")?
-                        .strip_suffix('}')?
-                        .split_once(':')?
-                        .1,
-                )
-            };
-            fallback().unwrap_or(text).into()
         }
         other => other.clone(),
     }

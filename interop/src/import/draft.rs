@@ -7,9 +7,10 @@ use stormbreak::unstable::duration;
 use stormbreak_scenario::Limits;
 use stormbreak_scenario::bounds::NAME_CHARS;
 
+use super::bin::{Bin, Moments};
 use super::incident::{self, Incident};
 use super::options::Options;
-use super::timeline::{Bin, Moments, Observed};
+use super::timeline::Observed;
 use super::{curve, queueing, times};
 
 const GUESSED_SERVICE_TIME_S: f64 = 0.05;
@@ -123,12 +124,13 @@ pub(super) fn yaml(
         None => calm.answer_times.mean(),
     };
     let service_s = service_s.unwrap_or(GUESSED_SERVICE_TIME_S);
+    notes.extend(doubts(&calm, observed).map(str::to_owned));
     backend(&mut text, &calm, sized_for, service_s, options);
     if !incidents.is_empty() {
         text.line("faults:");
         incidents
             .iter()
-            .for_each(|it| fault(&mut text, it, &calm, observed));
+            .for_each(|it| fault(&mut text, it, &calm, observed, options));
     }
     text.line("clients:\n  - name: callers");
     text.guess(
@@ -161,6 +163,44 @@ pub(super) fn yaml(
         Some("the first stands for what ran; --policy takes the real file"),
     );
     text.0
+}
+
+/// What the healthy time shows to be amiss.
+fn doubts(calm: &Bin, observed: &Observed) -> impl Iterator<Item = &'static str> {
+    let all = Bin::sum(&observed.bins);
+    let unprovoked = calm.requests - calm.calls - calm.failed;
+    let doubts = [
+        (
+            calm.failure_rate() > 0.5,
+            "Most requests fail throughout; to judge recovery, import some healthy time before the fault.",
+        ),
+        (
+            calm.judged() > 0.0 && unprovoked > 0.1 * calm.calls,
+            "Request ids repeat where nothing failed. If those are no retries, the rate is too low.",
+        ),
+        (
+            all.limited > 0.5 * all.failed,
+            "Most failures are 429s, and are written as errors. A policy may retry those differently; see `rate_limit`.",
+        ),
+    ];
+    doubts.into_iter().filter(|it| it.0).map(|it| it.1)
+}
+
+/// Writes the share of attempts that failed. A call whose attempts ran out failed that many times.
+fn failure_rate(text: &mut Text, indent: &str, seen: &Bin, options: &Options) {
+    let each = seen.attempts_in_a_failure(
+        options
+            .deployed
+            .map_or(GUESSED_ATTEMPTS, |it| it.max_attempts),
+    );
+    let why = match seen.judged() > 0.0 {
+        true => {
+            (each > 1.0).then_some("of attempts, from the share of calls whose attempts all failed")
+        }
+        false => Some("the files do not say how requests ended"),
+    };
+    let share = number(seen.failure_rate().powf(each.recip()));
+    text.guess(format_args!("{indent}failure_rate: {share}"), why);
 }
 
 /// Holds `calls` at their earlier rate through an incident that they seem to follow and not to cause.
@@ -218,11 +258,7 @@ fn backend(text: &mut Text, calm: &Bin, rate: f64, service_s: f64, options: &Opt
         ),
         unseen,
     );
-    let unseen = (calm.judged() == 0.0).then_some("the files do not say how requests ended");
-    text.guess(
-        format_args!("  failure_rate: {}", number(calm.failure_rate())),
-        unseen,
-    );
+    failure_rate(text, "  ", calm, options);
 }
 
 /// The distribution with that mean and spread.
@@ -251,6 +287,7 @@ fn fault(
     }: &Incident,
     calm: &Bin,
     observed: &Observed,
+    options: &Options,
 ) {
     let width = observed.width.as_secs_f64();
     let (from, length) = (bins.start as f64 * width, bins.len() as f64 * width);
@@ -279,18 +316,12 @@ fn fault(
         return;
     }
     if fails {
-        text.line(format_args!(
-            "    failure_rate: {}",
-            number(during.failure_rate())
-        ));
+        failure_rate(text, "    ", during, options);
     }
     if let Some(factor) = slower(during).filter(|&it| it >= 1.5 || !fails) {
         text.line(format_args!("    slowdown: {:.1}", factor.clamp(1.1, 1e3)));
     } else if !fails {
-        text.line(format_args!(
-            "    failure_rate: {}",
-            number(onset.failure_rate())
-        ));
+        failure_rate(text, "    ", onset, options);
     }
 }
 
@@ -309,7 +340,7 @@ fn guess_policy(text: &mut Text, observed: &Observed, service_s: f64) {
     text.guess("  base: 100ms", UNSEEN);
     text.guess("  cap: 1s", UNSEEN);
     // A line whose attempts ran out took as long as all of them.
-    let each = 1.0 + f64::from(attempts - 1) * (all.exhausted / all.failed.max(1.0)).min(1.0);
+    let each = all.attempts_in_a_failure(attempts);
     let (timeout, why) = match all.timeouts.mean() {
         Some(secs) => (
             secs / each,

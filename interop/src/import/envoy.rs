@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 
 use super::access::{is_an_id, opening, seconds};
 use super::timeline::Record;
-use super::times;
+use super::{status, times};
 
 const MILLISECOND: f64 = 1e-3;
 
@@ -38,7 +38,9 @@ pub(super) fn text(line: &str, add: &mut dyn FnMut(&Record<'_>)) -> Option<()> {
         status: Some(status),
         took: seconds(last[0], MILLISECOND),
         served_in: seconds(last[1], MILLISECOND),
-        id: is_an_id(id).then_some([id, request, authority]),
+        id: is_an_id(id).then_some([id, request, ""]),
+        host: authority,
+        is_connection: status == 0 && request == "- - -",
         ..flagged(flags)
     });
     Some(())
@@ -47,21 +49,23 @@ pub(super) fn text(line: &str, add: &mut dyn FnMut(&Record<'_>)) -> Option<()> {
 /// The keys are the user's own choice. These are Istio's, and those of Envoy's examples.
 #[derive(Deserialize)]
 struct Line<'a> {
-    #[serde(
-        borrow,
-        alias = "startTime",
-        alias = "timestamp",
-        alias = "@timestamp",
-        alias = "time"
-    )]
+    #[serde(borrow, default, alias = "startTime")]
     start_time: Scalar<'a>,
-    #[serde(
-        borrow,
-        alias = "responseCode",
-        alias = "status",
-        alias = "status_code"
-    )]
+    #[serde(borrow, default, alias = "responseCode", alias = "status_code")]
     response_code: Scalar<'a>,
+    // A log shipper may add these beside those, and an alias takes only one key.
+    #[serde(borrow, default)]
+    timestamp: Scalar<'a>,
+    #[serde(borrow, default, rename = "@timestamp")]
+    shipped: Scalar<'a>,
+    #[serde(borrow, default)]
+    time: Scalar<'a>,
+    #[serde(borrow, default)]
+    status: Scalar<'a>,
+    #[serde(borrow, default, alias = "grpcStatus")]
+    grpc_status: Scalar<'a>,
+    #[serde(borrow, default)]
+    method: Scalar<'a>,
     #[serde(borrow, default, alias = "responseFlags", alias = "flags")]
     response_flags: Scalar<'a>,
     #[serde(borrow, default, alias = "duration_ms")]
@@ -105,15 +109,27 @@ pub(super) fn json(line: &str, add: &mut dyn FnMut(&Record<'_>)) -> Option<()> {
         .into_iter()
         .next()?
         .ok()?;
-    let (time, id) = (line.start_time.text(), line.request_id.text());
+    let times = [line.start_time, line.timestamp, line.shipped, line.time];
+    let (time, id) = (
+        times.iter().find(|it| it.0.is_some())?.text(),
+        line.request_id.text(),
+    );
+    let status = [line.response_code, line.status]
+        .into_iter()
+        .find(|it| it.0.is_some())?;
+    let (status, path) = (status.text().parse().unwrap_or(0), line.path.text());
+    let grpc = Some(line.grpc_status).filter(|it| it.0.is_some() && status == 200);
+    let flags = flagged(line.response_flags.text());
     add(&Record {
         at: times::iso(time).or_else(|| times::epoch(time.parse().ok()?))?,
-        status: Some(line.response_code.text().parse().unwrap_or(0)),
+        status: (grpc.and_then(|it| status::of_grpc(it.text()))).or(Some(status)),
         took: seconds(line.duration.text(), MILLISECOND),
         served_in: seconds(line.upstream_service_time.text(), MILLISECOND),
-        id: is_an_id(id).then_some([id, line.path.text(), line.authority.text()]),
+        id: is_an_id(id).then_some([id, path, line.method.text()]),
+        host: line.authority.text(),
+        is_connection: status == 0 && path == "-" && !is_an_id(id) && !flags.timed_out,
         attempts: line.upstream_request_attempt_count.text().parse().ok(),
-        ..flagged(line.response_flags.text())
+        ..flags
     });
     Some(())
 }

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use stormbreak_scenario::bounds;
 
-use super::timeline::{Bin, Observed};
+use super::bin::Bin;
+use super::timeline::Observed;
 
 /// Bins are judged in groups of at least this many requests, on average.
 const ENOUGH: f64 = 10.0;
@@ -14,6 +15,10 @@ const MORE_FAILURES: f64 = 0.1;
 const SLOWER: f64 = 2.0;
 /// ...where that is this many standard errors from the usual.
 const CHANCE: f64 = 4.0;
+/// The share of healthy records in which an incident may be found.
+const FALSE_ALARMS: f64 = 0.01;
+/// A usual failure rate that looks lower than this may do so by chance.
+const LEAST_FAILURES: f64 = 0.02;
 /// Good groups between bad ones that do not end an incident.
 const LULL: usize = 3;
 /// A log that stamps ends shows a slowdown first as goodput under this share of the usual.
@@ -48,9 +53,11 @@ pub(super) fn find(observed: &Observed) -> (Vec<Incident>, Bin) {
             _ => spans.push(place..place + 1),
         }
     }
-    // A lone slow group is the service's tail, and no incident.
+    // A lone slow group is the service's tail, and among many groups some fail by chance.
     spans.retain(|it| {
-        it.len() > 1 || groups[it.start].failure_rate() > usual.failure_rate() + MORE_FAILURES
+        let span = Bin::sum(&groups[it.clone()]);
+        (it.len() > 1 && is_slow(&span, &usual))
+            || surprise(&span, &usual) > (groups.len() as f64 / FALSE_ALARMS).ln()
     });
     spans.truncate(bounds::WINDOWS);
     let (mut incidents, mut calm_from) = (Vec::new(), 0);
@@ -109,15 +116,35 @@ fn usual(groups: &[Bin]) -> Bin {
 
 fn is_bad(group: &Bin, usual: &Bin) -> bool {
     let errors = |share: f64| {
-        (share.max(0.02) * (1.0 - share) * (1.0 / group.judged() + 1.0 / usual.judged())).sqrt()
+        (share.max(LEAST_FAILURES) * (1.0 - share) * (1.0 / group.judged() + 1.0 / usual.judged()))
+            .sqrt()
     };
     let fails = group.failure_rate() - usual.failure_rate()
         > MORE_FAILURES.max(CHANCE * errors(usual.failure_rate()));
+    fails || is_slow(group, usual)
+}
+
+/// The log of how unlikely so many failures are at the usual rate, by Chernoff's bound.
+fn surprise(span: &Bin, usual: &Bin) -> f64 {
+    let (seen, usual) = (
+        span.failure_rate(),
+        usual.failure_rate().max(LEAST_FAILURES),
+    );
+    let part = |count: f64, odds: f64| if count > 0.0 { count * odds.ln() } else { 0.0 };
+    match seen > usual {
+        true => {
+            part(span.failed, seen / usual) + part(span.succeeded, (1.0 - seen) / (1.0 - usual))
+        }
+        false => 0.0,
+    }
+}
+
+fn is_slow(group: &Bin, usual: &Bin) -> bool {
     let (times, usual_times) = (group.answer_times, usual.answer_times);
     let chance = 1.0 + CHANCE * usual_times.variation() / times.count.sqrt();
     // Logs count in milliseconds.
     let is_slow = |(now, usual): (f64, f64)| now > usual.max(1e-3) * SLOWER.max(chance);
-    fails || times.mean().zip(usual_times.mean()).is_some_and(is_slow)
+    times.mean().zip(usual_times.mean()).is_some_and(is_slow)
 }
 
 /// Where in `calm`, which failures follow, goodput fell and stayed low.

@@ -4,15 +4,19 @@
 //! then worked out from that alone.
 
 mod access;
+mod bin;
 mod curve;
 mod draft;
 mod envoy;
+mod hosts;
 mod incident;
 mod nginx;
 mod numbers;
 mod options;
 mod prometheus;
 mod queueing;
+mod series;
+mod status;
 mod table;
 mod timeline;
 mod times;
@@ -25,9 +29,10 @@ use anyhow::{Context, Result, ensure};
 use stormbreak_scenario::Scenario;
 use stormbreak_scenario::encoding::utf8_reader;
 
+pub use self::bin::Bin;
 pub use self::options::Options;
+pub use self::timeline::Observed;
 use self::timeline::Timeline;
-pub use self::timeline::{Bin, Observed};
 
 /// The start of a file, from which its kind and its ways of writing are worked out.
 const HEAD_BYTES: u64 = 4 << 20;

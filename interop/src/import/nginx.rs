@@ -11,12 +11,15 @@ pub(super) fn combined(line: &str, add: &mut dyn FnMut(&Record<'_>)) -> Option<(
     (bytes == "-" || bytes.parse::<u64>().is_ok()).then_some(())?;
     let (mut took, mut id) = (None, None);
     for field in fields.skip(2) {
-        let value = field.text.rsplit('=').next()?.trim_matches('"');
+        let (key, value) = field.text.rsplit_once('=').unwrap_or(("", field.text));
+        let value = value.trim_matches('"');
         if value
             .split_once('.')
             .is_some_and(|(_, millis)| millis.len() == 3)
         {
-            took = took.or(seconds(value, 1.0));
+            // The times to connect and to the first byte may come first.
+            took =
+                (took.filter(|_| !["rt", "request_time"].contains(&key))).or(seconds(value, 1.0));
         } else if matches!(value.len(), 32 | 36)
             && value.bytes().all(|it| it.is_ascii_hexdigit() || it == b'-')
         {

@@ -7,19 +7,13 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
 use super::options::{Options, Values};
+use super::series::{self, Point};
+use super::status;
 use super::timeline::Timeline;
 use super::times::{self, Micros};
 
 /// It is read whole. Prometheus itself stops at 11,000 points for each series.
 const MOST_BYTES: u64 = 32 << 20;
-const STATUS_LABELS: [&str; 6] = [
-    "code",
-    "status",
-    "status_code",
-    "response_code",
-    "envoy_response_code",
-    "envoy_response_code_class",
-];
 
 #[derive(Deserialize)]
 struct Answer<'a> {
@@ -41,6 +35,22 @@ struct Series<'a> {
     values: Option<Vec<(f64, &'a str)>>,
 }
 
+impl Series<'_> {
+    fn label(&self, name: &str) -> Option<&str> {
+        self.metric.get(name).map(String::as_str)
+    }
+
+    /// The labels that say how its requests ended.
+    fn statuses(&self) -> impl Iterator<Item = (&str, &str)> {
+        let labels = self.metric.iter().map(|(name, value)| (&**name, &**value));
+        labels.filter(|it| {
+            ["code", "status", "code_class"]
+                .iter()
+                .any(|end| it.0.ends_with(end))
+        })
+    }
+}
+
 pub(super) fn knows(head: &str) -> bool {
     head.trim_start().starts_with('{')
         && ["\"resultType\"", "\"errorType\""]
@@ -58,48 +68,67 @@ pub(super) fn read(source: impl Read, options: &Options, timeline: &mut Timeline
     );
     let answer: Answer<'_> =
         serde_json::from_slice(&bytes).context("this is not the answer to a range query")?;
-    let Some(Data { result }) = answer.data else {
+    let Some(Data { mut result }) = answer.data else {
         bail!("the query failed: {}", answer.error.unwrap_or_default());
     };
     ensure!(!result.is_empty(), "the query matched no series");
-    for series in &result {
-        let values = series
-            .values
-            .as_ref()
-            .context("this is an instant query; use /api/v1/query_range")?;
-        let status = STATUS_LABELS
-            .iter()
-            .find_map(|label| series.metric.get(*label));
-        let failing = status.map(|it| f64::from(it.starts_with(['5', '0']) || it == "429"));
-        let point = |&(secs, value): &(f64, &str)| {
-            let value = value
-                .parse()
-                .ok()
-                .filter(|it| (0.0..f64::INFINITY).contains(it))?;
-            let at = times::epoch(secs)
-                .or((0.0..1e8).contains(&secs).then_some((secs * 1e6) as Micros))?;
-            Some((at, value, failing))
-        };
-        let points: Vec<_> = values.iter().filter_map(point).collect();
-        // A function such as rate() takes the name away.
-        let is_counter = series.metric.get("__name__").is_some_and(|name| {
-            !name.contains(':') && (name.ends_with("_total") || name.ends_with("_count"))
-        });
-        let usual = if is_counter {
-            Values::Counter
-        } else {
-            Values::Rates
-        };
-        if options.values.is_none() && !is_counter {
-            let note = "The query's values are taken for requests a second; for increase(), pass --values counts.";
-            timeline
-                .notes
-                .extend((!timeline.notes.iter().any(|it| it == note)).then(|| note.to_owned()));
-        }
-        // A series that came and went between two scrapes shows no rate.
-        if points.len() > 1 {
-            timeline.add_series(points, options.values.unwrap_or(usual))?;
+    // Each bucket of a histogram counts the lesser ones, and both ends of a hop may report it.
+    for (label, kept) in [("le", "+Inf"), ("reporter", "source")] {
+        if result.iter().any(|it| it.label(label) == Some(kept)) {
+            result.retain(|it| it.label(label).is_none_or(|value| value == kept));
         }
     }
-    Ok(())
+    let mut statuses = result.iter().flat_map(Series::statuses);
+    let is_grpc = statuses
+        .any(|(name, value)| !name.ends_with("class") && matches!(value.parse(), Ok(1..=16u16)));
+    let mut points = Vec::new();
+    for (own, number) in result.iter().zip(0..) {
+        let values =
+            (own.values.as_ref()).context("this is an instant query; use /api/v1/query_range")?;
+        let failing = own
+            .statuses()
+            .map(|it| fails(it, is_grpc))
+            .max()
+            .map(f64::from);
+        let point = |&(secs, value): &(f64, &str)| {
+            let elapsed = (0.0..1e8).contains(&secs).then_some((secs * 1e6) as Micros);
+            Some(Point {
+                series: number,
+                at: times::epoch(secs).or(elapsed)?,
+                value: value
+                    .parse()
+                    .ok()
+                    .filter(|it| (0.0..f64::INFINITY).contains(it))?,
+                failing,
+            })
+        };
+        points.extend(values.iter().filter_map(point));
+    }
+    // A function such as rate() takes the name away, and a recording rule's has a colon.
+    let name = result[0].label("__name__").filter(|it| !it.contains(':'));
+    let is_counter = |name: &str| {
+        ["_total", "_count", "_bucket", "_rq", "_rq_xx"]
+            .iter()
+            .any(|it| name.ends_with(it))
+    };
+    let values = options
+        .values
+        .or(name.is_some_and(is_counter).then_some(Values::Counter));
+    if values.is_none() {
+        let note = "The query's values are taken for requests a second; for increase(), pass --values \
+            counts, and for a running total --values counter.";
+        timeline.note(note.to_owned());
+    }
+    series::add(points, values.unwrap_or(Values::Rates), timeline)
+}
+
+/// `is_grpc` says that a small number is gRPC's code, in a label whose name does not say.
+fn fails((name, value): (&str, &str), is_grpc: bool) -> bool {
+    if name.ends_with("class") {
+        value.starts_with('5')
+    } else if name.contains("grpc") || (is_grpc && name == "code") {
+        status::of_grpc(value).is_some()
+    } else {
+        status::of_text(value).is_some_and(status::is_failure)
+    }
 }

@@ -1,6 +1,6 @@
 //! A service time from answer times, which include the wait for a worker.
 
-use super::timeline::Moments;
+use super::bin::Moments;
 
 /// Answer times that vary by less than this share of their mean are constant, so none has waited.
 pub(super) const CONSTANT: f64 = 0.15;

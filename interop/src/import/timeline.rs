@@ -8,97 +8,17 @@ use stormbreak::unstable::duration;
 use stormbreak_measure::Repeats;
 use stormbreak_scenario::bounds;
 
-use super::options::{Edge, Options, Values};
+use super::bin::{Bin, Moments};
+use super::hosts::Hosts;
+use super::options::{Edge, Options};
+use super::status;
 use super::times::{self, Micros, SECOND};
 
 /// Past this many, bins are made twice as wide.
 const MOST_BINS: usize = 1 << 18;
-
-/// What happened in one stretch of time, to the requests that began in it.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Bin {
-    /// Requests that are not known to be retries.
-    pub calls: f64,
-    /// Those, and the retries.
-    pub requests: f64,
-    /// Successes that ended in it, whenever they began.
-    pub goodput: f64,
-    pub(super) succeeded: f64,
-    pub(super) failed: f64,
-    /// Of the failures, those whose caller stopped waiting.
-    pub(super) timed_out: f64,
-    /// Of successes, and of the records that timed out.
-    pub(super) answer_times: Moments,
-    pub(super) timeouts: Moments,
-    pub(super) most_attempts: u32,
-    /// Records of a whole call whose attempts ran out, without their number.
-    pub(super) exhausted: f64,
-}
-
-/// Enough of some lengths of time, in seconds, to give their mean and spread.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Moments {
-    pub(super) count: f64,
-    sum: f64,
-    squares: f64,
-}
-
-impl Moments {
-    fn of(secs: f64) -> Self {
-        Self {
-            count: 1.0,
-            sum: secs,
-            squares: secs * secs,
-        }
-    }
-
-    fn add(&mut self, more: Self) {
-        self.count += more.count;
-        self.sum += more.sum;
-        self.squares += more.squares;
-    }
-
-    pub(super) fn mean(self) -> Option<f64> {
-        (self.count > 0.0).then(|| self.sum / self.count)
-    }
-
-    /// The standard deviation over the mean.
-    pub(super) fn variation(self) -> f64 {
-        (self.squares * self.count / (self.sum * self.sum) - 1.0)
-            .max(0.0)
-            .sqrt()
-    }
-}
-
-impl Bin {
-    fn add(&mut self, more: &Self) {
-        self.calls += more.calls;
-        self.requests += more.requests;
-        self.goodput += more.goodput;
-        self.succeeded += more.succeeded;
-        self.failed += more.failed;
-        self.timed_out += more.timed_out;
-        self.answer_times.add(more.answer_times);
-        self.timeouts.add(more.timeouts);
-        self.most_attempts = self.most_attempts.max(more.most_attempts);
-        self.exhausted += more.exhausted;
-    }
-
-    pub(super) fn sum(bins: &[Self]) -> Self {
-        let mut sum = Self::default();
-        bins.iter().for_each(|bin| sum.add(bin));
-        sum
-    }
-
-    /// The records whose outcome is known.
-    pub(super) fn judged(&self) -> f64 {
-        self.succeeded + self.failed
-    }
-
-    pub(super) fn failure_rate(&self) -> f64 {
-        self.failed / self.judged().max(f64::MIN_POSITIVE)
-    }
-}
+/// Answers of over this many seconds are streams, if they are at most this share beside the others.
+const LONG_S: f64 = 20.0;
+const FEW: f64 = 0.1;
 
 /// One line of a log, or one row of arrivals.
 #[derive(Debug, Default)]
@@ -115,6 +35,9 @@ pub(super) struct Record<'a> {
     pub(super) served_in: Option<f64>,
     /// Its id, and what it asked for.
     pub(super) id: Option<[&'a str; 3]>,
+    pub(super) host: &'a str,
+    /// Whether it is no request but a TCP connection, such as one to a database.
+    pub(super) is_connection: bool,
     /// The attempts that a proxy made for it.
     pub(super) attempts: Option<u32>,
 }
@@ -151,6 +74,8 @@ pub(super) struct Timeline {
     /// The first and the last instant in the files, wanted or not.
     span: Option<(Micros, Micros)>,
     repeats: Repeats,
+    hosts: Hosts,
+    connections: u64,
     has_ids: bool,
     logs_whole_calls: bool,
     is_stamped_at_end: bool,
@@ -166,6 +91,8 @@ impl Timeline {
             bins: BTreeMap::new(),
             span: None,
             repeats: Repeats::default(),
+            hosts: Hosts::default(),
+            connections: 0,
             has_ids: false,
             logs_whole_calls: false,
             is_stamped_at_end: false,
@@ -198,10 +125,15 @@ impl Timeline {
     }
 
     pub(super) fn add(&mut self, record: &Record<'_>) {
-        let attempt = record.id.map_or(1, |id| self.repeats.attempt(id));
+        if record.is_connection {
+            self.connections += 1;
+            return;
+        }
+        let attempt = (record.id).map_or(1, |id| self.repeats.attempt((id, record.host)));
         if !self.reaches(record.at) {
             return;
         }
+        self.hosts.add(record.host);
         self.has_ids |= record.id.is_some();
         self.logs_whole_calls |= record.is_exhausted || record.attempts > Some(1);
         self.is_stamped_at_end |= record.is_stamped_at_end;
@@ -213,10 +145,12 @@ impl Timeline {
         bin.exhausted += f64::from(record.is_exhausted && record.attempts.is_none());
         match record.status {
             None => {}
-            Some(status @ (0 | 408 | 429 | 499..)) => {
-                bin.failed += 1.0;
+            Some(status) if status::is_failure(status) => {
+                // A proxy's earlier attempts failed too.
+                bin.failed += f64::from(sent);
+                bin.limited += f64::from(status == 429);
                 if record.timed_out || matches!(status, 408 | 499 | 504) {
-                    bin.timed_out += 1.0;
+                    bin.timed_out += f64::from(sent);
                     bin.timeouts.add(
                         record
                             .took
@@ -226,61 +160,61 @@ impl Timeline {
                 }
             }
             Some(_) => {
-                // A proxy's earlier attempts failed too.
                 (bin.succeeded, bin.failed) =
                     (bin.succeeded + 1.0, bin.failed + f64::from(sent - 1));
                 let time = record.served_in.or(record.took).filter(|_| sent == 1);
-                bin.answer_times
-                    .add(time.map(Moments::of).unwrap_or_default());
+                match time {
+                    Some(secs @ LONG_S..) => bin.long_answers.add(Moments::of(secs)),
+                    _ => (bin.answer_times).add(time.map(Moments::of).unwrap_or_default()),
+                }
                 let took = record.took.unwrap_or(0.0) * SECOND as f64;
                 self.bin(record.at.saturating_add(took as Micros)).goodput += 1.0;
             }
         }
     }
 
-    /// Adds a series. Each point has its time, its value, and the share that failed if known.
-    pub(super) fn add_series(
-        &mut self,
-        mut points: Vec<(Micros, f64, Option<f64>)>,
-        values: Values,
-    ) -> Result<()> {
-        points.sort_by_key(|point| point.0);
-        let mut gaps: Vec<Micros> = points
-            .windows(2)
-            .map(|it| it[1].0 - it[0].0)
-            .filter(|&it| it > 0)
-            .collect();
-        ensure!(
-            !gaps.is_empty(),
-            "a series takes at least two points in time"
-        );
-        gaps.sort_unstable();
-        let step = gaps[(gaps.len() - 1) / 2];
+    /// Gives the first series a bin for each of its steps.
+    pub(super) fn align(&mut self, start: Micros, step: Micros) {
         if self.span.is_none() {
-            (self.origin, self.width) = (points[0].0, step.max(SECOND));
+            (self.origin, self.width) = (start, step.max(SECOND));
         }
-        for &(at, value, failing) in &points {
-            let next = points.get(points.partition_point(|it| it.0 <= at));
-            let until = next.map_or(at + step, |next| next.0);
-            let secs = (until - at) as f64 / SECOND as f64;
-            // A rate holds until the next, and a count that is missing is none.
-            let (until, count) = match values {
-                Values::Rates => (until, value * secs),
-                Values::PerMinute => (until, value * secs / 60.0),
-                Values::Counts | Values::Arrivals => (until.min(at + step), value),
-                Values::Counter => match next {
-                    Some(next) if next.1 >= value => (until, next.1 - value),
-                    Some(restarted) => (until, restarted.1),
-                    None => break,
-                },
-            };
-            self.spread(at..until, count, failing);
+    }
+
+    /// Tells the reader something, once.
+    pub(super) fn note(&mut self, note: String) {
+        self.notes
+            .extend((!self.notes.contains(&note)).then_some(note));
+    }
+
+    /// A few answers that last for long are streams, which are no work for all that time. Says
+    /// when the first other request began, since a stream may have begun long before the log.
+    fn set_streams_aside(&mut self) -> Option<Micros> {
+        let count = |of: fn(&Bin) -> f64| self.bins.values().map(of).sum::<f64>();
+        let (long, others) = (
+            count(|it| it.long_answers.count),
+            count(|it| it.answer_times.count),
+        );
+        if long == 0.0 || long > FEW * others {
+            (self.bins.values_mut()).for_each(|it| it.answer_times.add(it.long_answers));
+            return None;
         }
-        Ok(())
+        self.note(format!(
+            "Answers that took over {LONG_S} s are taken for streams, and their times are left out: {long} in all."
+        ));
+        let (place, _) = self
+            .bins
+            .iter()
+            .find(|(_, it)| it.requests > it.long_answers.count)?;
+        Some(self.origin + place * self.width)
     }
 
     /// Shares `count` requests among the bins of `time`.
-    fn spread(&mut self, time: std::ops::Range<Micros>, count: f64, failing: Option<f64>) {
+    pub(super) fn spread(
+        &mut self,
+        time: std::ops::Range<Micros>,
+        count: f64,
+        failing: Option<f64>,
+    ) {
         let mut at = time.start;
         // Bins widen as they are made, which bounds the steps.
         while at < time.end {
@@ -308,6 +242,14 @@ impl Timeline {
         let Some((first, last)) = self.span else {
             bail!("the files hold no requests");
         };
+        let first = self.set_streams_aside().unwrap_or(first);
+        self.notes.extend(std::mem::take(&mut self.hosts).note());
+        if self.connections > 0 {
+            self.note(format!(
+                "Lines of TCP connections are left out: {} in all.",
+                self.connections
+            ));
+        }
         let start = self.origin + self.place(first) * self.width;
         let instant = |edge| match edge {
             Edge::At(at) => at,

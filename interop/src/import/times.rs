@@ -79,6 +79,11 @@ pub(super) fn written(text: &str, order: DateOrder) -> Option<Micros> {
     })
 }
 
+/// A time of day, on the day that brings it nearest to `last`, since rows may pass midnight.
+pub(super) fn on_nearest_day(at: Micros, last: Micros) -> Micros {
+    at + (((last - at) as f64 / DAY).round() * DAY) as Micros
+}
+
 fn date(text: &str, order: DateOrder) -> Option<Date> {
     let parts = text
         .split(['/', '-', '.', ' ', ','])

@@ -109,6 +109,76 @@ fn a_destination_rule_is_found_by_its_host_subset_and_port() {
 }
 
 #[test]
+fn a_destination_rule_that_istio_would_not_apply_is_not_credited() {
+    let route = format!("{ROUTE}    retries: {{attempts: 2, retryOn: 5xx}}\n---");
+    let hidden = format!("{RULE}  exportTo: [.]\nmetadata: {{namespace: other}}");
+    for (rule, why) in [
+        (
+            format!("{RULE}  workloadSelector: {{}}"),
+            &["workloadSelector", "no Dest"][..],
+        ),
+        (hidden, &["exportTo", "no Dest"]),
+        (RULE.replace(".svc.cluster.local", ""), &["no Dest"]),
+    ] {
+        assert_reads(
+            &format!("{route}{rule}"),
+            None,
+            json!({"budget/kind": "none"}),
+            why,
+        );
+    }
+    let budget = json!({"budget/percent": 10.0});
+    let short = "\nkind: DestinationRule\nspec: {host: pay}\n---";
+    assert_reads(&format!("{route}{short}{RULE}"), None, budget.clone(), &[]);
+    let anywhere = route.replace(", namespace: shop", "") + RULE;
+    assert_reads(&anywhere, None, budget, &["one namespace"]);
+    let twice = format!("{route}{}", ROUTE.replace("shop", "test"));
+    assert_reads(
+        &twice,
+        Some("shop/pay"),
+        json!({"retry_on": ["error", "timeout"]}),
+        &[],
+    );
+}
+
+#[test]
+fn a_stray_key_or_a_word_that_the_proxy_ignores_is_named() {
+    let stray = format!(
+        "{ROUTE}    retry: {{}}\n    headers: {{request: {{set: {{x-envoy-max-retries: '9'}}}}}}\n  retries: {{}}\n---\
+         {RULE}    connectionPool: {{tcp: {{maxConnection: 5}}}}"
+    );
+    let named = [
+        "`http.retry`",
+        "x-envoy-max-retries",
+        "`spec.retries`",
+        "maxConnection`",
+        "neither",
+    ];
+    assert_reads(&stray, None, json!({}), &named);
+    let envoy = "
+routes:
+- route: {cluster: a, retry_policy: {retry_on: '503,5XX'}}
+  per_request_buffer_limit_bytes: 9
+  typed_per_filter_config: {envoy.filters.http.fault: {}, envoy.filters.http.cors: {}}
+clusters: [{name: a}]";
+    let named = [
+        "ignores `503`",
+        "`5XX`",
+        "neither",
+        "buffer_limit",
+        "http.fault",
+    ];
+    assert_reads(envoy, None, json!({"retry_on": []}), &named);
+    let grpc = r#"{"retryThrottle": {}, "methodConfig": [{"name": [{"service": "a.B"}], "timeout": "2s"}]}"#;
+    assert_reads(
+        grpc,
+        Some("a.B/Put"),
+        json!({"deadline": "2s"}),
+        &["retryThrottle`"],
+    );
+}
+
+#[test]
 fn envoy_has_its_own_defaults_and_a_route_inherits_from_its_host() {
     let config = "
 virtual_hosts:
@@ -206,17 +276,22 @@ resilience4j:
   bulkhead.instances.cart:
   ratelimiter.instances.cart.limitForPeriod: 5
 ---
-spring.config.activate.on-profile: prod
+spring.config.activate.on-profile: [eu, prod]
 resilience4j.retry.instances.pay.max-attempts: 2
 ";
     let pay = json!({"max_attempts": 4, "base": "200ms", "factor": 1.0, "attempt_timeout": "2s",
         "retry_on": ["timeout"], "gate/min_calls": 20, "gate/open_for": "60s"});
-    assert_reads(config, Some("pay"), pay, &["resultPredicate"]);
+    assert_reads(
+        config,
+        Some("pay"),
+        pay,
+        &["resultPredicate", "for a 503", "`TRIES`"],
+    );
     assert_reads(
         config,
         Some("prod/pay"),
         json!({"max_attempts": 2}),
-        &["resultPredicate"],
+        &["resultPredicate", "for a 503"],
     );
     let cart =
         json!({"max_attempts": 3, "factor": 1.5, "gate/max_in_flight": 25, "gate/max_waiting": 0});
@@ -274,7 +349,7 @@ fn what_is_written_reads_back_as_what_was_simulated() {
                 (&hop.settings, hop.retry_on),
                 "{text}"
             );
-            assert_eq!(read.notes, [""; 0], "{text}");
+            assert!(read.notes.iter().all(|it| it.contains("HTTP/1")), "{text}");
             let [attempts, wanted] = [
                 json!(read.settings)["max_attempts"].clone(),
                 json!(if mode.as_str() == "none" { 1 } else { 3 }),

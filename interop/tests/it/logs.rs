@@ -196,3 +196,74 @@ fn other_lines_are_counted_and_other_files_are_named() {
         assert!(imported(text, "").unwrap_err().contains(cause));
     }
 }
+
+#[test]
+fn what_else_a_sidecar_logs_is_left_out_or_named() {
+    let calls = log(&traffic(503, 30), istio);
+    let connection = istio(&(5, 0, 9, 0)).replace("GET /a HTTP/1.1", "- - -");
+    let stream = istio(&(0, 200, 3_600_000, 9999)).replace("T12", "T11");
+    let read = imported(format!("{stream}{calls}{}", connection.repeat(500)), "").unwrap();
+    assert_eq!((size(&read), window(&read)), ((60.0, 3000.0), (20, 30)));
+    assert!(
+        read.yaml.contains("value: 40ms}\n  failure_rate: 0\n"),
+        "{}",
+        read.yaml
+    );
+    assert!(read.notes[0].contains("streams") && read.notes[1].contains("TCP"));
+
+    let both = format!("{calls}{}", calls.replace("\"pay\"", "\"stock\""));
+    assert!(imported(both, "").unwrap().notes[0].contains("pay (50%), stock (50%)"));
+}
+
+#[test]
+fn a_grpc_failure_counts_whatever_keys_a_shipper_adds() {
+    let shipped = log(&traffic(503, 30), envoy_json)
+        .replace(
+            "\"response_code\":503",
+            "\"response_code\":200,\"grpc_status\":\"Unavailable\"",
+        )
+        .replace("{\"", "{\"timestamp\":1,\"status\":\"info\",\"");
+    assert_eq!(window(&imported(shipped, "").unwrap()), (20, 30));
+}
+
+#[test]
+fn calls_whose_attempts_ran_out_give_the_failure_rate_of_an_attempt() {
+    let call = |number: u64| {
+        (
+            number * 20,
+            if number.is_multiple_of(8) { 503 } else { 200 },
+            40,
+            number,
+        )
+    };
+    let calls = log(&(0..3000).map(call).collect::<Vec<_>>(), envoy);
+    let read = imported(calls.replace("503 -", "503 URX"), "").unwrap();
+    assert_eq!(read.scenario.backend.failure_rate, 0.5);
+}
+
+#[test]
+fn failures_by_chance_are_no_incident() {
+    // One in fifty fails, and now and then two come together.
+    let call = |number: u64| {
+        (
+            number * 300,
+            if number % 100 < 2 { 503 } else { 200 },
+            40,
+            number,
+        )
+    };
+    let read = imported(log(&(0..10_000).map(call).collect::<Vec<_>>(), envoy), "").unwrap();
+    assert_eq!(
+        (
+            read.scenario.faults.len(),
+            read.scenario.backend.failure_rate
+        ),
+        (0, 0.02)
+    );
+}
+
+#[test]
+fn nginxs_request_time_is_told_from_its_other_times() {
+    let timed = log(&traffic(503, 0), nginx).replace('\n', " uct=\"0.001\" rt=0.040\n");
+    assert!(imported(timed, "").unwrap().yaml.contains("value: 40ms"));
+}

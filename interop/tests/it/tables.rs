@@ -138,3 +138,79 @@ fn a_range_query_is_added_up_and_a_raw_counter_becomes_a_rate() {
             .contains("query_range")
     );
 }
+
+/// Ten minutes of 100 calls a second, of which 80 fail in the fourth and in the ninth.
+fn minutes() -> impl Iterator<Item = (u64, u64)> {
+    (0..10).map(|minute| (minute, if minute % 5 == 3 { 80 } else { 0 }))
+}
+
+#[track_caller]
+fn assert_two_outages(text: &str, flags: &str) {
+    let read = imported(text, flags).expect(text);
+    let faults = (read.scenario.faults.iter())
+        .map(|it| (it.from.as_secs(), it.to.as_secs(), it.failure_rate));
+    assert_eq!(
+        (size(&read), faults.collect::<Vec<_>>()),
+        (
+            (600.0, 60_000.0),
+            vec![(180, 240, Some(0.8)), (480, 540, Some(0.8))]
+        ),
+        "{text}"
+    );
+}
+
+#[test]
+fn outcomes_are_read_from_columns_or_rows_of_their_own() {
+    // It passes midnight.
+    let table = |header: &str, row: &str| {
+        let filled = minutes().map(|(minute, bad)| {
+            let minute = (23 * 60 + 55 + minute) % (24 * 60);
+            (row.replace('T', &format!("{:02}:{:02}", minute / 60, minute % 60)))
+                .replace('G', &(100 - bad).to_string())
+                .replace('B', &bad.to_string())
+        });
+        format!("{header}\n{}", filled.collect::<Vec<_>>().join("\n"))
+    };
+    for (header, row) in [
+        ("time,Success rps,Error rps", "T,G,B"),
+        ("time,200,503", "T,G req/s,B req/s"),
+        ("time,status,rps", "T,200,G\nT,5xx,B"),
+        ("time,Anfragen/s,errors", "T,100,B\nT,100,B"),
+        ("time,request rate (req/h),errors %", "T,360000,B"),
+    ] {
+        assert_two_outages(&table(header, row), "");
+    }
+    let grouped = table("time,group,value,errors", "T,a,50,B%\nT,b,50,B%");
+    assert!(imported(&grouped, "").unwrap_err().contains("--values"));
+    assert_two_outages(&grouped, "--values rates");
+    let counters = "time,pod,total\n12:00,a,0\n12:00,b,900\n12:01,a,60\n12:01,b,960";
+    assert_eq!(
+        size(&imported(counters, "--values counter").unwrap()),
+        (60.0, 120.0)
+    );
+}
+
+#[test]
+fn a_series_that_is_absent_is_at_zero_and_none_counts_twice() {
+    for (label, good, bad) in [
+        ("http_response_status_code", "200", "503"),
+        ("grpc_code", "OK", "Unavailable"),
+        ("code", "0", "14"),
+        ("envoy_response_code_class", "2", "5"),
+    ] {
+        let series = |reporter, status, value: fn(u64) -> u64| {
+            let present = minutes().filter(|it| value(it.1) > 0);
+            let values = present.map(|(minute, bad)| json!([minute * 60, value(bad).to_string()]));
+            json!({"metric": {label: status, "reporter": reporter}, "values": values.collect::<Vec<_>>()})
+        };
+        let ends = ["source", "destination"];
+        let result = ends.map(|it| {
+            [
+                series(it, good, |bad| 100 - bad),
+                series(it, bad, |bad| bad),
+            ]
+        });
+        let answer = json!({"data": {"resultType": "matrix", "result": result.concat()}});
+        assert_two_outages(&answer.to_string(), "");
+    }
+}

@@ -100,11 +100,15 @@ pub(super) fn show_gain(system: System, tuning: &Tuning, winner: &Trial) -> anyh
     });
     let gain = (library.standing.success_rate - winner.standing.success_rate) * 100.0;
     let mode = resolve(&library.mode.policy)?.mode;
+    let system = match tuning.modes.len() < system.modes().len() {
+        true => format!("{system} with those --modes"),
+        false => system.to_string(),
+    };
     console::note(match library.keeps_limits() && gain >= 0.1 {
         true => format!(
             "The library would gain {gain:.1} points with {mode}: {ours}, against {theirs} under {system}."
         ),
-        false => format!("The library would gain nothing over {system}'s {theirs}."),
+        false => format!("The library would gain nothing over {theirs} under {system}."),
     });
     Ok(())
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
+use serde_json::Value;
 use stormbreak_dirb::{Counts, ProxyWindow, Telemetry};
 use stormbreak_measure::Knobs;
 use stormbreak_service::client::{Client, Method, parse_http_url};
@@ -16,6 +17,8 @@ use super::exchange::{self, Trouble};
 pub struct Envoy {
     client: Client,
     cluster: String,
+    /// What its stats go by, once that has been asked.
+    stat_name: Option<String>,
     last: Option<(Instant, Stats)>,
     window: ProxyWindow,
     /// The budget that it was last given. No stat shows it.
@@ -46,12 +49,14 @@ impl Stats {
         let more = |name| self.get(name) - before.get(name);
         // These count a call's last answer alone. Any other below 500 shows a service that is well.
         let answered = more("2xx") + more("3xx") + more("4xx") - more("429");
+        // An attempt that got no connection is not in the total.
+        let unconnected = more("pending_failure_eject");
         let of_timeout = self
             .0
             .get("timeout_budget_per_try_percent_used")
             .map(|percent| percent / 100.0);
         Counts {
-            attempts: (more("total") - more("active")) as u32,
+            attempts: (more("total") - more("active") + unconnected) as u32,
             succeeded: answered as u32,
             timed_out: (more("per_try_timeout") + more("timeout")) as u32,
             retries: more("retry") as u32,
@@ -77,21 +82,50 @@ impl Envoy {
         Ok(Self {
             client: exchange::client(url)?,
             cluster: cluster.to_owned(),
+            stat_name: None,
             last: None,
             window: ProxyWindow::default(),
             budget: Knobs::ISTIO_DEFAULT,
         })
     }
 
-    async fn stats(&self) -> Result<Stats, Trouble> {
+    async fn get(&self, path: &str, query: Option<&str>) -> Result<String, Trouble> {
+        let request = self.client.request(Method::GET, path, query);
+        let body = exchange::send(&self.client, &format!("GET {path}"), request).await?;
+        Ok(String::from_utf8_lossy(&body).into_owned())
+    }
+
+    /// `alt_stat_name` renames a cluster's stats, and not its budget.
+    async fn stat_name(&mut self) -> Result<String, Trouble> {
+        if self.stat_name.is_none() {
+            // In a large mesh the list is too long to read, and the names are then taken to agree.
+            let list = self.get("/clusters", None).await.unwrap_or_default();
+            let mut names = (list.lines()).filter_map(|it| it.split_once("::observability_name::"));
+            self.stat_name =
+                (names.clone().find(|it| it.0 == self.cluster)).map(|it| it.1.to_owned());
+            if let (None, Some((real, alias))) =
+                (&self.stat_name, names.find(|it| it.1 == self.cluster))
+            {
+                return Err(Trouble::Refused(format!(
+                    "`{alias}` is only the name of a cluster's stats; pass --cluster {real}"
+                )));
+            }
+        }
+        Ok(self.stat_name.as_ref().unwrap_or(&self.cluster).clone())
+    }
+
+    async fn stats(&mut self) -> Result<Stats, Trouble> {
         // Envoy writes a colon in a stat's name as an underscore.
-        let prefix = format!("cluster.{}.upstream_rq_", self.cluster.replace(':', "_"));
+        let prefix = format!(
+            "cluster.{}.upstream_rq_",
+            self.stat_name().await?.replace(':', "_")
+        );
         let pattern = prefix.replace(|it: char| !it.is_ascii_alphanumeric(), ".");
-        let request =
-            self.client
-                .request(Method::GET, "/stats", Some(&format!("filter=%5E{pattern}")));
-        let body = exchange::send(&self.client, "GET /stats", request).await?;
-        Ok(Stats::parse(&String::from_utf8_lossy(&body), &prefix))
+        let filter = format!("filter=%5E{pattern}");
+        Ok(Stats::parse(
+            &self.get("/stats", Some(&filter)).await?,
+            &prefix,
+        ))
     }
 
     pub(super) async fn telemetry(&mut self) -> Result<Telemetry, Trouble> {
@@ -108,6 +142,7 @@ impl Envoy {
                 Trouble::Refused(problem)
             });
         }
+        self.stat_name.get_or_insert_with(|| self.cluster.clone());
         // Counters that fell are those of a new process.
         let before = self
             .last
@@ -139,7 +174,48 @@ impl Envoy {
                     "{problem}; add `layered_runtime: {{layers: [{{name: admin, admin_layer: {{}}}}]}}` to its bootstrap"
                 )))
             }
-            sent => sent.map(|_| self.budget = budget),
+            Err(trouble) => Err(trouble),
+            Ok(_) => {
+                self.budget = budget;
+                self.confirm(&format!("{key}.budget_percent"), percent)
+                    .await
+            }
         }
+    }
+
+    /// The runtime takes a value even where a later layer hides it.
+    async fn confirm(&self, key: &str, wanted: f64) -> Result<(), Trouble> {
+        let runtime = self.get("/runtime", None).await.unwrap_or_default();
+        let runtime: Value = serde_json::from_str(&runtime).unwrap_or_default();
+        match runtime["entries"][key]["final_value"].as_str() {
+            Some(held) if held.parse() != Ok(wanted) => Err(Trouble::Refused(format!(
+                "a later layer of Envoy's runtime holds `{key}` at {held:.40}; put the admin layer last"
+            ))),
+            _ => Ok(()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn attempts_are_those_that_ended_with_or_without_a_connection() {
+        let before = Stats::parse("c.total: 100\nc.active: 2\nc.2xx: 98", "c.");
+        let after = "c.total: 200\nc.active: 12\nc.2xx: 148\nc.4xx: 9\nc.429: 4\nother.2xx: 1\n\
+            c.pending_failure_eject: 30\nc.per_try_timeout: 7\n\
+            c.timeout_budget_per_try_percent_used: P50(9,8) P95(40,35) P99(nan,70)";
+        let counts = Stats::parse(after, "c.").since(&before);
+        assert_eq!(
+            (
+                counts.attempts,
+                counts.succeeded,
+                counts.timed_out,
+                counts.in_flight,
+                counts.tail_latency
+            ),
+            (120, 55, 7, 12, Some(0.4))
+        );
     }
 }

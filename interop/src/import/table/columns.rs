@@ -3,9 +3,9 @@
 use anyhow::{Context, Result, bail};
 
 use super::sheet::{Sheet, has_word, is_blank, words};
-use crate::import::numbers;
 use crate::import::options::{Decimal, Options, Values};
 use crate::import::times::SECOND;
+use crate::import::{numbers, status};
 
 /// Rows are steps of a series if this share of the gaps between them are alike.
 const REGULAR: f64 = 0.7;
@@ -41,7 +41,14 @@ pub(super) struct Arrivals {
 }
 
 pub(super) struct Series {
-    pub(super) load: Vec<usize>,
+    /// Each with the status of its requests, if its name gives that.
+    pub(super) load: Vec<(usize, Option<u16>)>,
+    /// The columns that tell one series from another, where each has rows of its own.
+    pub(super) labels: Vec<usize>,
+    pub(super) status: Option<usize>,
+    /// What a value is divided by: the seconds in an hour, if it is so many an hour.
+    pub(super) seconds: f64,
+    pub(super) note: Option<String>,
     /// With whether it is in percent.
     pub(super) errors: Option<(usize, bool)>,
     pub(super) values: Values,
@@ -57,25 +64,29 @@ pub(super) fn seconds_in(unit: &str) -> Option<f64> {
     })
 }
 
-/// What a column's name or a cell's unit says that its values are.
-fn values_in(text: &str) -> Option<Values> {
+/// What a column's name or a cell's unit says that its values are, once divided by that number.
+fn values_in(text: &str) -> Option<(Values, f64)> {
     let words = words(&text.replace('/', " per "));
     let per = |units: &[&str]| {
         words
             .windows(2)
             .any(|it| it[0] == "per" && units.contains(&&*it[1]))
     };
-    if per(&["m", "min", "minute"]) || has_word(text, &["rpm", "qpm", "opm"]) {
-        Some(Values::PerMinute)
+    if per(&["h", "hr", "hour"]) {
+        Some((Values::Rates, 3600.0))
+    } else if per(&["d", "day"]) {
+        Some((Values::Rates, 86_400.0))
+    } else if per(&["m", "min", "minute"]) || has_word(text, &["rpm", "qpm", "opm"]) {
+        Some((Values::PerMinute, 1.0))
     } else if per(&["s", "sec", "second"])
         || has_word(
             text,
             &["rps", "qps", "tps", "reqps", "ops", "rate", "irate"],
         )
     {
-        Some(Values::Rates)
+        Some((Values::Rates, 1.0))
     } else {
-        has_word(text, &["count", "increase"]).then_some(Values::Counts)
+        has_word(text, &["count", "increase"]).then_some((Values::Counts, 1.0))
     }
 }
 
@@ -91,16 +102,25 @@ impl Layout {
         let loads = columns.loads();
         let is_named = loads
             .iter()
-            .any(|&it| has_word(columns.name(it), &LOAD) || columns.unit_says(it).is_some());
+            .any(|&it| has_word(columns.name(it), &LOAD) || columns.says(it).is_some());
         let is_series = match options.values {
             Some(values) => values != Values::Arrivals,
             None => {
-                let is_plainly_steps =
-                    step.is_some_and(|step| step >= SECOND) && !columns.repeats_a_time();
+                // Requests may be stamped to the second, and are seldom stamped more coarsely.
+                let is_plainly_steps = match step {
+                    Some(SECOND) => !loads.is_empty() && !columns.repeats_a_time(),
+                    step => {
+                        step > Some(SECOND) && columns.all().any(|it| columns.unit(it).is_some())
+                    }
+                };
+                let has_values = loads
+                    .iter()
+                    .any(|&it| has_word(columns.name(it), &["value"]));
                 let is_a_log = columns.status().or(columns.id()).is_some();
                 !options.column.is_empty()
                     || is_named
-                    || (!loads.is_empty() && is_plainly_steps && !is_a_log)
+                    || (is_plainly_steps && !is_a_log)
+                    || (has_values && step.is_some() && columns.id().is_none())
             }
         };
         match is_series {
@@ -139,8 +159,36 @@ impl<'a> Columns<'a> {
             .find_map(|it| Some(numbers::parse(first, it)?.1))
     }
 
-    fn unit_says(&self, column: usize) -> Option<Values> {
-        values_in(self.unit(column)?)
+    fn says(&self, column: usize) -> Option<(Values, f64)> {
+        (self.unit(column).and_then(values_in)).or(values_in(self.name(column)))
+    }
+
+    fn is_percent(&self, column: usize) -> bool {
+        let name = self.name(column);
+        name.contains('%') || has_word(name, &["percent", "pct"]) || self.unit(column) == Some("%")
+    }
+
+    /// Whether its numbers are requests. An "error rate" with no unit may be a share.
+    fn counts_requests(&self, column: usize) -> bool {
+        let is_bare = self.unit(column).is_none_or(str::is_empty);
+        !self.is_percent(column)
+            && !(is_bare && has_word(self.name(column), &["rate", "ratio", "share"]))
+    }
+
+    /// The status of its requests, if it is named as `2xx` or `Success rps` is.
+    fn status_in_name(&self, column: usize) -> Option<u16> {
+        let words = words(self.name(column));
+        words
+            .iter()
+            .filter_map(|it| status::of_text(it))
+            .find(|it| (100..600).contains(it))
+    }
+
+    /// Whether they are the requests that succeeded and those that did not.
+    fn splits_by_status(&self, columns: &[usize]) -> bool {
+        let statuses: Option<Vec<u16>> =
+            columns.iter().map(|&it| self.status_in_name(it)).collect();
+        statuses.is_some_and(|all| all.len() > 1 && all.iter().any(|&it| !status::is_failure(it)))
     }
 
     fn named(&self, wanted: &[&str]) -> Option<usize> {
@@ -264,8 +312,20 @@ impl<'a> Columns<'a> {
             };
             return self.options.column.iter().map(find).collect();
         }
+        // Each is then one part of the load.
+        if !loads.is_empty() && loads.iter().all(|&it| self.status_in_name(it).is_some()) {
+            let is_part = |&it: &usize| {
+                self.status_in_name(it).is_some()
+                    && self.counts_requests(it)
+                    && !self.is_latency(it)
+            };
+            let parts: Vec<usize> = self.all().filter(is_part).collect();
+            if self.splits_by_status(&parts) {
+                return Ok(parts);
+            }
+        }
         if loads.iter().any(|&it| has_word(self.name(it), &LOAD)) {
-            loads.retain(|&it| has_word(self.name(it), &LOAD) || self.unit_says(it).is_some());
+            loads.retain(|&it| has_word(self.name(it), &LOAD) || self.says(it).is_some());
         }
         match loads.len() {
             0 => {
@@ -281,13 +341,11 @@ impl<'a> Columns<'a> {
 
     fn series(&self, loads: Vec<usize>, step: Option<i64>) -> Result<Series> {
         let load = self.chosen(loads)?;
-        let said = self
-            .options
-            .values
-            .or(self.unit_says(load[0]))
-            .or(values_in(self.name(load[0])));
+        let said = (self.options.values.map(|it| (it, 1.0))).or(self.says(load[0]));
         // A count for each second is a rate.
-        let Some(values) = said.or((step == Some(SECOND)).then_some(Values::Rates)) else {
+        let Some((values, seconds)) =
+            said.or((step == Some(SECOND)).then_some((Values::Rates, 1.0)))
+        else {
             bail!(
                 "the values of `{}` could be counts for each row or rates; say which with --values \
                  counts or --values rates (requests a second)",
@@ -297,18 +355,35 @@ impl<'a> Columns<'a> {
         let errors = self
             .named(&ERRORS)
             .filter(|it| !load.contains(it) && values != Values::Counter);
-        let is_percent =
-            |it| self.name(it).contains('%') || has_word(self.name(it), &["percent", "pct"]);
         let decimal = self.decimal(load.iter().copied().chain(errors))?;
-        // An "error rate" with no unit may be a share, or so many a second.
-        let is_plain = |&it: &usize| {
-            is_percent(it)
-                || self.unit(it).is_some_and(|unit| !unit.is_empty())
-                || !has_word(self.name(it), &["rate", "ratio", "share"])
+        let is_plain = |&it: &usize| self.is_percent(it) || self.counts_requests(it);
+        let note = errors.filter(|it| !is_plain(it)).map(|it| {
+            format!(
+                "`{}` is left out, since it could be a share or so many a second; name it `errors` or `errors %`.",
+                self.name(it)
+            )
+        });
+        let is_label = |&it: &usize| {
+            self.unit(it).is_none()
+                || has_word(
+                    self.name(it),
+                    &["id", "status", "code", "pod", "shard", "instance", "host"],
+                )
         };
+        let is_split = self.splits_by_status(&load);
         Ok(Series {
-            load,
-            errors: errors.filter(is_plain).map(|it| (it, is_percent(it))),
+            labels: self
+                .all()
+                .filter(|it| !load.contains(it) && is_label(it))
+                .collect(),
+            load: (load
+                .iter()
+                .map(|&it| (it, self.status_in_name(it).filter(|_| is_split))))
+            .collect(),
+            status: self.status(),
+            seconds,
+            note,
+            errors: errors.filter(is_plain).map(|it| (it, self.is_percent(it))),
             values,
             decimal,
         })

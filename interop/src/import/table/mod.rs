@@ -3,6 +3,7 @@
 mod columns;
 mod sheet;
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::Read;
 
 use anyhow::{Context, Result, ensure};
@@ -11,10 +12,11 @@ use csv::StringRecord;
 use self::columns::{Arrivals, Layout, Series};
 use self::sheet::Sheet;
 use super::access::is_an_id;
-use super::numbers;
 use super::options::Options;
+use super::series::{self, Point};
 use super::timeline::{Record, Skipped, Timeline};
-use super::times::Micros;
+use super::times::{self, Micros};
+use super::{numbers, status};
 
 /// A series is kept whole, to be put in order.
 const MOST_POINTS: usize = 2_000_000;
@@ -29,19 +31,25 @@ pub(super) fn read(
     let sheet = Sheet::of(head, options)?;
     let layout = Layout::of(&sheet, options)?;
     let (mut points, mut skipped) = (Vec::new(), Skipped::default());
+    let mut last = None;
     for row in sheet::rows(whole, sheet.delimiter).skip(sheet.first_row) {
         let (line, row) = row?;
         let Some(at) = sheet.time_in(&row) else {
             skipped.add(line);
             continue;
         };
+        let at = last
+            .filter(|_| sheet.has_no_dates())
+            .map_or(at, |last| times::on_nearest_day(at, last));
+        last = Some(at);
         match &layout {
             Layout::Arrivals(columns) => timeline.add(&record(&row, at, columns)),
             Layout::Series(columns) => {
-                points.extend(point(&row, at, columns).with_context(|| format!("line {line}"))?);
+                add_points(&row, at, columns, &mut points)
+                    .with_context(|| format!("line {line}"))?;
                 ensure!(
                     points.len() <= MOST_POINTS,
-                    "the limit for a series is {MOST_POINTS} rows"
+                    "the limit for a series is {MOST_POINTS} values"
                 );
             }
         }
@@ -49,7 +57,10 @@ pub(super) fn read(
     timeline.notes.extend(skipped.note(name, "holds no time"));
     match layout {
         Layout::Arrivals(_) => Ok(()),
-        Layout::Series(columns) => timeline.add_series(points, columns.values),
+        Layout::Series(columns) => {
+            timeline.notes.extend(columns.note);
+            series::add(points, columns.values, timeline)
+        }
     }
 }
 
@@ -59,7 +70,7 @@ fn record<'a>(row: &'a StringRecord, at: Micros, columns: &Arrivals) -> Record<'
         let (number, unit) = numbers::parse(row.get(column)?, columns.decimal)?;
         Some(number * columns::seconds_in(unit).unwrap_or(usual)).filter(|&secs| secs < 1e7)
     };
-    let status = cell(columns.status).and_then(|it| it.get(..3).unwrap_or(it).parse().ok());
+    let status = cell(columns.status).and_then(status::of_text);
     let took = columns.latency.and_then(took);
     Record {
         at,
@@ -72,33 +83,39 @@ fn record<'a>(row: &'a StringRecord, at: Micros, columns: &Arrivals) -> Record<'
     }
 }
 
-/// `None` for a row that has no value.
-fn point(
+/// Adds a point for each column of load that has a value in this row.
+fn add_points(
     row: &StringRecord,
     at: Micros,
     columns: &Series,
-) -> Result<Option<(Micros, f64, Option<f64>)>> {
+    points: &mut Vec<Point>,
+) -> Result<()> {
     let number = |column: usize| match row.get(column).filter(|cell| !sheet::is_blank(cell)) {
         None => Ok(None),
         Some(cell) => numbers::parse(cell, columns.decimal)
             .map(Some)
             .with_context(|| format!("`{cell}` is no number from 0")),
     };
-    let mut load = None;
-    for &column in &columns.load {
-        load = number(column)?
-            .map(|(value, _)| value + load.unwrap_or(0.0))
-            .or(load);
+    let labels: Vec<_> = columns.labels.iter().map(|&it| row.get(it)).collect();
+    let status = columns.status.and_then(|it| status::of_text(row.get(it)?));
+    let (first, mut load) = (points.len(), 0.0);
+    for &(column, own_status) in &columns.load {
+        if let Some((value, _)) = number(column)? {
+            load += value;
+            points.push(Point {
+                series: BuildHasherDefault::<DefaultHasher>::new().hash_one((column, &labels)),
+                at,
+                value: value / columns.seconds,
+                failing: own_status.or(status).map(status::is_failure).map(f64::from),
+            });
+        }
     }
-    let Some(load) = load else {
-        return Ok(None);
-    };
-    let failing = match columns.errors {
-        None => None,
-        Some((column, is_percent)) => Some(match number(column)?.unwrap_or_default() {
+    if let Some((column, is_percent)) = columns.errors {
+        let share = match number(column)?.unwrap_or_default() {
             (percent, unit) if is_percent || unit == "%" => percent / 100.0,
             (errors, _) => errors / load.max(f64::MIN_POSITIVE),
-        }),
-    };
-    Ok(Some((at, load, failing.map(|share| share.min(1.0)))))
+        };
+        (points[first..].iter_mut()).for_each(|it| it.failing = Some(share.min(1.0)));
+    }
+    Ok(())
 }

@@ -184,6 +184,12 @@ impl Sheet {
         })
     }
 
+    /// Whether its times are only times of day.
+    pub(super) fn has_no_dates(&self) -> bool {
+        let first = self.sample[0].get(self.column).unwrap_or_default();
+        self.clock == Clock::Written && first.find(':').is_some_and(|colon| colon <= 2)
+    }
+
     pub(super) fn holds_time(&self, column: usize) -> bool {
         column == self.column || (self.clock == Clock::InTwo && column == self.column + 1)
     }
