@@ -14,6 +14,7 @@ mod hops;
 mod job;
 mod lane;
 mod network;
+mod pool;
 mod queue;
 mod request;
 mod routes;

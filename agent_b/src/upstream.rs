@@ -5,28 +5,23 @@ use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::Request;
-use axum::http::uri::{Authority, PathAndQuery, Scheme};
-use axum::http::{HeaderMap, StatusCode, Uri, Version, header};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri, Version, header};
 use axum::response::{IntoResponse, Response};
-use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
 use stormbreak_service::ApiError;
 use stormbreak_service::client::{deepest_cause, parse_http_url};
-use stormbreak_service::wire::IDLE_CONNECTION_LIMIT;
-use tokio::time::timeout;
 
-const CONNECT_LIMIT: Duration = Duration::from_secs(5);
-/// Until the head of its answer, so that a service which hangs cannot keep workers for good.
-const LONGEST_WAIT: Duration = Duration::from_secs(600);
-/// The same once its caller has gone, or a storm against such a service would use up the sockets.
+use crate::pool::Pool;
+
+/// The head of an answer is waited for as long as its caller waits, and then this long. With no end, a
+/// storm against a service that hangs would use up the sockets.
 pub(crate) const ABANDONED_WAIT: Duration = Duration::from_secs(10);
 
 /// The one address that requests are passed on to. Nothing in a request can change it.
 #[derive(Clone, Debug)]
 pub struct Upstream {
-    authority: Authority,
-    client: Client<HttpConnector, Body>,
+    /// For a request that names none, as in HTTP/1.0.
+    host: HeaderValue,
+    pool: Arc<Pool>,
 }
 
 impl Upstream {
@@ -40,46 +35,26 @@ impl Upstream {
         if url.path() != "/" || url.query().is_some() || url.authority().contains('@') {
             return Err("takes only a host and a port, such as http://127.0.0.1:8080; each request keeps its own path".to_owned());
         }
-        let mut connector = HttpConnector::new();
-        connector.set_nodelay(true);
-        connector.set_connect_timeout(Some(CONNECT_LIMIT));
-        let mut client = Client::builder(TokioExecutor::new());
-        client
-            .pool_timer(TokioTimer::new())
-            .pool_idle_timeout(IDLE_CONNECTION_LIMIT / 2);
+        let (host, port) = (url.host_str().unwrap_or_default(), url.port().unwrap_or(80));
         Ok(Self {
-            authority: url
-                .authority()
-                .parse()
-                .map_err(|error| format!("not a host: {error}"))?,
-            client: client.build(connector),
+            host: (url.authority().parse()).map_err(|error| format!("not a host: {error}"))?,
+            pool: Arc::new(Pool::new(format!("{host}:{port}"))),
         })
     }
 
     async fn send(&self, mut request: Request) -> Result<Response, ApiError> {
-        let path = request.uri().path_and_query().cloned();
-        let uri = Uri::builder()
-            .scheme(Scheme::HTTP)
-            .authority(self.authority.clone());
-        let uri = uri
-            .path_and_query(path.unwrap_or(PathAndQuery::from_static("/")))
-            .build();
-        *request.uri_mut() = uri.map_err(ApiError::bad_request)?;
+        if request.uri().authority().is_some() {
+            let path = request.uri().path_and_query().cloned();
+            *request.uri_mut() = path.map(Uri::from).unwrap_or_default();
+        }
         *request.version_mut() = Version::HTTP_11;
         strip_hop_headers(request.headers_mut());
-        let mut response = match timeout(LONGEST_WAIT, self.client.request(request)).await {
-            Ok(Ok(response)) => response.map(Body::new),
-            Ok(Err(error)) => {
-                let message = format!("no answer from the upstream: {}", deepest_cause(&error));
-                return Err(ApiError::new(StatusCode::BAD_GATEWAY, message));
-            }
-            Err(_) => {
-                return Err(ApiError::new(
-                    StatusCode::GATEWAY_TIMEOUT,
-                    "the upstream did not answer in time",
-                ));
-            }
-        };
+        (request.headers_mut().entry(header::HOST)).or_insert_with(|| self.host.clone());
+        let response = self.pool.send(request).await.map_err(|error| {
+            let message = format!("no answer from the upstream: {}", deepest_cause(&*error));
+            ApiError::new(StatusCode::BAD_GATEWAY, message)
+        })?;
+        let mut response = response.map(Body::new);
         *response.version_mut() = Version::HTTP_11;
         strip_hop_headers(response.headers_mut());
         Ok(response)

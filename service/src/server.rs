@@ -95,6 +95,8 @@ async fn connection(
     let served = {
         let mut http = pin!(
             http1::Builder::new()
+                // Most answers are small, and one plain write costs less than a vectored one.
+                .writev(false)
                 .timer(TokioTimer::new())
                 .header_read_timeout(IDLE_CONNECTION_LIMIT)
                 .max_buf_size(MAX_HEAD_BYTES)

@@ -178,3 +178,20 @@ fn an_upstream_is_only_a_plain_host_and_port() {
         assert!(Upstream::parse(url).is_err(), "{url}");
     }
 }
+
+#[tokio::test]
+async fn a_connection_that_is_streaming_or_has_closed_is_not_used_again() {
+    let closing = get(async || [("connection", "close")]);
+    let backend = before(echo().route("/last", closing), "");
+    let mut stream = TcpStream::connect(backend.addr).await.unwrap();
+    let open = "POST / HTTP/1.1\r\nhost: a\r\ntransfer-encoding: chunked\r\n\r\n5\r\nfirst\r\n";
+    stream.write_all(open.as_bytes()).await.unwrap();
+    read_until(&mut stream, "first").await;
+    for (path, status) in [("/last", 200), ("/", 418)].repeat(10) {
+        let response = backend.request(Method::GET, path).send().await.unwrap();
+        assert_eq!(response.status(), status);
+    }
+    let mut old = TcpStream::connect(backend.addr).await.unwrap();
+    old.write_all(b"GET / HTTP/1.0\r\n\r\n").await.unwrap();
+    read_until(&mut old, "asked: GET / host").await;
+}

@@ -38,7 +38,8 @@ pub(super) fn knows(document: &Value) -> bool {
             .next()
             .is_some()
     };
-    has(VIRTUAL_SERVICE) || has(DESTINATION_RULE)
+    let is_istios = (document["apiVersion"].as_str()).is_some_and(|it| it.contains("istio.io/"));
+    is_istios || has(VIRTUAL_SERVICE) || has(DESTINATION_RULE)
 }
 
 pub(super) fn read(documents: &[Value]) -> Result<Vec<Candidate>> {
@@ -70,6 +71,10 @@ pub(super) fn read(documents: &[Value]) -> Result<Vec<Candidate>> {
     }
     // A host with no VirtualService has the default route.
     if resources(documents, VIRTUAL_SERVICE).next().is_none() {
+        anyhow::ensure!(
+            resources(documents, DESTINATION_RULE).next().is_some(),
+            "no `kind` in it is {VIRTUAL_SERVICE} or {DESTINATION_RULE}"
+        );
         for rule in resources(documents, DESTINATION_RULE) {
             let (route, to) = (
                 Section::new(&Value::Null, ""),

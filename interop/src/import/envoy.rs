@@ -117,7 +117,10 @@ pub(super) fn json(line: &str, add: &mut dyn FnMut(&Record<'_>)) -> Option<()> {
     let status = [line.response_code, line.status]
         .into_iter()
         .find(|it| it.0.is_some())?;
-    let (status, path) = (status.text().parse().unwrap_or(0), line.path.text());
+    let (status, path) = (
+        status::of_text(status.text()).unwrap_or(0),
+        line.path.text(),
+    );
     let grpc = Some(line.grpc_status).filter(|it| it.0.is_some() && status == 200);
     let flags = flagged(line.response_flags.text());
     add(&Record {

@@ -103,6 +103,10 @@ fn read(file: &Path, options: &Options, timeline: &mut Timeline) -> Result<()> {
         "{name} is a workbook or an archive; save the sheet as CSV"
     );
     let text = String::from_utf8_lossy(&head).into_owned();
+    ensure!(
+        !(text.trim_start().strip_prefix('[')).is_some_and(|it| it.trim_start().starts_with('{')),
+        "{name} is one JSON array, and a log has an object on each line; pipe it through `jq -c '.[]'`"
+    );
     let whole = Cursor::new(head).chain(source);
     if prometheus::knows(&text) {
         prometheus::read(whole, options, timeline).context(name)

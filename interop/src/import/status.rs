@@ -29,7 +29,9 @@ pub(super) fn of_grpc(code: &str) -> Option<u16> {
 /// Reads `503`, `5xx`, `ok`, `error` or a gRPC failure's name as an HTTP status.
 pub(super) fn of_text(text: &str) -> Option<u16> {
     let word = text.split(' ').next()?;
-    word.parse().ok().or_else(|| {
+    // A data frame saves 503 as 503.0.
+    let number = word.parse().ok().filter(|it| (0.0..1e3).contains(it));
+    number.map(|it: f64| it as u16).or_else(|| {
         let word = word.to_lowercase();
         match &*word {
             "ok" | "success" | "successes" | "successful" | "succeeded" => Some(200),

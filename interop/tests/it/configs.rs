@@ -325,6 +325,10 @@ fn a_mistake_is_named() {
             "`initialBackoff` is missing",
         ),
         (&["clusters: [{name: a}]"], "no route"),
+        (
+            &["{apiVersion: networking.istio.io/v1, kind: Gateway}"],
+            "no `kind`",
+        ),
         (&[ROUTE, "methodConfig: []"], "different systems"),
         (&[ROUTE, "max_attempts: 2"], "must stand alone"),
     ] {

@@ -65,6 +65,8 @@ fn what_is_ambiguous_names_the_flag_that_settles_it() {
         error.contains("line 3") && error.contains("lots"),
         "{error}"
     );
+    let error = imported("time,rps\n12:00,#REF!\n12:01,1", "").unwrap_err();
+    assert!(error.contains("line 2: `#REF!`"), "{error}");
 }
 
 #[test]
@@ -174,7 +176,8 @@ fn outcomes_are_read_from_columns_or_rows_of_their_own() {
     for (header, row) in [
         ("time,Success rps,Error rps", "T,G,B"),
         ("time,200,503", "T,G req/s,B req/s"),
-        ("time,status,rps", "T,200,G\nT,5xx,B"),
+        ("time,status,rps", "T,200.0,G\nT,5xx,B"),
+        ("time,requests,errors\n-,[1/s],-", "T,100,B"),
         ("time,Anfragen/s,errors", "T,100,B\nT,100,B"),
         ("time,request rate (req/h),errors %", "T,360000,B"),
     ] {

@@ -151,12 +151,15 @@ impl<'a> Columns<'a> {
             .filter(|it| !is_blank(it))
     }
 
-    /// The unit of its first value. `None` if that is no number.
+    /// The unit of its values. `None` if they are no numbers. One bad cell is named when it is read.
     fn unit(&self, column: usize) -> Option<&'a str> {
-        let first = self.cells(column).next()?;
-        [Decimal::Point, Decimal::Comma]
-            .into_iter()
-            .find_map(|it| Some(numbers::parse(first, it)?.1))
+        let marks = [Decimal::Point, Decimal::Comma];
+        let unit = |cell| {
+            marks
+                .into_iter()
+                .find_map(|it| Some(numbers::parse(cell, it)?.1))
+        };
+        self.cells(column).take(2).find_map(unit)
     }
 
     fn says(&self, column: usize) -> Option<(Values, f64)> {

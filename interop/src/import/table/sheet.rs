@@ -156,10 +156,7 @@ impl Sheet {
             .map_while(Result::ok);
         let top: Vec<StringRecord> = top.map(|(_, row)| row).collect();
         (0..top.len()).find_map(|first_row| {
-            let header = first_row
-                .checked_sub(1)
-                .map(|above| top[above].clone())
-                .unwrap_or_default();
+            let header = header_of(&top[..first_row]);
             let clock_in = |row: &StringRecord, column| {
                 Clock::of(row, column, header.get(column).unwrap_or(""))
             };
@@ -207,6 +204,25 @@ impl Sheet {
                 .filter(|&it| it < 1e15)
                 .map(|it| it.round() as Micros),
         }
+    }
+}
+
+/// The last of the rows above the data, or the last two where the lower holds only units.
+fn header_of(above: &[StringRecord]) -> StringRecord {
+    let is_no_name = |cell: &str| is_blank(cell) || cell.starts_with(['(', '[']);
+    match above {
+        [.., names, units]
+            if names.len() == units.len()
+                && !names.iter().any(is_no_name)
+                && units.iter().any(is_no_name) =>
+        {
+            let joined = |(name, unit): (&str, &str)| match is_blank(unit) {
+                true => name.to_owned(),
+                false => format!("{name} {unit}"),
+            };
+            names.iter().zip(units).map(joined).collect()
+        }
+        _ => above.last().cloned().unwrap_or_default(),
     }
 }
 
