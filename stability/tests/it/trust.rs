@@ -163,8 +163,12 @@ fn what_is_called_stable_recovers_from_each_shock_in_a_plain_run() {
         ];
         let services = 0..lane.topology.services.len();
         let mut tries = services.flat_map(|service| shocks.iter().map(move |it| (service, it)));
-        let stuck =
-            tries.find(|&(service, it)| stays_down(&lane, service, it, horizon, 100 + seed));
+        // A budget that everyday failures drain ends lower than it began, with no shock at all.
+        let stuck = tries.find(|&(service, shock)| {
+            let no_shock = Fault::slow(shock.from, shock.to, 1.0);
+            let is_down = |fault| stays_down(&lane, service, fault, horizon, 100 + seed);
+            is_down(shock) && !is_down(&no_shock)
+        });
         Some(stuck.map(|it| {
             format!(
                 "{it:?} under {} in {}",
