@@ -14,20 +14,24 @@ use axum::http::Response;
 use hyper::body::Incoming;
 use hyper::client::conn::http1::{Builder, SendRequest};
 use hyper_util::rt::TokioIo;
+use stormbreak_service::wire::IDLE_CONNECTION_LIMIT;
 use tokio::net::TcpStream;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(5);
-/// Any more are closed once their answers have ended.
+/// The oldest of any more are closed once their answers have ended.
 const MOST_KEPT: usize = 1024;
-/// A kept connection may still be streaming an answer. After this many such, a new one is opened.
-const MOST_TRIED: usize = 16;
+/// Well before an agent would close it, since a request that crosses the close is lost.
+const LONGEST_IDLE: Duration = Duration::from_secs(IDLE_CONNECTION_LIMIT.as_secs() / 2);
+
+/// Each with when it was last used, the latest at the back. Some may still be streaming an answer.
+type Kept = VecDeque<(SendRequest<Body>, Instant)>;
 
 #[derive(Debug)]
 pub(crate) struct Pool {
     /// A host and a port.
     address: String,
-    kept: Mutex<VecDeque<SendRequest<Body>>>,
+    kept: Mutex<Kept>,
 }
 
 impl Pool {
@@ -38,27 +42,23 @@ impl Pool {
         }
     }
 
-    fn kept(&self) -> MutexGuard<'_, VecDeque<SendRequest<Body>>> {
+    fn kept(&self) -> MutexGuard<'_, Kept> {
         self.kept.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// The latest, so that those which a burst has left over are not used just as they close.
     fn take_idle(&self) -> Option<SendRequest<Body>> {
         let mut kept = self.kept();
-        for _ in 0..MOST_TRIED {
-            let connection = kept.pop_front()?;
-            if connection.is_ready() {
-                return Some(connection);
-            } else if !connection.is_closed() {
-                kept.push_back(connection);
-            }
-        }
-        None
+        let latest = kept.iter().rposition(|it| it.0.is_ready())?;
+        let (connection, used) = kept.remove(latest)?;
+        (used.elapsed() < LONGEST_IDLE).then_some(connection)
     }
 
     fn keep(&self, connection: SendRequest<Body>) {
-        let mut kept = self.kept();
-        if kept.len() < MOST_KEPT {
-            kept.push_back(connection);
+        let (now, mut kept) = (Instant::now(), self.kept());
+        kept.push_back((connection, now));
+        while kept.len() > MOST_KEPT || now.duration_since(kept[0].1) > LONGEST_IDLE {
+            kept.pop_front();
         }
     }
 

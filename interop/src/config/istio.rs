@@ -46,7 +46,9 @@ pub(super) fn read(documents: &[Value]) -> Result<Vec<Candidate>> {
     let mut candidates = Vec::new();
     for service in resources(documents, VIRTUAL_SERVICE) {
         let name = service["metadata"]["name"].as_str().unwrap_or_default();
-        let name = match namespace(service) {
+        let namesakes =
+            resources(documents, VIRTUAL_SERVICE).filter(|it| it["metadata"]["name"] == name);
+        let name = match namespace(service).filter(|_| namesakes.count() > 1) {
             Some(namespace) => format!("{namespace}/{name}"),
             None => name.to_owned(),
         };

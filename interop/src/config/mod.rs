@@ -50,8 +50,8 @@ struct Reading {
 impl System {
     /// The system whose file this is, if it is any's.
     fn of(documents: &[Value]) -> Option<Self> {
-        let knows: [(Self, fn(&Value) -> bool); 4] = [
-            (Self::Istio, istio::knows),
+        let knows = [
+            (Self::Istio, istio::knows as fn(&Value) -> bool),
             (Self::Resilience4j, resilience4j::knows),
             (Self::Grpc, grpc::knows),
             (Self::Envoy, envoy::knows),

@@ -95,13 +95,14 @@ fn inherited(module: &Section, name: Option<&str>) -> Result<Value> {
     };
     let mut line = vec![own];
     while let Some(base) = Section::new(line[line.len() - 1], "").text("baseConfig") {
+        let base = spring::placeholder(&base).map_or(&*base, |it| it.1);
         if line.len() > MOST_ANCESTORS {
             bail!("`baseConfig: {base}` leads back to itself");
         }
-        if configs.get(&base).is_null() && base != "default" {
+        if configs.get(base).is_null() && base != "default" {
             bail!("`baseConfig: {base}` names no config");
         }
-        line.push(configs.get(&base));
+        line.push(configs.get(base));
     }
     line.push(configs.get("default"));
     let mut merged = json!({});

@@ -53,6 +53,11 @@ pub(super) fn lay_over(base: &mut Value, later: &Value) {
     }
 }
 
+/// The two parts of `${NAME:1}`.
+pub(super) fn placeholder(text: &str) -> Option<(&str, &str)> {
+    text.strip_prefix("${")?.strip_suffix('}')?.split_once(':')
+}
+
 /// `value` with each `${NAME:1}` as `1`, and a note of it.
 pub(super) fn without_placeholders(value: &mut Value, notes: &mut Vec<String>) {
     match value {
@@ -60,8 +65,7 @@ pub(super) fn without_placeholders(value: &mut Value, notes: &mut Vec<String>) {
             (entries.values_mut()).for_each(|it| without_placeholders(it, notes))
         }
         Value::String(text) => {
-            let inside = text.strip_prefix("${").and_then(|it| it.strip_suffix('}'));
-            if let Some((name, usual)) = inside.and_then(|it| it.split_once(':')) {
+            if let Some((name, usual)) = placeholder(text) {
                 notes.push(format!(
                     "`{name}` is taken to be unset, which gives {usual}"
                 ));

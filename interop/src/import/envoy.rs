@@ -130,7 +130,10 @@ pub(super) fn json(line: &str, add: &mut dyn FnMut(&Record<'_>)) -> Option<()> {
         served_in: seconds(line.upstream_service_time.text(), MILLISECOND),
         id: is_an_id(id).then_some([id, path, line.method.text()]),
         host: line.authority.text(),
-        is_connection: status == 0 && path == "-" && !is_an_id(id) && !flags.timed_out,
+        is_connection: status == 0
+            && path == "-"
+            && object.contains("\"path\"")
+            && !flags.timed_out,
         attempts: line.upstream_request_attempt_count.text().parse().ok(),
         ..flags
     });

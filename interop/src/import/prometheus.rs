@@ -74,22 +74,30 @@ pub(super) fn read(source: impl Read, options: &Options, timeline: &mut Timeline
     ensure!(!result.is_empty(), "the query matched no series");
     // Each bucket of a histogram counts the lesser ones, and both ends of a hop may report it.
     for (label, kept) in [("le", "+Inf"), ("reporter", "source")] {
-        if result.iter().any(|it| it.label(label) == Some(kept)) {
-            result.retain(|it| it.label(label).is_none_or(|value| value == kept));
+        let is_kept = |it: &Series<'_>| it.label(label).is_none_or(|value| value == kept);
+        if result.iter().any(|it| it.label(label) == Some(kept)) && !result.iter().all(is_kept) {
+            result.retain(is_kept);
+            timeline.note(format!(
+                "Only the series with {label}=\"{kept}\" are counted."
+            ));
         }
     }
-    let mut statuses = result.iter().flat_map(Series::statuses);
-    let is_grpc = statuses
-        .any(|(name, value)| !name.ends_with("class") && matches!(value.parse(), Ok(1..=16u16)));
+    let mut statuses: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for (name, value) in result.iter().flat_map(Series::statuses) {
+        statuses.entry(name).or_default().push(value);
+    }
+    let readers: BTreeMap<_, _> = (statuses.into_iter())
+        .map(|(name, all)| (name, status::reader(all.into_iter())))
+        .collect();
+    let fails = |(name, value): (&str, &str)| match name.ends_with("class") {
+        true => value.starts_with('5'),
+        false => readers[name](value).is_some_and(status::is_failure),
+    };
     let mut points = Vec::new();
     for (own, number) in result.iter().zip(0..) {
         let values =
             (own.values.as_ref()).context("this is an instant query; use /api/v1/query_range")?;
-        let failing = own
-            .statuses()
-            .map(|it| fails(it, is_grpc))
-            .max()
-            .map(f64::from);
+        let failing = own.statuses().map(fails).max().map(f64::from);
         let point = |&(secs, value): &(f64, &str)| {
             let elapsed = (0.0..1e8).contains(&secs).then_some((secs * 1e6) as Micros);
             Some(Point {
@@ -120,15 +128,4 @@ pub(super) fn read(source: impl Read, options: &Options, timeline: &mut Timeline
         timeline.note(note.to_owned());
     }
     series::add(points, values.unwrap_or(Values::Rates), timeline)
-}
-
-/// `is_grpc` says that a small number is gRPC's code, in a label whose name does not say.
-fn fails((name, value): (&str, &str), is_grpc: bool) -> bool {
-    if name.ends_with("class") {
-        value.starts_with('5')
-    } else if name.contains("grpc") || (is_grpc && name == "code") {
-        status::of_grpc(value).is_some()
-    } else {
-        status::of_text(value).is_some_and(status::is_failure)
-    }
 }

@@ -45,3 +45,12 @@ pub(super) fn of_text(text: &str) -> Option<u16> {
         }
     })
 }
+
+/// Reads the values of one column or label. Its numbers are gRPC's unless some are HTTP's.
+pub(super) fn reader<'a>(mut values: impl Iterator<Item = &'a str>) -> fn(&str) -> Option<u16> {
+    match values.any(|it| of_text(it) >= Some(100) && it.starts_with(|c: char| c.is_ascii_digit()))
+    {
+        true => of_text,
+        false => |text| of_grpc(text).or(of_text(text).map(|it| it.max(200))),
+    }
+}

@@ -19,6 +19,8 @@ const MOST_BINS: usize = 1 << 18;
 /// Answers of over this many seconds are streams, if they are at most this share beside the others.
 const LONG_S: f64 = 20.0;
 const FEW: f64 = 0.1;
+/// This many bins in a row in which most answers are that long show a slowdown.
+const SLOW_RUN: usize = 3;
 
 /// One line of a log, or one row of arrivals.
 #[derive(Debug, Default)]
@@ -189,23 +191,36 @@ impl Timeline {
     /// A few answers that last for long are streams, which are no work for all that time. Says
     /// when the first other request began, since a stream may have begun long before the log.
     fn set_streams_aside(&mut self) -> Option<Micros> {
-        let count = |of: fn(&Bin) -> f64| self.bins.values().map(of).sum::<f64>();
-        let (long, others) = (
-            count(|it| it.long_answers.count),
-            count(|it| it.answer_times.count),
-        );
-        if long == 0.0 || long > FEW * others {
-            (self.bins.values_mut()).for_each(|it| it.answer_times.add(it.long_answers));
-            return None;
-        }
-        self.note(format!(
-            "Answers that took over {LONG_S} s are taken for streams, and their times are left out: {long} in all."
-        ));
-        let (place, _) = self
+        let mut bins: Vec<_> = self
             .bins
+            .iter_mut()
+            .filter(|it| it.1.requests > 0.0)
+            .collect();
+        let count = |of: fn(&Bin) -> Moments| bins.iter().map(|it| of(it.1).count).sum::<f64>();
+        let are_few = count(|it| it.long_answers) <= FEW * count(|it| it.answer_times);
+        let is_slow = |bin: &Bin| bin.long_answers.count > bin.answer_times.count;
+        let first = bins
             .iter()
-            .find(|(_, it)| it.requests > it.long_answers.count)?;
-        Some(self.origin + place * self.width)
+            .find(|it| it.1.requests > it.1.long_answers.count)
+            .map(|it| *it.0);
+        let mut streams = 0.0;
+        for run in bins.chunk_by_mut(|a, b| is_slow(a.1) == is_slow(b.1)) {
+            let is_a_slowdown =
+                is_slow(run[0].1) && run.len() >= SLOW_RUN && Some(*run[0].0) >= first;
+            for (_, bin) in run {
+                match are_few && !is_a_slowdown {
+                    true => streams += bin.long_answers.count,
+                    false => bin.answer_times.add(bin.long_answers),
+                }
+            }
+        }
+        (streams > 0.0).then_some(())?;
+        self.note(format!(
+            "Answers that took over {LONG_S} s are taken for streams, and their times are left out: {streams} in all."
+        ));
+        // What came before `--from` has no bin.
+        let first = first.filter(|_| !matches!(self.edges[0], Some(Edge::At(_))))?;
+        Some(self.origin + first * self.width)
     }
 
     /// Shares `count` requests among the bins of `time`.

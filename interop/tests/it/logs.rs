@@ -216,6 +216,13 @@ fn what_else_a_sidecar_logs_is_left_out_or_named() {
 }
 
 #[test]
+fn long_answers_that_come_together_are_a_slowdown_and_no_streams() {
+    let call = |at: u64| (at * 20, 200, if at / 200 == 5 { 25_000 } else { 40 }, at);
+    let read = imported(log(&(0..3000).map(call).collect::<Vec<_>>(), envoy), "").unwrap();
+    assert_eq!(window(&read), (20, 24));
+}
+
+#[test]
 fn a_grpc_failure_counts_whatever_keys_a_shipper_adds() {
     let shipped = log(&traffic(503, 30), envoy_json)
         .replace(

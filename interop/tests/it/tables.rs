@@ -176,6 +176,7 @@ fn outcomes_are_read_from_columns_or_rows_of_their_own() {
     for (header, row) in [
         ("time,Success rps,Error rps", "T,G,B"),
         ("time,200,503", "T,G req/s,B req/s"),
+        ("time,grpc_code,rps", "T,0,G\nT,14,B"),
         ("time,status,rps", "T,200.0,G\nT,5xx,B"),
         ("time,requests,errors\n-,[1/s],-", "T,100,B"),
         ("time,Anfragen/s,errors", "T,100,B\nT,100,B"),
@@ -191,6 +192,33 @@ fn outcomes_are_read_from_columns_or_rows_of_their_own() {
         size(&imported(counters, "--values counter").unwrap()),
         (60.0, 120.0)
     );
+}
+
+#[test]
+fn labels_tell_series_apart_however_their_rows_lie() {
+    for (text, flags, expected) in [
+        (
+            "t,pod,rps\n0,a,1\n5,b,1\n10,a,1\n15,b,1\n20,a,1",
+            "",
+            (30.0, 50.0),
+        ),
+        (
+            "time,pod,rps\n00:00,a,1\n08:00,a,1\n16:00,a,1\n00:00,b,1\n08:00,b,1\n16:00,b,1",
+            "",
+            (86_400.0, 172_800.0),
+        ),
+        (
+            "t,total,state\n0,0,ok\n10,10,bad\n20,20,bad\n30,30,ok",
+            "--values counter",
+            (30.0, 30.0),
+        ),
+    ] {
+        assert_eq!(
+            size(&imported(text, flags).expect(text)),
+            expected,
+            "{text}"
+        );
+    }
 }
 
 #[test]

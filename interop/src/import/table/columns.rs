@@ -31,8 +31,11 @@ pub(super) enum Layout {
     Series(Series),
 }
 
+/// A column of statuses, and how to read its cells.
+pub(super) type Statuses = (usize, fn(&str) -> Option<u16>);
+
 pub(super) struct Arrivals {
-    pub(super) status: Option<usize>,
+    pub(super) status: Option<Statuses>,
     pub(super) id: Option<usize>,
     pub(super) path: Option<usize>,
     /// With the seconds in its unit.
@@ -45,7 +48,7 @@ pub(super) struct Series {
     pub(super) load: Vec<(usize, Option<u16>)>,
     /// The columns that tell one series from another, where each has rows of its own.
     pub(super) labels: Vec<usize>,
-    pub(super) status: Option<usize>,
+    pub(super) status: Option<Statuses>,
     /// What a value is divided by: the seconds in an hour, if it is so many an hour.
     pub(super) seconds: f64,
     pub(super) note: Option<String>,
@@ -174,8 +177,8 @@ impl<'a> Columns<'a> {
     /// Whether its numbers are requests. An "error rate" with no unit may be a share.
     fn counts_requests(&self, column: usize) -> bool {
         let is_bare = self.unit(column).is_none_or(str::is_empty);
-        !self.is_percent(column)
-            && !(is_bare && has_word(self.name(column), &["rate", "ratio", "share"]))
+        let may_be_a_share = is_bare && has_word(self.name(column), &["rate", "ratio", "share"]);
+        !(may_be_a_share || self.is_percent(column))
     }
 
     /// The status of its requests, if it is named as `2xx` or `Success rps` is.
@@ -200,6 +203,10 @@ impl<'a> Columns<'a> {
 
     fn status(&self) -> Option<usize> {
         self.named(&["status", "code"])
+    }
+
+    fn statuses(&self) -> Option<Statuses> {
+        self.status().map(|it| (it, status::reader(self.cells(it))))
     }
 
     fn id(&self) -> Option<usize> {
@@ -285,7 +292,7 @@ impl<'a> Columns<'a> {
             Some((it, seconds_in(self.unit(it)?).or(in_name)?))
         });
         Ok(Arrivals {
-            status: self.status(),
+            status: self.statuses(),
             id: self.id(),
             path: self.named(&["path", "url", "uri", "route"]),
             latency,
@@ -383,7 +390,7 @@ impl<'a> Columns<'a> {
                 .iter()
                 .map(|&it| (it, self.status_in_name(it).filter(|_| is_split))))
             .collect(),
-            status: self.status(),
+            status: self.statuses(),
             seconds,
             note,
             errors: errors.filter(is_plain).map(|it| (it, self.is_percent(it))),

@@ -31,15 +31,18 @@ pub(super) fn read(
     let sheet = Sheet::of(head, options)?;
     let layout = Layout::of(&sheet, options)?;
     let (mut points, mut skipped) = (Vec::new(), Skipped::default());
-    let mut last = None;
+    let (first, mut last) = (sheet.time_in(&sheet.sample[0]), None);
     for row in sheet::rows(whole, sheet.delimiter).skip(sheet.first_row) {
         let (line, row) = row?;
         let Some(at) = sheet.time_in(&row) else {
             skipped.add(line);
             continue;
         };
+        // Each label's rows may start over.
+        let starts_over =
+            matches!(&layout, Layout::Series(it) if !it.labels.is_empty()) && Some(at) == first;
         let at = last
-            .filter(|_| sheet.has_no_dates())
+            .filter(|_| sheet.has_no_dates() && !starts_over)
             .map_or(at, |last| times::on_nearest_day(at, last));
         last = Some(at);
         match &layout {
@@ -70,7 +73,7 @@ fn record<'a>(row: &'a StringRecord, at: Micros, columns: &Arrivals) -> Record<'
         let (number, unit) = numbers::parse(row.get(column)?, columns.decimal)?;
         Some(number * columns::seconds_in(unit).unwrap_or(usual)).filter(|&secs| secs < 1e7)
     };
-    let status = cell(columns.status).and_then(status::of_text);
+    let status = columns.status.and_then(|(it, read)| read(row.get(it)?));
     let took = columns.latency.and_then(took);
     Record {
         at,
@@ -97,7 +100,7 @@ fn add_points(
             .with_context(|| format!("`{cell}` is no number from 0")),
     };
     let labels: Vec<_> = columns.labels.iter().map(|&it| row.get(it)).collect();
-    let status = columns.status.and_then(|it| status::of_text(row.get(it)?));
+    let status = columns.status.and_then(|(it, read)| read(row.get(it)?));
     let (first, mut load) = (points.len(), 0.0);
     for &(column, own_status) in &columns.load {
         if let Some((value, _)) = number(column)? {
