@@ -1,6 +1,6 @@
 //! A scenario from what a system has recorded: access logs, a table, or a Prometheus query.
 //!
-//! Each reader adds to one [`Timeline`], whose size does not grow with the files. The scenario is
+//! Each reader adds to one timeline, whose size does not grow with the files. The scenario is
 //! then worked out from that alone.
 
 mod access;
