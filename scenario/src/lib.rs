@@ -39,8 +39,6 @@ pub use model::{
 };
 pub use modes::{Driver, NamedMode, Peer, mode_key};
 pub use policies::Policies;
-pub use read::{
-    Deployed, PolicyReader, builtin, load, load_documents, load_policy, load_with, parse,
-};
+pub use read::{Deployed, PolicyReader, PolicyText, builtin, load, load_policy, load_with, parse};
 pub use time::{MILLISECOND, NEVER, Nanos, SECOND, nanos};
 pub use topology::{Hop, Service, Topology, hop_name};

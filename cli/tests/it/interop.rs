@@ -207,3 +207,15 @@ fn the_postmortem_guide_goes_as_it_says() {
         assert!((success - said).abs() < 0.01, "{success}");
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn a_policy_may_come_through_a_pipe() {
+    let (folder, (piped, mut writer)) = (tempfile::tempdir().unwrap(), std::io::pipe().unwrap());
+    writer.write_all(br#"{"mode": "none"}"#).unwrap();
+    drop(writer);
+    let arguments = "sim flaky --modes mine --json --policy /dev/stdin".split(' ');
+    let ran = crate::run(stormbreak(folder.path()).args(arguments).stdin(piped));
+    assert_eq!(ran.status, Some(0), "{}", ran.stderr);
+    assert_eq!(json(&ran)["modes"][0]["policy"]["mode"], "none");
+}

@@ -21,7 +21,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 use stormbreak::unstable::{Resolved, resolve};
 use stormbreak::{Mode, Settings};
-use stormbreak_scenario::{Deployed, InputError, Lane, RetryOn, Scenario, load_documents};
+use stormbreak_scenario::{Deployed, InputError, Lane, PolicyText, RetryOn, Scenario};
 
 use self::pick::Candidate;
 
@@ -173,33 +173,32 @@ impl fmt::Display for System {
 ///
 /// If a file cannot be read, or holds no policy that `pick` singles out.
 pub fn load_policy(files: &[&Path], pick: Option<&str>) -> Result<Deployed> {
-    let mut documents = Vec::new();
+    let (mut documents, mut systems) = (Vec::new(), Vec::new());
     for &file in files {
-        let own = load_documents(file)?;
-        if System::of(&own).is_none() {
+        let text = PolicyText::read(file)?;
+        let own = text.documents()?;
+        let Some(system) = System::of(&own) else {
             ensure!(
                 files.len() == 1,
                 "{} is no file of Istio, Envoy, gRPC or resilience4j, so it must stand alone",
                 file.display()
             );
-            return Ok(Deployed::own(stormbreak_scenario::load_policy(file)?));
-        }
-        documents.push(own);
+            return Ok(Deployed::own(text.settings()?));
+        };
+        systems.push(system);
+        documents.extend(own);
     }
     let names: Vec<_> = files
         .iter()
         .map(|file| file.display().to_string())
         .collect();
     let names = names.join(" and ");
-    let mut systems = documents.iter().filter_map(|own| System::of(own));
-    let (Some(system), None) = (
-        systems.next(),
-        systems.find(|&it| Some(it) != System::of(&documents[0])),
-    ) else {
+    systems.dedup();
+    let [system] = systems[..] else {
         bail!("{names} are for different systems");
     };
     let mut deployed = system
-        .read(&documents.concat(), pick)
+        .read(&documents, pick)
         .with_context(|| format!("{names} ({system})"))?;
     (deployed.notes.iter_mut()).for_each(|note| *note = format!("{names}: {note}"));
     Ok(deployed)

@@ -99,29 +99,42 @@ fn parse_with(
 
 /// Loads policy settings from a YAML or JSON file, as a service would deploy them.
 pub fn load_policy(path: &Path) -> Result<Settings, InputError> {
-    let (text, origin) = (read_text(path)?, path.display().to_string());
-    let document = Document::parse(&text, &origin)?;
-    let settings: Settings = document.read()?;
-    match settings.build() {
-        Ok(_) => Ok(settings),
-        Err(error) => {
-            let flaw = Flaw::in_settings(KeyPath::default(), &error);
-            Err(document.error(&flaw.at, &flaw.message))
-        }
-    }
+    PolicyText::read(path)?.settings()
 }
 
-/// Loads every document of a YAML or JSON file, whatever it holds.
-pub fn load_documents(path: &Path) -> Result<Vec<Value>, InputError> {
-    let at_line = |error: yaml::SyntaxError| {
-        InputError::new(format!(
-            "{}:{}: {}",
-            path.display(),
-            error.line,
-            error.message
-        ))
-    };
-    yaml::parse_all(&read_text(path)?).map_err(at_line)
+/// A policy's file, whoever's it is. It is read once, since it may be a pipe.
+#[derive(Debug)]
+pub struct PolicyText {
+    text: String,
+    origin: String,
+}
+
+impl PolicyText {
+    /// Reads the file at `path`.
+    pub fn read(path: &Path) -> Result<Self, InputError> {
+        let (text, origin) = (read_text(path)?, path.display().to_string());
+        Ok(Self { text, origin })
+    }
+
+    /// What it holds, as the library's own settings.
+    pub fn settings(&self) -> Result<Settings, InputError> {
+        let document = Document::parse(&self.text, &self.origin)?;
+        let settings: Settings = document.read()?;
+        match settings.build() {
+            Ok(_) => Ok(settings),
+            Err(error) => {
+                let flaw = Flaw::in_settings(KeyPath::default(), &error);
+                Err(document.error(&flaw.at, &flaw.message))
+            }
+        }
+    }
+
+    /// Each of its documents, whatever they hold.
+    pub fn documents(&self) -> Result<Vec<Value>, InputError> {
+        yaml::parse_all(&self.text).map_err(|error| {
+            InputError::new(format!("{}:{}: {}", self.origin, error.line, error.message))
+        })
+    }
 }
 
 fn name_the_clients(root: &mut Value) {
