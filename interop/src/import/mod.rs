@@ -26,6 +26,7 @@ use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use stormbreak_measure::parse::opens_an_array;
 use stormbreak_scenario::Scenario;
 use stormbreak_scenario::encoding::utf8_reader;
 
@@ -104,7 +105,7 @@ fn read(file: &Path, options: &Options, timeline: &mut Timeline) -> Result<()> {
     );
     let text = String::from_utf8_lossy(&head).into_owned();
     ensure!(
-        !(text.trim_start().strip_prefix('[')).is_some_and(|it| it.trim_start().starts_with('{')),
+        !opens_an_array(&head),
         "{name} is one JSON array, and a log has an object on each line; pipe it through `jq -c '.[]'`"
     );
     let whole = Cursor::new(head).chain(source);

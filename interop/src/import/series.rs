@@ -16,7 +16,8 @@ pub(super) struct Point {
     pub(super) failing: Option<f64>,
 }
 
-fn median(mut gaps: Vec<Micros>) -> Option<Micros> {
+/// The median of the gaps between times that differ.
+pub(super) fn usual_gap(mut gaps: Vec<Micros>) -> Option<Micros> {
     gaps.retain(|&it| it > 0);
     gaps.sort_unstable();
     gaps.get(gaps.len().checked_sub(1)? / 2).copied()
@@ -34,7 +35,7 @@ pub(super) fn add(mut points: Vec<Point>, values: Values, timeline: &mut Timelin
     }
     points.sort_by_key(|it| it.series);
     let own = points.windows(2).filter(|it| it[0].series == it[1].series);
-    let step = median(own.map(|it| it[1].at - it[0].at).collect()).or(median(gaps));
+    let step = usual_gap(own.map(|it| it[1].at - it[0].at).collect()).or(usual_gap(gaps));
     let step = step.context("a series takes at least two points in time")?;
     timeline.align(times[0], step);
     let per = match values {

@@ -32,6 +32,7 @@ pub use error::{
     DISTURBANCES, HOP_POLICY_BYTES, HOPS, LANES, LINE_BYTES, NAME_BYTES, PARTIES, ParseError,
 };
 pub use lines::Lines;
+pub use skipped::opens_an_array;
 use sorter::Sorter;
 
 /// What a set of logs held.

@@ -10,7 +10,7 @@ pub(super) const IN_AN_ARRAY: &str = "it opens a JSON array, and a log holds one
     it through `jq -c '.[]'` and name `-` as the file";
 
 /// Whether `line` starts an array of objects. A prefix such as `[pod/a]` does not.
-pub(super) fn opens_an_array(line: &[u8]) -> bool {
+pub fn opens_an_array(line: &[u8]) -> bool {
     let after = line.trim_ascii_start().strip_prefix(b"[");
     after.is_some_and(|rest| matches!(rest.trim_ascii_start().first(), None | Some(b'{')))
 }

@@ -5,7 +5,7 @@ use anyhow::{Context, Result, bail};
 use super::sheet::{Sheet, has_word, is_blank, words};
 use crate::import::options::{Decimal, Options, Values};
 use crate::import::times::SECOND;
-use crate::import::{numbers, status};
+use crate::import::{numbers, series, status};
 
 /// Rows are steps of a series if this share of the gaps between them are alike.
 const REGULAR: f64 = 0.7;
@@ -265,8 +265,7 @@ impl<'a> Columns<'a> {
     fn step(&self) -> Option<i64> {
         let mut gaps = self.gaps();
         gaps.retain(|&gap| gap > 0);
-        gaps.sort_unstable();
-        let usual = *gaps.get(gaps.len().saturating_sub(1) / 2)?;
+        let usual = series::usual_gap(gaps.clone())?;
         let alike = gaps
             .iter()
             .filter(|&&gap| (gap - usual).abs() <= usual / 50)
