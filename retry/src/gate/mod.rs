@@ -6,8 +6,7 @@
 //! 1. **It lets go.** Once a route answers again, no call to it is held after 10 s plus ten times
 //!    what its slowest attempt took, and one more such for each doubling of a line past 100 calls.
 //!    Whatever the settings, it sends something at least every [`adaptive::LONGEST_PAUSE`], and
-//!    forgets what it learned of a route after that long with no calls. The known exception is a
-//!    busy route with rare quick answers, beside which the rest look queued.
+//!    forgets what it learned of a route after that long with no calls.
 //! 2. **It holds calls only on evidence that holding helps.** The only evidence is failures that
 //!    chance does not explain, so while nothing fails nothing is held, however slow. A timeout is no
 //!    evidence if a later attempt was answered promptly, since a queue delays every answer. A

@@ -162,14 +162,35 @@ policy: {{max_attempts: 3, base: 100ms, cap: 1s, attempt_timeout: 1s, deadline: 
         (50, 20, 2, 600, "failure_rate: 1"),
     ];
     check(&variants, cached, succeeds_as_often);
-    // Hits that are not so much quicker are told from a queue only once the limit is low.
+    // Hits that are not so much quicker are told from a queue only once the limit has moved.
     let variants = [
         (50, 20, 40, 600, "delay: 3s"),
         (50, 3, 200, 600, "delay: 3s"),
         (20, 20, 280, 800, "delay: 3s"),
+        (300, 1, 125, 500, "delay: 3s"),
+        (300, 2, 90, 700, "delay: 3s"),
+        (300, 5, 175, 700, "delay: 3s"),
     ];
     check(&variants, cached, |gated, plain| {
         let behind = plain.success_rate.unwrap() - gated.success_rate.unwrap();
         gated.recovered == Some(true) && behind <= 0.05
     });
+}
+
+#[test]
+fn latency_that_swings_past_the_timeout_does_not_keep_the_limit_low() {
+    let swinging = |(rate, every, lasts): (u32, u32, u32)| {
+        let swing = |from| format!("{{from: {from}s, to: {}s, delay: 1500ms}}", from + lasts);
+        let swings: Vec<_> = (10..58).step_by(every as usize).map(swing).collect();
+        let yaml = format!(
+            "duration: 1m
+backend: {{service_time: {{kind: lognormal, median: 400ms, sigma: 0.2}}}}
+clients: [{{rate: {rate}}}]
+faults: [{}]
+policy: {{max_attempts: 3, base: 100ms, attempt_timeout: 1s, deadline: 5s}}",
+            swings.join(", ")
+        );
+        (yaml, 1)
+    };
+    check(&[(300, 8, 4), (200, 10, 5)], swinging, succeeds_as_often);
 }

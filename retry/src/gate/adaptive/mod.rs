@@ -5,6 +5,7 @@
 //! in flight. A window also follows an outage, so that the calls that waited do not start the next.
 
 mod answers;
+mod gradient;
 mod outage;
 mod pulse;
 mod refusals;
@@ -387,9 +388,9 @@ impl Adaptive {
         let telling = self.timeouts.excess(CHANCE_OF_TIMEOUT) >= 1.0
             || (request.is_queued && self.window.is_none());
         if telling && self.window.is_none() {
-            let window = self.window.insert(Window::new(f64::INFINITY, ended));
             // The answers to a burst come closer together than the route could keep up.
-            window.carried = (self.pulse.rate() * self.success_range.0).min(self.served_load);
+            let carried = (self.pulse.rate() * self.success_range.0).min(self.served_load);
+            self.window = Some(Window::after_timeouts(carried, ended));
         }
         if let Some(window) = &mut self.window {
             window.timed_out(ended, telling);

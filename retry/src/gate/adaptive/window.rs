@@ -5,6 +5,7 @@
 //! raises and a long tail does not. A round is as many answers as there are attempts in flight.
 
 use super::answers::Answers;
+use super::gradient::Gradient;
 use super::{Ended, LONGEST_PAUSE, TIMER_LAG};
 use crate::time::{Time, earlier, later, secs};
 
@@ -17,6 +18,8 @@ const CUT_EACH: f64 = 4.0;
 /// The delay allowed above the base, as a share of the timeout. The rest is room for the answers
 /// that are slower than the quickest.
 const TARGET: f64 = 0.2;
+/// The most of it as a share of the time that the base leaves, or a slow route would aim past its timeout.
+const MOST_OF_THE_REST: f64 = 0.3;
 /// The least and the most that the limit is multiplied by in a round with no sign of a queue. The
 /// most is TCP's slow start.
 const GROWTH: (f64, f64) = (1.5, 2.0);
@@ -72,11 +75,14 @@ pub(super) struct Window {
     /// The limit before that, and the number of the attempt whose timeout cut it.
     uncut: Option<(f64, u64)>,
     answers: Answers,
-    /// Whether answers have come at a load too `LOW` to queue behind each other. If they differ
-    /// even then, less load will not make the slow ones quick.
+    /// Whether a shield has had answers at a load too `LOW` to queue behind each other. If they differ
+    /// even then, less load will not make the slow ones quick. A caller sees only its part of the load.
     has_drained: bool,
-    /// The load that was served before the timeouts, less its queue, until there is another answer.
-    pub(super) carried: f64,
+    gradient: Gradient,
+    /// The load that was served before the timeouts, less its queue.
+    carried: f64,
+    /// Whether the next answer brings that back, if it is prompt.
+    resumes: bool,
     /// Rounds since a call last waited.
     calm: f64,
     /// Rounds since the last timeout or sign of a queue.
@@ -106,6 +112,15 @@ impl Window {
         }
     }
 
+    /// One that has yet to be cut, on a route that `carried` this load until it timed out.
+    pub(super) fn after_timeouts(carried: f64, ended: &Ended<'_>) -> Self {
+        Self {
+            carried,
+            resumes: true,
+            ..Self::new(f64::INFINITY, ended)
+        }
+    }
+
     pub(super) fn next_send(&self, in_flight: u32, waiting: usize) -> Time {
         let gap = if f64::from(in_flight) >= self.limit {
             // By then those in flight are not in a queue: they hang, or are meant to take long.
@@ -131,6 +146,10 @@ impl Window {
         self.note(ended);
         (self.calm, self.clear) = (0.0, 0.0);
         self.has_drained &= !telling;
+        // A timeout hides how slow its answer would have been.
+        self.gradient = Gradient::default();
+        // Timeouts at a fraction of the old load are not the doing of that load.
+        self.resumes |= telling && ended.load() <= CUT * self.carried;
         if self.limit > LOW && ended.flight.number > self.epoch {
             self.low_since = ended.now;
         } else if secs(self.low_since, ended.now) > TIMEOUTS_TO_WAIVE * ended.latency() {
@@ -180,14 +199,17 @@ impl Window {
         self.answers.add(ended.latency(), ended.load(), round);
         self.note(ended);
         self.cost = self.answers.latency;
-        self.has_drained |= self.answers.load <= LOW && self.answers.has_streak();
+        // A shield's routes tend to share workers, so one route's load hardly moves their queue.
+        match ended.request.precedence {
+            Some(_) => self.has_drained |= self.answers.load <= LOW && self.answers.has_streak(),
+            None => self.gradient.follow(&self.answers),
+        }
 
         self.clear += round;
         let room = self.aim(timeout);
         // Growing to a low load is as quick as resuming it, and safer in a crowd.
-        let resumed = std::mem::take(&mut self.carried);
-        if resumed > LOW && is_prompt {
-            self.limit = self.limit.max(resumed);
+        if std::mem::take(&mut self.resumes) && self.carried > LOW && is_prompt {
+            self.limit = self.limit.max(self.carried);
         }
         if room < CLEAR && self.answers.delay > self.base() * NOISE {
             self.clear = 0.0;
@@ -208,8 +230,10 @@ impl Window {
         self.calm < ROUNDS_TO_LIFT
     }
 
+    /// The delay with no queue.
     fn base(&self) -> f64 {
-        self.answers.base(self.has_drained)
+        let unqueued = self.gradient.unqueued.min(self.answers.delay);
+        unqueued.max(self.answers.base(self.has_drained))
     }
 
     /// Moves the limit to the load that would give the target delay, and gives the share of the
@@ -217,7 +241,8 @@ impl Window {
     fn aim(&mut self, timeout: f64) -> f64 {
         const SPANS: (f64, f64) = (1e-9, 1e9);
         let Answers { load, delay, .. } = self.answers;
-        let allowed = (TARGET * timeout).clamp(SPANS.0, SPANS.1);
+        let allowed = (TARGET * timeout).min(MOST_OF_THE_REST * (timeout - self.base()));
+        let allowed = allowed.clamp(SPANS.0, SPANS.1);
         let spare = self.base() + allowed - delay;
         let littles_law = 1.0 + spare / self.answers.latency.max(delay).max(SPANS.0);
         let room = spare / allowed;

@@ -78,18 +78,21 @@ fn it_protects_an_overloaded_route_whatever_is_beside_it() {
 
 #[test]
 fn it_protects_routes_that_share_their_workers() {
+    let mix = |shift: f64| {
+        let flows = ["/cart", "/search", "/orders", "/feed"].map(work);
+        let rates = [17.0 + shift, 19.0 - shift, 21.0 + shift, 23.0 - shift];
+        four_workers((flows.into_iter().zip(rates)).map(|(flow, rate)| flow.rate(rate, 0.0..40.0)))
+    };
+    let success = |run: Run| {
+        let routes = (0..4).map(|it| run.figures(it, 20.0..40.0).success);
+        routes.sum::<f64>() / 4.0
+    };
+    assert!(success(mix(0.0).over_http(Mode::TokenBucket)) < 0.05);
     each(CALLERS, |callers| {
-        let routes = ["/cart", "/search", "/orders", "/feed"];
-        let flows = routes.map(work).into_iter().zip([17.0, 19.0, 21.0, 23.0]);
-        let traffic = four_workers(flows.map(|(flow, rate)| flow.rate(rate, 0.0..40.0)));
-        let success = |run: Run| {
-            (0..4)
-                .map(|it| run.figures(it, 20.0..40.0).success)
-                .sum::<f64>()
-                / 4.0
-        };
-        assert!(success(traffic.over_http(Mode::TokenBucket)) < 0.05);
-        let served = success(traffic.through_shield(Shield::new, callers));
+        // One run can be a fifth above or below the mean.
+        let mixes = (0..7).map(|tenths| mix(f64::from(tenths) * 0.1));
+        let runs = mixes.map(|it| success(it.through_shield(Shield::new, callers)));
+        let served = runs.sum::<f64>() / 7.0;
         ensure(served >= 0.8 * 0.5, || format!("{served:.2} succeed"))
     });
 }
