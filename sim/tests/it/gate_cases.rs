@@ -194,3 +194,28 @@ policy: {{max_attempts: 3, base: 100ms, attempt_timeout: 1s, deadline: 5s}}",
     };
     check(&[(300, 8, 4), (200, 10, 5)], swinging, succeeds_as_often);
 }
+
+#[test]
+fn a_burst_that_overflows_a_queue_is_paced_to_what_the_server_holds() {
+    let overflowing = |(size, workers, queue, failure_rate, attempts)| {
+        let yaml = format!(
+            "duration: 50s
+backend:
+  workers: {workers}
+  queue: {queue}
+  failure_rate: {failure_rate}
+  service_time: {{kind: exponential, mean: 100ms}}
+clients: [{{bursts: {{count: 5, size: {size}, every: 10s}}}}]
+policy: {{max_attempts: {attempts}, base: 200ms, attempt_timeout: 2s, deadline: 30s}}"
+        );
+        (yaml, 1)
+    };
+    let variants = [
+        (500, 20, 10, 0.0, 3),
+        (500, 20, 10, 0.1, 3),
+        (1500, 50, 100, 0.0, 4),
+    ];
+    check(&variants, overflowing, |gated, _| {
+        gated.success_rate > Some(0.95)
+    });
+}

@@ -148,8 +148,9 @@ impl Adaptive {
 
     /// Whether it holds calls on evidence that is too slight to fail one unsent.
     pub(super) fn is_in_doubt(&self) -> bool {
-        let congested = self.window.as_ref().is_some_and(|it| it.congested);
-        self.is_engaged() && !congested && self.errors.excess(CHANCE_OF_ERROR) < CERTAIN
+        let is_sure = |window: &Window| window.congested || self.refusals.is_borne_out();
+        let has_queue = self.window.as_ref().is_some_and(is_sure);
+        self.is_engaged() && !has_queue && self.errors.excess(CHANCE_OF_ERROR) < CERTAIN
     }
 
     /// Whether the next attempt may well fail: it is a probe, or a quota is being used up again.
@@ -314,15 +315,16 @@ impl Adaptive {
         let is_silent = self.pulse.has_stopped(self.first_error.0, ended.now)
             && self.errors.len() >= ended.in_flight;
         let telling = self.errors.excess(ended.chance_of_error()) >= 1.0;
-        if again || (telling && (is_silent || self.has_quota)) {
+        let is_refusal = ended.verdict.outcome == Outcome::Transient
+            && ended.usual.mean > 0.0
+            && !ended.took_work();
+        let is_full = is_refusal && !self.is_probing() && self.refused(ended, telling);
+        if again || (telling && ((is_silent && !is_full) || self.has_quota)) {
             self.is_down(ended);
         }
         match ended.verdict.outcome {
             Outcome::Transient if self.is_proxy_timeout(ended) => self.timed_out(ended),
             Outcome::Transient if ended.took_work() => self.served(ended),
-            Outcome::Transient if ended.usual.mean > 0.0 && !self.is_probing() => {
-                self.refused(ended)
-            }
             _ => {}
         }
     }
@@ -335,8 +337,9 @@ impl Adaptive {
         is_slow && !self.is_probing() && (is_known || self.errors.excess(CHANCE_OF_ERROR) >= 1.0)
     }
 
-    fn refused(&mut self, ended: &Ended<'_>) {
-        match self.refusals.refused(ended, self.window.is_some()) {
+    /// Says whether a full queue accounts for the refusal.
+    fn refused(&mut self, ended: &Ended<'_>, is_run: bool) -> bool {
+        match self.refusals.refused(ended, self.window.is_some(), is_run) {
             Lesson::Nothing => {}
             Lesson::Limit(limit) => {
                 let window = self.window.get_or_insert_with(|| Window::new(limit, ended));
@@ -344,6 +347,7 @@ impl Adaptive {
             }
             Lesson::NotLoad => drop(self.window.take_if(|window| !window.congested)),
         }
+        self.refusals.explains(ended)
     }
 
     fn is_down(&mut self, ended: &Ended<'_>) {

@@ -11,6 +11,11 @@ use crate::time::{Time, later};
 const SUSPECT: u32 = 3;
 /// The share of the refused load to try. It leaves room for the callers' share to vary.
 const BACK_OFF: f64 = 0.75;
+/// A refusal within the limit undoes the support of this many above it. So a limit outlasts the odd
+/// chance error, but not errors that fall on every load alike.
+const AGAINST: u32 = 4;
+/// Five refusals in a row within the limit end it, as they would start an outage.
+const MOST_SUPPORT: u32 = 4 * AGAINST;
 /// The fewest answers in a round, so that the peak of a light load is not one attempt's luck.
 const SHORTEST_ROUND: f64 = 8.0;
 
@@ -23,6 +28,25 @@ pub(super) enum Lesson {
     NotLoad,
 }
 
+#[derive(Clone, Copy, Debug)]
+struct Trial {
+    limit: f64,
+    /// The number of the last attempt sent before it.
+    epoch: u64,
+    /// Refusals that have borne it out, less those that count `AGAINST` it.
+    support: u32,
+}
+
+impl Trial {
+    fn is_newer_than(self, ended: &Ended<'_>) -> bool {
+        ended.flight.number <= self.epoch
+    }
+
+    fn is_passed_by(self, ended: &Ended<'_>) -> bool {
+        ended.load() > self.limit.ceil()
+    }
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Refusals {
     /// The most attempts in flight at which one was answered, in this round and in the last.
@@ -31,8 +55,7 @@ pub(super) struct Refusals {
     answers: f64,
     /// Refusals above the peak, since it last rose.
     count: u32,
-    /// The limit on trial, and the number of the last attempt sent before it.
-    trial: Option<(f64, u64)>,
+    trial: Option<Trial>,
     /// Until when they are known to have nothing to do with load.
     ignored_until: Time,
 }
@@ -53,27 +76,59 @@ impl Refusals {
         }
     }
 
-    /// `is_limited` says whether there is a limit still.
-    pub(super) fn refused(&mut self, ended: &Ended<'_>, is_limited: bool) -> Lesson {
+    /// Whether the limit on trial accounts for this refusal, which is then no sign of an outage.
+    pub(super) fn explains(&self, ended: &Ended<'_>) -> bool {
+        self.trial
+            .is_some_and(|trial| trial.is_newer_than(ended) || trial.is_passed_by(ended))
+    }
+
+    /// Whether enough refusals have borne the limit on trial out.
+    pub(super) fn is_borne_out(&self) -> bool {
+        self.trial.is_some_and(|trial| trial.support >= AGAINST)
+    }
+
+    /// `is_limited` says whether there is a limit still, and `is_run` whether the refusal is one of
+    /// a run that chance does not explain.
+    pub(super) fn refused(&mut self, ended: &Ended<'_>, is_limited: bool, is_run: bool) -> Lesson {
         self.trial.take_if(|_| !is_limited);
-        match self.trial {
-            _ if ended.now < self.ignored_until => return Lesson::Nothing,
-            Some((_, epoch)) if ended.flight.number <= epoch => return Lesson::Nothing,
-            Some((limit, _)) if ended.load() <= limit.ceil() => {
-                self.ignored_until = later(ended.now, LONGEST_PAUSE);
-                (self.trial, self.count) = (None, 0);
-                return Lesson::NotLoad;
-            }
-            Some(_) => {}
-            None => {
-                self.count += u32::from(ended.load() > self.peak());
-                if self.count < SUSPECT {
-                    return Lesson::Nothing;
-                }
-            }
+        if ended.now < self.ignored_until {
+            return Lesson::Nothing;
         }
         let limit = (f64::from(ended.in_flight) * BACK_OFF).max(1.0);
-        (self.trial, self.count) = (Some((limit, ended.sent)), 0);
+        let support = match &mut self.trial {
+            None => {
+                self.count += u32::from(ended.load() > self.peak());
+                // In a run, the server has kept the others that are in flight and takes no more.
+                if self.count < SUSPECT && !(is_run && ended.in_flight > 1) {
+                    return Lesson::Nothing;
+                }
+                0
+            }
+            // Those in flight counted a burst's other refusals, and fewer are left as they come back.
+            Some(trial) if trial.is_newer_than(ended) => {
+                trial.support = (trial.support + 1).min(MOST_SUPPORT);
+                if limit >= trial.limit {
+                    return Lesson::Nothing;
+                }
+                trial.support
+            }
+            Some(trial) if trial.is_passed_by(ended) => (trial.support + 1).min(MOST_SUPPORT),
+            Some(trial) if trial.support >= AGAINST => {
+                trial.support -= AGAINST;
+                return Lesson::Nothing;
+            }
+            Some(_) => {
+                self.ignored_until = later(ended.now, LONGEST_PAUSE);
+                self.trial = None;
+                return Lesson::NotLoad;
+            }
+        };
+        self.trial = Some(Trial {
+            limit,
+            epoch: ended.sent,
+            support,
+        });
+        self.count = 0;
         Lesson::Limit(limit)
     }
 }
