@@ -219,12 +219,8 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
                 None
             }
             Admission::Hold { until } => Some(Step::Hold { until }),
-            Admission::Refuse(reason) => {
-                if reason == StopReason::BudgetExhausted {
-                    shared.budget.count_refusal();
-                }
-                Some(self.stop(reason))
-            }
+            Admission::Refuse(StopReason::BudgetExhausted) => Some(self.refused_at_gate(now)),
+            Admission::Refuse(reason) => Some(self.stop(reason)),
         }
     }
 

@@ -4,6 +4,9 @@
 //! again would send more under an empty budget than under a full one. It is *deferred*: it waits as
 //! it would have, sits that round out, and asks again. So it takes no longer than its retries would
 //! have, and a batch drains at the pace at which the server's successes refill the budget.
+//!
+//! So is any call whose retry the adaptive gate's reserve refuses. A burst of failures empties that
+//! before the first retries have been answered, and those that succeed then pay for the rest.
 
 use std::borrow::Borrow;
 use std::time::Duration;
@@ -19,14 +22,19 @@ use crate::{Policy, StopReason, Verdict};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Deferral {
-    /// The failure that is to be retried.
-    verdict: Verdict,
     /// When the present wait ends.
     until: Time,
     /// No round is sat out that would end after this.
     limit: Time,
     /// Whether it still waits for the budget, and so has one of the budget's places.
     pub(super) has_place: bool,
+}
+
+/// Who would not pay for a retry.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Unpaid {
+    Budget,
+    Reserve,
 }
 
 impl<P: Borrow<Policy> + Clone> Call<P> {
@@ -69,8 +77,11 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         let next = match self.join_failure(number, verdict, now) {
             None => Next::Pending,
             Some(_) if is_permanent => Next::Stop(StopReason::NotRetryable),
-            Some(verdict) => (self.plan_retry(&settings, verdict, is_open, now))
-                .map_or_else(Next::Stop, |at| Next::Retry { at }),
+            Some(verdict) => {
+                self.trouble.force().failure = verdict;
+                (self.plan_retry(&settings, is_open, now))
+                    .map_or_else(Next::Stop, |at| Next::Retry { at })
+            }
         };
         if let Next::Stop(mut reason) = next {
             // That it may have been acted on matters more above than what stopped it here.
@@ -85,7 +96,7 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
     /// The step of a call that was deferred, unless its retry may now be sent.
     pub(super) fn resume(&mut self, now: Time) -> Option<Step<()>> {
         let deferral = self.deferral()?;
-        let (verdict, until) = (deferral.verdict, deferral.until);
+        let until = deferral.until;
         if now < until {
             return Some(Step::Hold { until });
         }
@@ -100,12 +111,11 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         );
         // Scarce tokens were just earned by successes that used the server's quota up, so a retry
         // that they pay for waits one more round, if the call has one.
-        if !(is_open && is_ample && self.pay(&settings, verdict.outcome, now)) {
-            self.trouble.force().sat_out += 1;
-            if let Ok(until) = self.plan_retry(&settings, verdict, is_open, now) {
-                return Some(Step::Hold { until });
+        if self.pay(&settings, is_open && is_ample, now).is_err() {
+            if let Ok(hold) = self.sit_out(is_open, now) {
+                return Some(hold);
             }
-            if !(is_open && self.pay(&settings, verdict.outcome, now)) {
+            if self.pay(&settings, is_open, now).is_err() {
                 return Some(self.stop(StopReason::BudgetExhausted));
             }
             self.trouble.force().sat_out -= 1;
@@ -116,9 +126,31 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         None
     }
 
-    /// For a deferred call that has to end at once: the next call to begin takes its wait.
+    /// The step of a retry that was left to pay at the gate, and found the reserve empty.
+    pub(super) fn refused_at_gate(&mut self, now: Time) -> Step<()> {
+        let budget = &self.policy.borrow().shared.budget;
+        let is_open = budget.is_open(&self.settings().budget);
+        self.sit_out(is_open, now).unwrap_or_else(|reason| {
+            // Planning counts a refusal, unless a limit stops it first.
+            if reason != StopReason::BudgetExhausted {
+                self.policy.borrow().shared.budget.count_refusal();
+            }
+            self.stop(StopReason::BudgetExhausted)
+        })
+    }
+
+    /// Gives the round of a retry that is due up, and waits for the next if there is one.
+    fn sit_out(&mut self, is_open: bool, now: Time) -> Result<Step<()>, StopReason> {
+        self.trouble.force().sat_out += 1;
+        let until = self.plan_retry(&self.settings(), is_open, now)?;
+        Ok(Step::Hold { until })
+    }
+
+    /// For a deferred call that has to end at once: if the server asked for less, the next call to
+    /// begin takes its wait.
     pub(crate) fn pass_wait_on(&self) {
-        if let Some(deferral) = self.deferral() {
+        let throttled = (self.trouble.get()).filter(|it| it.failure.outcome.asks_for_less());
+        if let Some(deferral) = throttled.and_then(|it| it.deferral) {
             self.policy.borrow().shared.budget.owed.add(deferral.until);
         }
     }
@@ -129,7 +161,6 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         let until = self.policy.borrow().shared.budget.owed.take(now)?;
         let until = until.min(now + deadline.since(now) / 2);
         self.trouble.force().deferral = Some(Deferral {
-            verdict: Verdict::throttled(),
             until,
             limit: until,
             has_place: false,
@@ -142,10 +173,10 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
     fn plan_retry(
         &mut self,
         settings: &Resolved,
-        verdict: Verdict,
         is_open: bool,
         now: Time,
     ) -> Result<Time, StopReason> {
+        let verdict = self.trouble.force().failure;
         let time_left = self.deadline.unwrap_or(Time::NEVER).since(now);
         if time_left.is_zero() {
             return Err(StopReason::Deadline);
@@ -160,18 +191,20 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
             return Err(StopReason::Shed);
         }
         let until = now + self.choose_wait(settings, verdict, time_left)?;
-        let is_paid = is_open && self.pay(settings, verdict.outcome, now);
+        let unpaid = self.pay(settings, is_open, now).err();
+        let is_paid = unpaid.is_none();
+        // A call made for a request leaves a wait for the reserve to the caller above.
+        let may_wait = verdict.outcome.asks_for_less()
+            || (unpaid == Some(Unpaid::Reserve) && self.serving().is_none());
         let (shared, trouble) = (&*self.policy.borrow().shared, self.trouble.force());
         match trouble.deferral.as_mut().filter(|it| it.has_place) {
             None if is_paid => {}
             None => {
                 shared.budget.count_refusal();
-                let may_wait = verdict.outcome.asks_for_less() && until > now;
-                if !may_wait || !shared.budget.try_defer() {
+                if !may_wait || until <= now || !shared.budget.try_defer() {
                     return Err(StopReason::BudgetExhausted);
                 }
                 trouble.deferral = Some(Deferral {
-                    verdict,
                     until,
                     limit: now + settings.max_retry_after,
                     has_place: true,
@@ -187,20 +220,21 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         Ok(until)
     }
 
-    fn pay(&mut self, settings: &Resolved, after: Outcome, now: Time) -> bool {
+    fn pay(&mut self, settings: &Resolved, is_open: bool, now: Time) -> Result<(), Unpaid> {
+        if !is_open {
+            return Err(Unpaid::Budget);
+        }
         let (shared, trouble) = (&*self.policy.borrow().shared, self.trouble.force());
         // A call has one retry pending at most, however many of its attempts have failed.
         trouble.refund(shared);
-        let retry = Purchase::Retry(after);
-        let Some(paid) = (shared.budget).buy(&settings.budget, retry, &mut trouble.permit, || now)
-        else {
-            return false;
-        };
-        (trouble.paid, trouble.is_unsent) = (paid, true);
+        let retry = Purchase::Retry(trouble.failure.outcome);
+        let paid = (shared.budget).buy(&settings.budget, retry, &mut trouble.permit, || now);
+        (trouble.paid, trouble.is_unsent) = (paid.ok_or(Unpaid::Budget)?, true);
         if !shared.gate.grants_retry(&mut trouble.ticket, now) {
             trouble.refund(shared);
+            return Err(Unpaid::Reserve);
         }
-        trouble.is_unsent
+        Ok(())
     }
 
     fn choose_wait(

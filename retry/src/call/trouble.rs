@@ -4,6 +4,7 @@
 
 use super::hedging::Rivals;
 use super::retry::Deferral;
+use crate::Verdict;
 use crate::backoff::Waits;
 use crate::budget::{Payment, Permit};
 use crate::gate::{Route, Ticket};
@@ -14,6 +15,8 @@ use crate::time::Time;
 #[derive(Debug)]
 pub(super) struct Trouble {
     pub(super) waits: Waits,
+    /// What its last round of attempts came to.
+    pub(super) failure: Verdict,
     /// What the last retry cost, which a success refunds.
     pub(super) paid: Payment,
     /// Whether that retry has yet to be sent, so that the call's end refunds it.
@@ -48,6 +51,7 @@ impl LazyTrouble {
         self.made.get_or_insert_with(|| {
             Box::new(Trouble {
                 waits: Waits::new(self.seed),
+                failure: Verdict::success(),
                 paid: Payment::Nothing,
                 is_unsent: false,
                 permit: Permit::default(),

@@ -350,7 +350,7 @@ impl Keeper {
         }
     }
 
-    /// Whether the reserve allows a retry. It refuses now if it can, while the caller still has the
+    /// Whether the reserve allows a retry. It refuses now if it can, while the caller can still keep the
     /// last answer. One that may come to join a line pays when it arrives.
     pub(super) fn grants_retry(&mut self, ticket: &mut Ticket, now: Time) -> bool {
         if !self.rule.is_adaptive() || !self.rule.is_enforced() {

@@ -219,3 +219,19 @@ policy: {{max_attempts: {attempts}, base: 200ms, attempt_timeout: 2s, deadline: 
         gated.success_rate > Some(0.95)
     });
 }
+
+#[test]
+fn retries_that_succeed_pay_for_the_rest_of_a_burst() {
+    let flaky = |(size, failure_rate)| {
+        let yaml = format!(
+            "duration: 1m
+backend: {{failure_rate: {failure_rate}, service_time: {{kind: lognormal, median: 100ms, sigma: 0.5}}}}
+clients: [{{bursts: {{count: 3, size: {size}, every: 20s}}}}]
+policy: {{max_attempts: 6, base: 500ms, attempt_timeout: 2s, deadline: 15s}}"
+        );
+        (yaml, 1)
+    };
+    check(&[(700, 0.5), (2000, 0.3)], flaky, |gated, _| {
+        gated.success_rate > Some(0.95)
+    });
+}

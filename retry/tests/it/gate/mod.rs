@@ -13,6 +13,7 @@ mod nested;
 mod outage;
 mod races;
 mod recovery;
+mod reserve;
 mod shifts;
 mod slow_answers;
 pub(crate) mod traffic;

@@ -1,6 +1,6 @@
 //! A destination that is down.
 
-use stormbreak::{GateState, StopReason};
+use stormbreak::GateState;
 
 use super::*;
 
@@ -109,29 +109,4 @@ async fn a_route_that_is_not_called_again_stops_showing_as_down() {
     let call = start(&policy, other, || after(ms(5), Verdict::success()));
     call.await.unwrap().unwrap();
     assert_eq!(policy.snapshot().gate.state, GateState::Passing);
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_retry_that_the_reserve_cannot_pay_for_is_refused_without_a_wait() {
-    let policy = adaptive().build().unwrap();
-    let fail = || after(ms(5), Verdict::transient());
-    // Each success clears the evidence of an outage, and earns a tenth of what the failure costs.
-    for _ in 0..150 {
-        start(&policy, Overrides::new(), fail)
-            .await
-            .unwrap()
-            .unwrap_err();
-        let succeed = || after(ms(5), Verdict::success());
-        start(&policy, Overrides::new(), succeed)
-            .await
-            .unwrap()
-            .unwrap();
-    }
-    start(&policy, Overrides::new(), fail)
-        .await
-        .unwrap()
-        .unwrap_err();
-    let (ended, took) = timed(start(&policy, Overrides::new(), fail)).await;
-    let reason = ended.unwrap().unwrap_err().reason();
-    assert_eq!((reason, took), (StopReason::BudgetExhausted, ms(5)));
 }

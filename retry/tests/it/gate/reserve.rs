@@ -1,0 +1,63 @@
+//! Retries that the adaptive gate's reserve cannot pay for yet.
+
+use stormbreak::{Budget, StopReason};
+
+use super::*;
+
+/// Leaves the reserve empty, and the gate with no evidence of an outage.
+async fn drain(policy: &Policy) {
+    let call = |verdict| start(policy, Overrides::new(), move || after(ms(5), verdict));
+    // Each success earns a tenth of what the failure before it costs.
+    for _ in 0..150 {
+        call(Verdict::transient()).await.unwrap().unwrap_err();
+        call(Verdict::success()).await.unwrap().unwrap();
+    }
+    call(Verdict::transient()).await.unwrap().unwrap_err();
+}
+
+fn failing(policy: &Policy) -> JoinHandle<Ended> {
+    start(policy, Overrides::new(), || {
+        after(ms(5), Verdict::transient())
+    })
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retry_that_is_never_paid_for_ends_as_soon_as_its_rounds_would_have() {
+    let policy = adaptive().max_attempts(3).cap(ms(200)).build().unwrap();
+    drain(&policy).await;
+    let refused = policy.snapshot().budget.refused;
+    let (ended, took) = timed(failing(&policy)).await;
+    let error = ended.unwrap().unwrap_err();
+    assert_eq!(
+        (error.reason(), error.attempts()),
+        (StopReason::BudgetExhausted, 1)
+    );
+    assert!(took <= ms(5 + 2 * 201), "{took:?}");
+    assert_eq!(error.into_last_error(), Some(Verdict::transient()));
+    assert_eq!(policy.snapshot().budget.refused, refused + 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_budget_of_the_users_own_still_refuses_at_once() {
+    let penniless = adaptive().budget(Budget::token_bucket_with_capacity(0.0));
+    let (ended, took) = timed(failing(&penniless.build().unwrap())).await;
+    let reason = ended.unwrap().unwrap_err().reason();
+    assert_eq!((reason, took), (StopReason::BudgetExhausted, ms(5)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_value_that_was_judged_a_failure_comes_back_at_once_and_delays_no_other_call() {
+    let policy = adaptive().build().unwrap();
+    drain(&policy).await;
+    let answer = |status: u16| {
+        let call = policy.retry(move || async move { Ok::<_, ()>(status) });
+        timed(call.classify(|result| match result {
+            Ok(200) => Verdict::success(),
+            _ => Verdict::transient(),
+        }))
+    };
+    for status in [503, 200] {
+        let (ended, took) = answer(status).await;
+        assert_eq!((ended.ok(), took), (Some(status), Duration::ZERO));
+    }
+}
