@@ -122,6 +122,7 @@ mod overrides;
 mod policy;
 #[cfg(feature = "retry-policies-05")]
 mod retry_policies;
+mod seldom;
 mod serving;
 mod settings;
 mod settings_error;

@@ -18,6 +18,7 @@ use crate::attempt::Attempt;
 use crate::budget::Payment;
 use crate::gate::{Admission, Flight, Inside, Route, Ticket};
 use crate::policy::NO_LIMIT;
+use crate::seldom::Seldom;
 use crate::time::Time;
 use crate::verdict::Outcome;
 use crate::{Policy, StopReason, Verdict};
@@ -84,7 +85,7 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
             lead_sent: Time::NEVER,
             hedge_due: Time::NEVER,
             trouble: LazyTrouble {
-                made: None,
+                made: Seldom::NONE,
                 seed: options.seed,
                 route: Route::default(),
             },
@@ -336,7 +337,7 @@ impl<P: Borrow<Policy>> Call<P> {
     /// Gives back all that was granted to an attempt that will not be sent.
     #[cold]
     pub(crate) fn release(&mut self) {
-        if let Some(trouble) = &mut self.trouble.made {
+        if let Some(trouble) = &mut *self.trouble.made {
             trouble.release(&self.policy.borrow().shared);
         }
     }

@@ -9,6 +9,7 @@ use crate::backoff::Waits;
 use crate::budget::{Payment, Permit};
 use crate::gate::{Route, Ticket};
 use crate::policy::Shared;
+use crate::seldom::Seldom;
 use crate::serving::Serving;
 use crate::time::Time;
 
@@ -36,7 +37,7 @@ pub(super) struct Trouble {
 /// A call's [`Trouble`], and until it has one, what that would start from.
 #[derive(Debug)]
 pub(super) struct LazyTrouble {
-    pub(super) made: Option<Box<Trouble>>,
+    pub(super) made: Seldom<Trouble>,
     pub(super) seed: Option<u64>,
     pub(super) route: Route,
 }

@@ -14,8 +14,13 @@ const ANCHOR_NANOS: u64 = 1 << 52;
 pub(crate) fn time_of(instant: Instant) -> Time {
     match instant.checked_duration_since(*ANCHOR) {
         Some(later) => Time::from_nanos(ANCHOR_NANOS) + later,
-        None => Time::from_nanos(ANCHOR_NANOS.saturating_sub(nanos(*ANCHOR - instant))),
+        None => before_anchor(instant),
     }
+}
+
+#[cold]
+fn before_anchor(instant: Instant) -> Time {
+    Time::from_nanos(ANCHOR_NANOS.saturating_sub(nanos(*ANCHOR - instant)))
 }
 
 /// The time on tokio's clock, which tests can pause.

@@ -7,6 +7,8 @@ use crate::attempt::Attempt;
 use crate::call::Call;
 use crate::observe::Status;
 use crate::policy::Shared;
+#[cfg(feature = "tracing")]
+use crate::seldom::Seldom;
 use crate::time::Time;
 use crate::{Event, EventKind, Policy, StopReason, Verdict};
 
@@ -16,15 +18,16 @@ pub(crate) struct Observed<P: Borrow<Policy>> {
     pub(super) began: Time,
     /// From its first event until its last.
     pub(super) is_open: bool,
+    /// Whether the policy had observers when it began. Asking again would take three loads each time.
+    pub(super) is_observed: bool,
 }
 
 /// An attempt that has been reported as sent.
 pub(crate) struct Running<P: Borrow<Policy>> {
     pub(crate) attempt: Attempt<P>,
     pub(super) sent: Time,
-    /// Boxed, since it is seldom there and every call's future would carry it.
     #[cfg(feature = "tracing")]
-    span: Option<Box<tracing::Span>>,
+    span: Seldom<tracing::Span>,
 }
 
 impl<P: Borrow<Policy>> Running<P> {
@@ -39,7 +42,7 @@ impl<P: Borrow<Policy>> Running<P> {
             attempt,
             sent: Time::ZERO,
             #[cfg(feature = "tracing")]
-            span: None,
+            span: Seldom::NONE,
         }
     }
 }
@@ -62,13 +65,14 @@ impl<P: Borrow<Policy>> Observed<P> {
             call,
             began: Time::ZERO,
             is_open: false,
+            is_observed: false,
         }
     }
 
     #[inline]
     pub(crate) fn started(&mut self, clock: &mut impl FnMut() -> Time) {
-        self.is_open = true;
-        if self.is_observed() {
+        (self.is_open, self.is_observed) = (true, !self.shared().observers.is_empty());
+        if self.is_observed {
             self.report_start(clock);
         }
     }
@@ -82,7 +86,7 @@ impl<P: Borrow<Policy>> Observed<P> {
     /// Reports an attempt, and gives it its span.
     #[inline]
     pub(crate) fn sending(&self, running: &mut Running<P>, clock: &mut impl FnMut() -> Time) {
-        let is_wanted = self.is_observed();
+        let is_wanted = self.is_observed;
         #[cfg(feature = "tracing")]
         let is_wanted = is_wanted || crate::observe::log::wants_spans();
         if is_wanted {
@@ -95,7 +99,7 @@ impl<P: Borrow<Policy>> Observed<P> {
         let event = self.event(EventKind::AttemptStarted);
         #[cfg(feature = "tracing")]
         {
-            running.span = crate::observe::log::span(&event);
+            *running.span = crate::observe::log::span(&event);
         }
         running.sent = self.time(clock);
         self.notify(event);
@@ -109,7 +113,7 @@ impl<P: Borrow<Policy>> Observed<P> {
         clock: &mut impl FnMut() -> Time,
     ) {
         self.is_open = false;
-        if self.is_observed() {
+        if self.is_observed {
             self.report_success(running, status, clock);
         }
     }
@@ -175,11 +179,6 @@ impl<P: Borrow<Policy>> Observed<P> {
         &self.call.handle().borrow().shared
     }
 
-    #[inline]
-    fn is_observed(&self) -> bool {
-        !self.shared().observers.is_empty()
-    }
-
     fn time(&self, clock: &mut impl FnMut() -> Time) -> Time {
         match self.shared().observers.want_latencies() {
             true => clock(),
@@ -188,7 +187,9 @@ impl<P: Borrow<Policy>> Observed<P> {
     }
 
     fn notify(&self, event: Event<'_>) {
-        self.shared().observers.notify(&event);
+        if self.is_observed {
+            self.shared().observers.notify(&event);
+        }
     }
 
     fn event(&self, kind: EventKind) -> Event<'_> {

@@ -19,6 +19,7 @@ use super::progress::{Failure, Progress, Sequel};
 use super::race::{Race, Turn};
 use crate::call::{CallOptions, Step};
 use crate::observe::Status;
+use crate::seldom::Seldom;
 use crate::time::Time;
 use crate::verdict::Outcome;
 use crate::{Error, Policy, StopReason, Verdict};
@@ -37,7 +38,7 @@ pin_project! {
         future: Option<F>,
         #[pin]
         timer: Option<Sleep>,
-        race: Option<Box<Race<P, F>>>,
+        race: Seldom<Race<P, F>>,
         state: State,
     }
 }
@@ -64,7 +65,7 @@ impl<P: Borrow<Policy> + Clone, F, E> Retrying<P, F, E> {
             lead: None,
             future: None,
             timer: None,
-            race: None,
+            race: Seldom::NONE,
             state: State::Asking,
         }
     }
@@ -193,7 +194,7 @@ impl<P: Borrow<Policy> + Clone, F, E> Retrying<P, F, E> {
     #[cold]
     fn start_race(self: Pin<&mut Self>, cutoff: Time) {
         let mut this = self.project();
-        *this.race = Some(Box::new(Race::new()));
+        **this.race = Some(Box::new(Race::new()));
         this.timer.set(alarm(cutoff));
     }
 
@@ -210,7 +211,7 @@ impl<P: Borrow<Policy> + Clone, F, E> Retrying<P, F, E> {
         F: Future<Output = Result<T, X>>,
     {
         let this = self.as_mut().project();
-        let (call, Some(race)) = (&mut this.progress.call, this.race) else {
+        let (call, Some(race)) = (&mut this.progress.call, &mut **this.race) else {
             // The call has ended, and is polled again.
             return Poll::Pending;
         };
@@ -301,7 +302,7 @@ impl<P: Borrow<Policy> + Clone, F, E> Retrying<P, F, E> {
             Sequel::OthersInFlight => return Poll::Ready(None),
             Sequel::RetryAt(until) => until,
         };
-        (*this.race, *this.state) = (None, State::Asking);
+        (**this.race, *this.state) = (None, State::Asking);
         adapter.release();
         if until <= now {
             return yield_now(cx);

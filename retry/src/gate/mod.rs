@@ -134,7 +134,7 @@ impl SharedGate {
     }
 
     /// `ending` gives the call and the time, which an attempt that bypassed the gate does not need.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn attempt_ended(
         &self,
         flight: Flight,

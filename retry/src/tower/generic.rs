@@ -131,8 +131,8 @@ where
     #[inline]
     fn call(&mut self, request: R) -> Self::Future {
         let mut service = Handle::take_ready(&mut self.inner);
-        let is_nested = !self.layer.is_independent
-            && stacking::is_retried_above(&self.layer.policy, self.is_readied_from_above);
+        let is_nested = stacking::is_retried_above(&self.layer.policy, self.is_readied_from_above)
+            && !self.layer.is_independent;
         RetryFuture {
             // Sent at once, so that a third layer sees the mark too.
             nested: is_nested.then(|| service.call(request.clone())),
