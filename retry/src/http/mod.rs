@@ -215,9 +215,12 @@ impl Retry {
     }
 
     /// The state for a URL's authority, whose user name and password are left out of the key.
+    #[inline]
     pub(crate) fn policy_for(&self, authority: &str) -> Cow<'_, Policy> {
-        let user_ends = authority.bytes().rposition(|byte| byte == b'@');
-        let host = user_ends.map_or(authority, |at| &authority[at + 1..]);
+        // With no early exit this compares many bytes at once, and hardly any URL names a user.
+        let has_user = (authority.bytes()).fold(false, |found, byte| found | (byte == b'@'));
+        let user_and_host = has_user.then(|| authority.rsplit_once('@')).flatten();
+        let host = user_and_host.map_or(authority, |(_, host)| host);
         if self.per_destination && !host.is_empty() {
             self.policy.for_destination(host)
         } else {
@@ -225,6 +228,7 @@ impl Retry {
         }
     }
 
+    #[inline]
     pub(crate) fn announce(&self, headers: &mut http::HeaderMap, attempt: Sending) {
         if self.cooperates {
             signals::announce(headers, attempt);

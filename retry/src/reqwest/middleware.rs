@@ -57,19 +57,21 @@ impl Middleware for Retry {
                 shelf: Shelf::EMPTY,
                 is_plain: self.classifier.is_none() && !policy.shared.hedge.is_on(),
             };
-            let ended = poll_fn(|cx| {
+            poll_fn(|cx| {
                 let send = |_: &mut _, attempt| send(&sender, attempt);
-                let Poll::Ready(ended) = call.as_mut().poll(&mut adapter, send, cx) else {
-                    adapter.shelf.read(cx);
-                    return Poll::Pending;
-                };
-                Poll::Ready(ended)
-            });
-            let mut ended = ended.await;
-            if let Ok(response) = &mut ended {
-                Outcome::attach(&call.progress, response.extensions_mut());
-            }
-            ended.map_err(errors::finish)
+                match call.as_mut().poll(&mut adapter, send, cx) {
+                    Poll::Ready(Ok(mut response)) => {
+                        Outcome::attach(&call.progress, response.extensions_mut());
+                        Poll::Ready(Ok(response))
+                    }
+                    Poll::Ready(Err(error)) => Poll::Ready(Err(errors::finish(error))),
+                    Poll::Pending => {
+                        adapter.shelf.read(cx);
+                        Poll::Pending
+                    }
+                }
+            })
+            .await
         })
     }
 }
@@ -139,12 +141,13 @@ async fn send(sender: &Mutex<Sender<'_>>, attempt: Sending) -> Result<Response> 
             None => {}
         }
         drop(sender);
-        (
-            scope.enter(move || next.run(request, extensions)),
-            retry.read_ahead,
-        )
+        let _entered = scope.enter();
+        (next.run(request, extensions), retry.read_ahead)
     };
-    let sending = poll_fn(move |cx| scope.enter(|| sending.as_mut().poll(cx)));
+    let sending = poll_fn(move |cx| {
+        let _entered = scope.enter();
+        sending.as_mut().poll(cx)
+    });
     if ahead.is_on() {
         // Boxed, so that calls which do not read ahead do not carry its state.
         Box::pin(read_ahead(sending, ahead)).await

@@ -50,13 +50,13 @@ impl Scope {
         CURRENT.get().call == self.call
     }
 
+    /// It gives a guard, since a closure would take a copy of the request or of the response.
     #[inline]
-    pub(super) fn enter<R>(&mut self, poll: impl FnOnce() -> R) -> R {
-        let _leave = Leave {
+    pub(super) fn enter(&mut self) -> Entered<'_> {
+        Entered {
             outer: CURRENT.replace(*self),
             scope: self,
-        };
-        poll()
+        }
     }
 }
 
@@ -68,13 +68,13 @@ pub(super) fn update(change: impl FnOnce(&mut Scope)) {
     CURRENT.set(scope);
 }
 
-/// Restores the outer scope, even after a panic.
-struct Leave<'a> {
+/// Restores the outer scope, even after a panic. It must not live across an await.
+pub(super) struct Entered<'a> {
     outer: Scope,
     scope: &'a mut Scope,
 }
 
-impl Drop for Leave<'_> {
+impl Drop for Entered<'_> {
     #[inline]
     fn drop(&mut self) {
         *self.scope = CURRENT.replace(self.outer);

@@ -191,8 +191,8 @@ where
     where
         B: Body<Error: Into<BoxError>> + Send + 'static,
     {
-        let (mut head, body) = request.into_parts();
-        let nested = head.extensions.insert(Retried).is_some();
+        let (head, body) = request.into_parts();
+        let nested = head.extensions.get::<Retried>().is_some();
         let limit = match from.retry.replay_limit {
             _ if nested => 0,
             Some(limit) => limit,
@@ -243,7 +243,9 @@ where
 
     fn send(&mut self, attempt: Sending) -> impl Future<Output = Answer<R>> + use<S, P, R> {
         self.running.start(attempt);
+        // Marked only now, since a map of extensions takes two allocations to copy.
         let mut head = self.head.clone();
+        head.extensions.insert(Retried);
         self.retry.announce(&mut head.headers, attempt);
         P::announce(&mut head.headers, attempt);
         self.pass_on(head)
