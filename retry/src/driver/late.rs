@@ -27,7 +27,7 @@ impl LateVerdict {
         let (call, attempt, landed) = from.detach(&mut winner.attempt, &mut tokio_now);
         let (mut call, mut running) = (Observed::new(call), Running::new(attempt));
         (call.began, running.sent, from.is_open) = (from.began, winner.sent, false);
-        (call.is_open, call.is_observed) = (true, from.is_observed);
+        call.is_open = true;
         Box::new(Self {
             call,
             running,

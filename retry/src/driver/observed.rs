@@ -18,8 +18,6 @@ pub(crate) struct Observed<P: Borrow<Policy>> {
     pub(super) began: Time,
     /// From its first event until its last.
     pub(super) is_open: bool,
-    /// Whether the policy had observers when it began. Asking again would take three loads each time.
-    pub(super) is_observed: bool,
 }
 
 /// An attempt that has been reported as sent.
@@ -65,14 +63,13 @@ impl<P: Borrow<Policy>> Observed<P> {
             call,
             began: Time::ZERO,
             is_open: false,
-            is_observed: false,
         }
     }
 
     #[inline]
     pub(crate) fn started(&mut self, clock: &mut impl FnMut() -> Time) {
-        (self.is_open, self.is_observed) = (true, !self.shared().observers.is_empty());
-        if self.is_observed {
+        self.is_open = true;
+        if self.is_observed() {
             self.report_start(clock);
         }
     }
@@ -86,7 +83,7 @@ impl<P: Borrow<Policy>> Observed<P> {
     /// Reports an attempt, and gives it its span.
     #[inline]
     pub(crate) fn sending(&self, running: &mut Running<P>, clock: &mut impl FnMut() -> Time) {
-        let is_wanted = self.is_observed;
+        let is_wanted = self.is_observed();
         #[cfg(feature = "tracing")]
         let is_wanted = is_wanted || crate::observe::log::wants_spans();
         if is_wanted {
@@ -113,7 +110,7 @@ impl<P: Borrow<Policy>> Observed<P> {
         clock: &mut impl FnMut() -> Time,
     ) {
         self.is_open = false;
-        if self.is_observed {
+        if self.is_observed() {
             self.report_success(running, status, clock);
         }
     }
@@ -179,6 +176,11 @@ impl<P: Borrow<Policy>> Observed<P> {
         &self.call.handle().borrow().shared
     }
 
+    #[inline]
+    fn is_observed(&self) -> bool {
+        !self.shared().observers.is_empty()
+    }
+
     fn time(&self, clock: &mut impl FnMut() -> Time) -> Time {
         match self.shared().observers.want_latencies() {
             true => clock(),
@@ -187,9 +189,7 @@ impl<P: Borrow<Policy>> Observed<P> {
     }
 
     fn notify(&self, event: Event<'_>) {
-        if self.is_observed {
-            self.shared().observers.notify(&event);
-        }
+        self.shared().observers.notify(&event);
     }
 
     fn event(&self, kind: EventKind) -> Event<'_> {

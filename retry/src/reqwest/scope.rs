@@ -4,6 +4,7 @@
 //! use an extension instead, at the price of two allocations on every call.
 
 use std::cell::Cell;
+use std::marker::PhantomData;
 
 use http::Extensions;
 
@@ -56,6 +57,7 @@ impl Scope {
         Entered {
             outer: CURRENT.replace(*self),
             scope: self,
+            not_send: PhantomData,
         }
     }
 }
@@ -68,10 +70,13 @@ pub(super) fn update(change: impl FnOnce(&mut Scope)) {
     CURRENT.set(scope);
 }
 
-/// Restores the outer scope, even after a panic. It must not live across an await.
+/// Restores the outer scope, even after a panic.
+#[must_use]
 pub(super) struct Entered<'a> {
     outer: Scope,
     scope: &'a mut Scope,
+    /// So that a future which kept it across an await would not compile.
+    not_send: PhantomData<*const ()>,
 }
 
 impl Drop for Entered<'_> {
