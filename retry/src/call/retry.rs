@@ -5,7 +5,7 @@
 //! it would have, sits that round out, and asks again. So it takes no longer than its retries would
 //! have, and a batch drains at the pace at which the server's successes refill the budget.
 //!
-//! So is any call whose retry the adaptive gate's reserve refuses. A burst of failures empties that
+//! So is a call whose retry the adaptive gate's reserve refuses. A burst of failures empties that
 //! before the first retries have been answered, and those that succeed then pay for the rest.
 
 use std::borrow::Borrow;
@@ -139,7 +139,7 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         })
     }
 
-    /// Gives the round of a retry that is due up, and waits for the next if there is one.
+    /// Skips the retry that is due, and waits for the next round if there is one.
     fn sit_out(&mut self, is_open: bool, now: Time) -> Result<Step<()>, StopReason> {
         self.trouble.force().sat_out += 1;
         let until = self.plan_retry(&self.settings(), is_open, now)?;

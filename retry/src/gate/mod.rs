@@ -14,7 +14,7 @@
 //!    is waived for a while if even its lowest level brings timeouts.
 //! 3. **It never leaves a route unprotected.** Retries are paid for from the host's `reserve`, a
 //!    token bucket. One that joins a long line takes another attempt's turn, so it pays only if it
-//!    fails, and not even then if it was a probe. One that cannot be paid for sits its round out.
+//!    fails, and not even then if it was a probe. One that cannot be paid for may sit its round out.
 //! 4. **Trouble stays where it is.** A route that recurs has a `lane`, which learns only from its own
 //!    attempts, and calls that were throttled wait apart from those that were not. `routes` bounds
 //!    the lanes. Routes that share a queue each meet it for themselves.

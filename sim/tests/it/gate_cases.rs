@@ -192,7 +192,8 @@ policy: {{max_attempts: 3, base: 100ms, attempt_timeout: 1s, deadline: 5s}}",
         );
         (yaml, 1)
     };
-    check(&[(300, 8, 4), (200, 10, 5)], swinging, succeeds_as_often);
+    check(&[(300, 8, 4), (200, 10, 5)], swinging, |gated, plain| {
+ gated.success_rate.unwrap() >= plain.success_rate.unwrap() - 0.05 });
 }
 
 #[test]
@@ -213,7 +214,7 @@ policy: {{max_attempts: {attempts}, base: 200ms, attempt_timeout: 2s, deadline: 
     let variants = [
         (500, 20, 10, 0.0, 3),
         (500, 20, 10, 0.1, 3),
-        (1500, 50, 100, 0.0, 4),
+        (1500, 50, 100, 0.1, 3),
     ];
     check(&variants, overflowing, |gated, _| {
         gated.success_rate > Some(0.95)

@@ -230,6 +230,9 @@ impl Adaptive {
     pub(super) fn learn(&mut self, ended: &Ended<'_>) {
         let outcome = ended.verdict.outcome;
         self.has_quota = ended.throttled_lane;
+        if self.window.is_none() {
+            self.refusals.end_trial();
+        }
         match outcome {
             Outcome::Success => self.succeeded(ended),
             Outcome::Permanent => {
@@ -318,7 +321,13 @@ impl Adaptive {
         let is_refusal = ended.verdict.outcome == Outcome::Transient
             && ended.usual.mean > 0.0
             && !ended.took_work();
-        let is_full = is_refusal && !self.is_probing() && self.refused(ended, telling);
+        let mut is_full = false;
+        if is_refusal && !self.is_probing() {
+            self.refused(ended, telling);
+            // A queue that is full still answers. Attempts that hang are no part of one.
+            let is_moving = secs(self.first_error.0, ended.now) < ended.usual.ample();
+            is_full = is_moving && self.refusals.explains(ended);
+        }
         if again || (telling && ((is_silent && !is_full) || self.has_quota)) {
             self.is_down(ended);
         }
@@ -337,9 +346,8 @@ impl Adaptive {
         is_slow && !self.is_probing() && (is_known || self.errors.excess(CHANCE_OF_ERROR) >= 1.0)
     }
 
-    /// Says whether a full queue accounts for the refusal.
-    fn refused(&mut self, ended: &Ended<'_>, is_run: bool) -> bool {
-        match self.refusals.refused(ended, self.window.is_some(), is_run) {
+    fn refused(&mut self, ended: &Ended<'_>, is_run: bool) {
+        match self.refusals.refused(ended, is_run) {
             Lesson::Nothing => {}
             Lesson::Limit(limit) => {
                 let window = self.window.get_or_insert_with(|| Window::new(limit, ended));
@@ -347,12 +355,12 @@ impl Adaptive {
             }
             Lesson::NotLoad => drop(self.window.take_if(|window| !window.congested)),
         }
-        self.refusals.explains(ended)
     }
 
     fn is_down(&mut self, ended: &Ended<'_>) {
         if !self.is_probing() {
             self.outage = None;
+            self.refusals.stop_ignoring();
             self.window.take_if(|window| !window.congested);
         }
         let outage = (self.outage).get_or_insert_with(|| Outage::new(self.first_error.0));

@@ -14,7 +14,7 @@ const BACK_OFF: f64 = 0.75;
 /// A refusal within the limit undoes the support of this many above it. So a limit outlasts the odd
 /// chance error, but not errors that fall on every load alike.
 const AGAINST: u32 = 4;
-/// Five refusals in a row within the limit end it, as they would start an outage.
+/// At most five refusals in a row within the limit end it, as many as start an outage.
 const MOST_SUPPORT: u32 = 4 * AGAINST;
 /// The fewest answers in a round, so that the peak of a light load is not one attempt's luck.
 const SHORTEST_ROUND: f64 = 8.0;
@@ -87,10 +87,18 @@ impl Refusals {
         self.trial.is_some_and(|trial| trial.support >= AGAINST)
     }
 
-    /// `is_limited` says whether there is a limit still, and `is_run` whether the refusal is one of
-    /// a run that chance does not explain.
-    pub(super) fn refused(&mut self, ended: &Ended<'_>, is_limited: bool, is_run: bool) -> Lesson {
-        self.trial.take_if(|_| !is_limited);
+    /// Notes that there is no limit.
+    pub(super) fn end_trial(&mut self) {
+        self.trial = None;
+    }
+
+    /// Refusals that were an outage's say nothing of those that follow it.
+    pub(super) fn stop_ignoring(&mut self) {
+        self.ignored_until = Time::ZERO;
+    }
+
+    /// `is_run` says whether it is one of a run that chance does not explain.
+    pub(super) fn refused(&mut self, ended: &Ended<'_>, is_run: bool) -> Lesson {
         if ended.now < self.ignored_until {
             return Lesson::Nothing;
         }

@@ -83,6 +83,8 @@ pub(super) struct Window {
     carried: f64,
     /// Whether the next answer brings that back, if it is prompt.
     resumes: bool,
+    /// The load that was last brought back. It counts as carried again only as far as it is served.
+    resumed: f64,
     /// Rounds since a call last waited.
     calm: f64,
     /// Rounds since the last timeout or sign of a queue.
@@ -148,15 +150,16 @@ impl Window {
         self.has_drained &= !telling;
         // A timeout hides how slow its answer would have been.
         self.gradient = Gradient::default();
-        // Timeouts at a fraction of the old load are not the doing of that load.
-        self.resumes |= telling && ended.load() <= CUT * self.carried;
-        if self.limit > LOW && ended.flight.number > self.epoch {
+        // Timeouts that go on at a fraction of the old load may have nothing to do with load.
+        let is_after_cut = ended.flight.number > self.epoch;
+        self.resumes |= telling && is_after_cut && ended.load() <= CUT * self.carried;
+        if self.limit > LOW && is_after_cut {
             self.low_since = ended.now;
         } else if secs(self.low_since, ended.now) > TIMEOUTS_TO_WAIVE * ended.latency() {
             self.waived_until = later(ended.now, ended.latency());
             self.low_since = self.waived_until;
         }
-        if telling && ended.flight.number > self.epoch {
+        if telling && is_after_cut {
             self.congested = true;
             self.uncut = Some((self.limit, ended.flight.number));
             self.cut_from = ended.load().min(self.limit);
@@ -209,7 +212,10 @@ impl Window {
         let room = self.aim(timeout);
         // Growing to a low load is as quick as resuming it, and safer in a crowd.
         if std::mem::take(&mut self.resumes) && self.carried > LOW && is_prompt {
-            self.limit = self.limit.max(self.carried);
+            self.resumed = std::mem::take(&mut self.carried);
+            self.limit = self.limit.max(self.resumed);
+        } else if is_prompt {
+            self.carried = self.carried.max(ended.load().min(self.resumed));
         }
         if room < CLEAR && self.answers.delay > self.base() * NOISE {
             self.clear = 0.0;

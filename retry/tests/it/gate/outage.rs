@@ -110,3 +110,19 @@ async fn a_route_that_is_not_called_again_stops_showing_as_down() {
     call.await.unwrap().unwrap();
     assert_eq!(policy.snapshot().gate.state, GateState::Passing);
 }
+
+#[tokio::test(start_paused = true)]
+async fn attempts_that_hang_do_not_make_an_outage_pass_for_a_full_queue() {
+    let policy = Settings::new().mode(Mode::Adaptive).build().unwrap();
+    let host = Arc::<Host>::default();
+    host.up.store(true, Relaxed);
+    load(50, ms(10), |overrides| host.call(&policy, overrides)).await;
+    let _hung = [(); 3].map(|()| start(&policy, Overrides::new(), std::future::pending));
+    let refused = |overrides| start(&policy, overrides, async || Verdict::transient());
+    let calls: Vec<_> = (0..20)
+        .map(|seed| refused(Overrides::new().seed(seed)))
+        .collect();
+    sleep(secs(2)).await;
+    assert_eq!(policy.snapshot().gate.state, GateState::Probing);
+    finish(calls).await;
+}

@@ -1,6 +1,10 @@
 //! Retries that the adaptive gate's reserve cannot pay for yet.
 
+use http::{Request, Response};
+use http_body_util::BodyExt;
+use stormbreak::http::Retry;
 use stormbreak::{Budget, StopReason};
+use tower::{Layer, ServiceExt, service_fn};
 
 use super::*;
 
@@ -32,9 +36,35 @@ async fn a_retry_that_is_never_paid_for_ends_as_soon_as_its_rounds_would_have() 
         (error.reason(), error.attempts()),
         (StopReason::BudgetExhausted, 1)
     );
-    assert!(took <= ms(5 + 2 * 201), "{took:?}");
+    assert!(ms(5) < took && took <= ms(5 + 2 * 201), "{took:?}");
     assert_eq!(error.into_last_error(), Some(Verdict::transient()));
     assert_eq!(policy.snapshot().budget.refused, refused + 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retry_is_sent_once_successes_have_paid_for_it() {
+    let policy = adaptive().build().unwrap();
+    drain(&policy).await;
+    let host = Arc::<Host>::default();
+    let waiting = host.call(&policy, Overrides::new().seed(1));
+    sleep(ms(6)).await;
+    host.up.store(true, Relaxed);
+    assert_eq!(successes(&finish(host.calls(&policy, 10)).await), 10);
+    waiting.await.unwrap().unwrap();
+    assert_eq!(host.requests.load(Relaxed), 12);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_waited_in_vain_ends_with_its_response() {
+    let policy = adaptive().build().unwrap();
+    drain(&policy).await;
+    let unavailable = service_fn(async |_| Response::builder().status(503).body("busy".to_owned()));
+    let client = Retry::new(policy).layer(unavailable);
+    let (response, took) = timed(client.oneshot(Request::new(String::new()))).await;
+    let (head, body) = response.unwrap().into_parts();
+    assert_eq!(head.status, 503);
+    assert_eq!(body.collect().await.unwrap().to_bytes(), "busy");
+    assert!(took > Duration::ZERO);
 }
 
 #[tokio::test(start_paused = true)]
