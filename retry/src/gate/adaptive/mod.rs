@@ -148,9 +148,8 @@ impl Adaptive {
 
     /// Whether it holds calls on evidence that is too slight to fail one unsent.
     pub(super) fn is_in_doubt(&self) -> bool {
-        let is_sure = |window: &Window| window.congested || self.refusals.is_borne_out();
-        let has_queue = self.window.as_ref().is_some_and(is_sure);
-        self.is_engaged() && !has_queue && self.errors.excess(CHANCE_OF_ERROR) < CERTAIN
+        let congested = self.window.as_ref().is_some_and(|it| it.congested);
+        self.is_engaged() && !congested && self.errors.excess(CHANCE_OF_ERROR) < CERTAIN
     }
 
     /// Whether the next attempt may well fail: it is a probe, or a quota is being used up again.
@@ -230,9 +229,6 @@ impl Adaptive {
     pub(super) fn learn(&mut self, ended: &Ended<'_>) {
         let outcome = ended.verdict.outcome;
         self.has_quota = ended.throttled_lane;
-        if self.window.is_none() {
-            self.refusals.end_trial();
-        }
         match outcome {
             Outcome::Success => self.succeeded(ended),
             Outcome::Permanent => {
@@ -316,24 +312,18 @@ impl Adaptive {
         let again = self.has_quota && self.window.is_some() && self.failing() < CHANCE_OF_THROTTLE;
         // Quick errors outrun slow answers, so attempts in flight count as if they will succeed.
         let is_silent = self.pulse.has_stopped(self.first_error.0, ended.now)
-            && self.errors.len() >= ended.in_flight;
+            && self.errors.len() >= ended.in_flight
+            && (ended.took_work() || !self.refusals.precedes_trial(ended));
         let telling = self.errors.excess(ended.chance_of_error()) >= 1.0;
-        let is_refusal = ended.verdict.outcome == Outcome::Transient
-            && ended.usual.mean > 0.0
-            && !ended.took_work();
-        let mut is_full = false;
-        if is_refusal && !self.is_probing() {
-            self.refused(ended, telling);
-            // A queue that is full still answers. Attempts that hang are no part of one.
-            let is_moving = secs(self.first_error.0, ended.now) < ended.usual.ample();
-            is_full = is_moving && self.refusals.explains(ended);
-        }
-        if again || (telling && ((is_silent && !is_full) || self.has_quota)) {
+        if again || (telling && (is_silent || self.has_quota)) {
             self.is_down(ended);
         }
         match ended.verdict.outcome {
             Outcome::Transient if self.is_proxy_timeout(ended) => self.timed_out(ended),
             Outcome::Transient if ended.took_work() => self.served(ended),
+            Outcome::Transient if ended.usual.mean > 0.0 && !self.is_probing() => {
+                self.refused(ended)
+            }
             _ => {}
         }
     }
@@ -346,8 +336,8 @@ impl Adaptive {
         is_slow && !self.is_probing() && (is_known || self.errors.excess(CHANCE_OF_ERROR) >= 1.0)
     }
 
-    fn refused(&mut self, ended: &Ended<'_>, is_run: bool) {
-        match self.refusals.refused(ended, is_run) {
+    fn refused(&mut self, ended: &Ended<'_>) {
+        match self.refusals.refused(ended, self.window.is_some()) {
             Lesson::Nothing => {}
             Lesson::Limit(limit) => {
                 let window = self.window.get_or_insert_with(|| Window::new(limit, ended));
@@ -360,7 +350,6 @@ impl Adaptive {
     fn is_down(&mut self, ended: &Ended<'_>) {
         if !self.is_probing() {
             self.outage = None;
-            self.refusals.stop_ignoring();
             self.window.take_if(|window| !window.congested);
         }
         let outage = (self.outage).get_or_insert_with(|| Outage::new(self.first_error.0));
