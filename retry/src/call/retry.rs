@@ -5,7 +5,7 @@
 //! it would have, sits that round out, and asks again. So it takes no longer than its retries would
 //! have, and a batch drains at the pace at which the server's successes refill the budget.
 //!
-//! So is a call whose retry the adaptive gate's reserve refuses. A burst of failures empties that
+//! So is a call whose retry the adaptive gate's reserve puts off. A burst of failures empties that
 //! before the first retries have been answered, and those that succeed then pay for the rest.
 
 use std::borrow::Borrow;
@@ -14,7 +14,7 @@ use std::time::Duration;
 use super::trouble::Trouble;
 use super::{Call, Next, Step};
 use crate::budget::Purchase;
-use crate::gate::PlannedRetry;
+use crate::gate::{Grant, PlannedRetry};
 use crate::settings::resolved::Resolved;
 use crate::time::Time;
 use crate::verdict::Outcome;
@@ -28,13 +28,6 @@ pub(super) struct Deferral {
     limit: Time,
     /// Whether it still waits for the budget, and so has one of the budget's places.
     pub(super) has_place: bool,
-}
-
-/// Who would not pay for a retry.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Unpaid {
-    Budget,
-    Reserve,
 }
 
 impl<P: Borrow<Policy> + Clone> Call<P> {
@@ -111,11 +104,11 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         );
         // Scarce tokens were just earned by successes that used the server's quota up, so a retry
         // that they pay for waits one more round, if the call has one.
-        if self.pay(&settings, is_open && is_ample, now).is_err() {
+        if self.pay(&settings, is_open && is_ample, now) != Grant::Given {
             if let Ok(hold) = self.sit_out(is_open, now) {
                 return Some(hold);
             }
-            if self.pay(&settings, is_open, now).is_err() {
+            if self.pay(&settings, is_open, now) != Grant::Given {
                 return Some(self.stop(StopReason::BudgetExhausted));
             }
             self.trouble.force().sat_out -= 1;
@@ -191,11 +184,11 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
             return Err(StopReason::Shed);
         }
         let until = now + self.choose_wait(settings, verdict, time_left)?;
-        let unpaid = self.pay(settings, is_open, now).err();
-        let is_paid = unpaid.is_none();
+        let grant = self.pay(settings, is_open, now);
+        let is_paid = grant == Grant::Given;
         // A call made for a request leaves a wait for the reserve to the caller above.
-        let may_wait = verdict.outcome.asks_for_less()
-            || (unpaid == Some(Unpaid::Reserve) && self.serving().is_none());
+        let may_wait =
+            verdict.outcome.asks_for_less() || (grant == Grant::Later && self.serving().is_none());
         let (shared, trouble) = (&*self.policy.borrow().shared, self.trouble.force());
         match trouble.deferral.as_mut().filter(|it| it.has_place) {
             None if is_paid => {}
@@ -214,27 +207,32 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
                 deferral.until = until;
                 trouble.leave_place(shared);
             }
-            Some(deferral) if now < until && until <= deferral.limit => deferral.until = until,
+            Some(deferral) if may_wait && now < until && until <= deferral.limit => {
+                deferral.until = until
+            }
             Some(_) => return Err(StopReason::BudgetExhausted),
         }
         Ok(until)
     }
 
-    fn pay(&mut self, settings: &Resolved, is_open: bool, now: Time) -> Result<(), Unpaid> {
+    fn pay(&mut self, settings: &Resolved, is_open: bool, now: Time) -> Grant {
         if !is_open {
-            return Err(Unpaid::Budget);
+            return Grant::Refused;
         }
         let (shared, trouble) = (&*self.policy.borrow().shared, self.trouble.force());
         // A call has one retry pending at most, however many of its attempts have failed.
         trouble.refund(shared);
         let retry = Purchase::Retry(trouble.failure.outcome);
-        let paid = (shared.budget).buy(&settings.budget, retry, &mut trouble.permit, || now);
-        (trouble.paid, trouble.is_unsent) = (paid.ok_or(Unpaid::Budget)?, true);
-        if !shared.gate.grants_retry(&mut trouble.ticket, now) {
+        let Some(paid) = (shared.budget).buy(&settings.budget, retry, &mut trouble.permit, || now)
+        else {
+            return Grant::Refused;
+        };
+        (trouble.paid, trouble.is_unsent) = (paid, true);
+        let grant = shared.gate.grants_retry(&mut trouble.ticket, now);
+        if grant != Grant::Given {
             trouble.refund(shared);
-            return Err(Unpaid::Reserve);
         }
-        Ok(())
+        grant
     }
 
     fn choose_wait(

@@ -7,7 +7,7 @@ use super::adaptive::{Adaptive, Ended, PlannedRetry};
 use super::breaker::Breaker;
 use super::bypass::Streak;
 use super::lane::{Lane, Turn};
-use super::reserve::Reserve;
+use super::reserve::{Grant, Reserve};
 use super::routes::{LaneId, Routes};
 use super::rule::GateRule;
 use super::snapshot::{GateSnapshot, GateState};
@@ -262,6 +262,9 @@ impl Keeper {
         if flight.judged {
             (self.breaker).attempt_ended(flight.number, lane.sent, verdict.outcome, now);
         }
+        if before.is_some() {
+            self.reserve.retry_ended(verdict.is_success());
+        }
         if verdict.is_success() {
             self.reserve.succeeded(before);
             lane.latency.add(flight.latency(request, now));
@@ -352,14 +355,17 @@ impl Keeper {
 
     /// Whether the reserve allows a retry. It refuses now if it can, while the caller can still keep the
     /// last answer. One that may come to join a line pays when it arrives.
-    pub(super) fn grants_retry(&mut self, ticket: &mut Ticket, now: Time) -> bool {
+    pub(super) fn grants_retry(&mut self, ticket: &mut Ticket, now: Time) -> Grant {
         if !self.rule.is_adaptive() || !self.rule.is_enforced() {
-            return true;
+            return Grant::Given;
         }
         let lane = ticket.route.and_then(|route| self.routes.find(route));
         let may_wait = ticket.last == Some(Outcome::Throttled)
             || lane.is_some_and(|it| self.routes[it].adaptive.may_hold());
-        (may_wait && self.reserve.has_tokens()) || self.reserve.charge(ticket, now)
+        match (may_wait && self.reserve.has_tokens()) || self.reserve.charge(ticket, now) {
+            true => Grant::Given,
+            false => self.reserve.refusal(),
+        }
     }
 
     #[cfg(any(feature = "tower-05", feature = "unstable"))]

@@ -14,7 +14,8 @@
 //!    is waived for a while if even its lowest level brings timeouts.
 //! 3. **It never leaves a route unprotected.** Retries are paid for from the host's `reserve`, a
 //!    token bucket. One that joins a long line takes another attempt's turn, so it pays only if it
-//!    fails, and not even then if it was a probe. One that cannot be paid for may sit its round out.
+//!    fails, and not even then if it was a probe. One that cannot be paid for may sit its round out,
+//!    while retries have been succeeding.
 //! 4. **Trouble stays where it is.** A route that recurs has a `lane`, which learns only from its own
 //!    attempts, and calls that were throttled wait apart from those that were not. `routes` bounds
 //!    the lanes. Routes that share a queue each meet it for themselves.
@@ -58,6 +59,7 @@ use keeper::Keeper;
 #[cfg(feature = "tonic-014")]
 pub(crate) use landed::Landed;
 pub(crate) use nesting::Inside;
+pub(crate) use reserve::Grant;
 pub(crate) use routes::{GROUP_BITS, GROUPS};
 pub use rule::GateRule;
 pub(crate) use rule::MAX_IN_FLIGHT;
@@ -213,8 +215,11 @@ impl SharedGate {
         lock(&self.keeper).retry_wait(ticket, retry)
     }
 
-    pub(crate) fn grants_retry(&self, ticket: &mut Ticket, now: Time) -> bool {
-        !self.is_on() || lock(&self.keeper).grants_retry(ticket, now)
+    pub(crate) fn grants_retry(&self, ticket: &mut Ticket, now: Time) -> Grant {
+        match self.is_on() {
+            true => lock(&self.keeper).grants_retry(ticket, now),
+            false => Grant::Given,
+        }
     }
 
     pub(crate) fn snapshot(&self) -> GateSnapshot {

@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use super::average::blend;
 use super::ticket::Ticket;
 use crate::budget::{Tokens, defaults, millionths};
 use crate::time::Time;
@@ -17,10 +18,28 @@ const RESCUE: f64 = 8.0;
 const RESCUE_UNDER_LOAD: f64 = 4.0;
 /// The bucket is full again once no retry has been wanted for this long, even with no successes.
 const MEMORY: Duration = Duration::from_secs(120);
+/// A retry is worth a wait for tokens while over this share of recent ones have saved their call. That
+/// is twice the share at which they pay for themselves, so requests that always fail end at once.
+const PROMISING: f64 = 2.0 / RESCUE;
+/// The weight of one retry in that share.
+const GAIN: f64 = 1.0 / 32.0;
+/// The share that is assumed until retries have been answered.
+const PRIOR: f64 = 0.5;
+
+/// The reserve's answer to a retry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Grant {
+    Given,
+    /// Not now, but retries that succeed may soon pay for it.
+    Later,
+    Refused,
+}
 
 #[derive(Debug)]
 pub(super) struct Reserve {
     tokens: Tokens,
+    /// The share of recent retries that succeeded.
+    rescued: f64,
     last_wanted: Time,
 }
 
@@ -31,6 +50,7 @@ impl Default for Reserve {
         let last_wanted = Time::ZERO;
         Self {
             tokens,
+            rescued: PRIOR,
             last_wanted,
         }
     }
@@ -45,6 +65,18 @@ impl Reserve {
             Some(_) => RESCUE,
         };
         (self.tokens).earn(millionths(retries * defaults::retry_cost()));
+    }
+
+    pub(super) fn retry_ended(&mut self, succeeded: bool) {
+        blend(&mut self.rescued, succeeded.into(), GAIN);
+    }
+
+    /// The answer to a retry that it cannot pay for.
+    pub(super) fn refusal(&self) -> Grant {
+        match self.rescued > PROMISING {
+            true => Grant::Later,
+            false => Grant::Refused,
+        }
     }
 
     /// Whether a call's next attempt may be sent. It pays if it is a retry and has not yet.
@@ -63,6 +95,7 @@ impl Reserve {
     pub(super) fn pays_for(&mut self, after: Outcome, now: Time) -> bool {
         if now.since(std::mem::replace(&mut self.last_wanted, now)) > MEMORY {
             self.tokens.earn(millionths(defaults::capacity()));
+            self.rescued = PRIOR;
         }
         self.tokens.try_spend(cost(after), None)
     }

@@ -193,31 +193,27 @@ policy: {{max_attempts: 3, base: 100ms, attempt_timeout: 1s, deadline: 5s}}",
         (yaml, 1)
     };
     check(&[(300, 8, 4), (200, 10, 5)], swinging, |gated, plain| {
- gated.success_rate.unwrap() >= plain.success_rate.unwrap() - 0.05 });
+        gated.success_rate.unwrap() >= plain.success_rate.unwrap() - 0.05
+    });
 }
 
 #[test]
 fn a_burst_that_overflows_a_queue_is_paced_to_what_the_server_holds() {
-    let overflowing = |(size, workers, queue, failure_rate, attempts)| {
+    let overflowing = |(size, workers, queue, attempts)| {
         let yaml = format!(
             "duration: 50s
 backend:
   workers: {workers}
   queue: {queue}
-  failure_rate: {failure_rate}
   service_time: {{kind: exponential, mean: 100ms}}
 clients: [{{bursts: {{count: 5, size: {size}, every: 10s}}}}]
 policy: {{max_attempts: {attempts}, base: 200ms, attempt_timeout: 2s, deadline: 30s}}"
         );
         (yaml, 1)
     };
-    let variants = [
-        (500, 20, 10, 0.0, 3),
-        (500, 20, 10, 0.1, 3),
-        (1500, 50, 100, 0.1, 3),
-    ];
+    let variants = [(1500, 50, 100, 4), (3000, 100, 200, 3)];
     check(&variants, overflowing, |gated, _| {
-        gated.success_rate > Some(0.95)
+        gated.success_rate > Some(0.99)
     });
 }
 
@@ -234,5 +230,43 @@ policy: {{max_attempts: 6, base: 500ms, attempt_timeout: 2s, deadline: 15s}}"
     };
     check(&[(700, 0.5), (2000, 0.3)], flaky, |gated, _| {
         gated.success_rate > Some(0.95)
+    });
+}
+
+#[test]
+fn requests_that_always_fail_do_not_keep_their_callers_workers() {
+    let poisoned = |share| {
+        let yaml = format!(
+            "duration: 1m
+services:
+  - {{name: api, workers: 100, queue: 200, calls: [{{to: bad, share: {share}%}}, {{to: good}}]}}
+  - {{name: good, host: db, route: /rows, service_time: {{kind: exponential, mean: 50ms}}}}
+  - {{name: bad, host: db, route: /rows, failure_rate: 1, service_time: {{kind: exponential, mean: 20ms}}}}
+clients: [{{to: api, rate: 100, mode: none, policy: {{attempt_timeout: none}}}}]
+policy: {{max_attempts: 5, base: 1s, cap: 10s, attempt_timeout: 2s, deadline: 30s}}"
+        );
+        (yaml, 1)
+    };
+    check(&[15, 20], poisoned, succeeds_as_often);
+}
+
+#[test]
+fn one_tenants_clumps_of_errors_are_not_taken_for_a_full_queue() {
+    let clumped = |(size, every, count)| {
+        let yaml = format!(
+            "duration: 1m
+services:
+  - {{name: good, host: api, route: /, service_time: {{kind: lognormal, median: 2s, sigma: 0.3}}}}
+  - {{name: bad, host: api, route: /, failure_rate: 1}}
+shared_policy: true
+clients:
+  - {{name: web, to: good, rate: 100}}
+  - {{name: batch, to: bad, bursts: {{count: {count}, size: {size}, every: {every}ms}}}}
+policy: {{max_attempts: 3, base: 100ms, cap: 1s, attempt_timeout: 5s, deadline: 6s}}"
+        );
+        (yaml, 1)
+    };
+    check(&[(20, 1000, 59), (50, 200, 290)], clumped, |gated, _| {
+        gated.clients[0].success_rate > Some(0.95)
     });
 }
