@@ -20,7 +20,7 @@ use crate::time::Time;
 /// The service that a [`Shield`] makes.
 ///
 /// It is always ready. A request waits for the service below only once it has been let in, so that
-/// the shield can see that wait.
+/// the shield can see that wait. Under `enforce(false)` it is ready when that service is.
 #[derive(Clone, Debug)]
 pub struct ShieldService<S> {
     pub(super) inner: S,
@@ -36,8 +36,11 @@ where
     type Error = S::Error;
     type Future = ShieldFuture<S, B>;
 
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
-        Poll::Ready(Ok(()))
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+        match self.shield.rules.enforce {
+            true => Poll::Ready(Ok(())),
+            false => self.inner.poll_ready(cx),
+        }
     }
 
     fn call(&mut self, mut request: Request<B>) -> Self::Future {
