@@ -24,6 +24,9 @@ const MEMORY_IN_ROUNDS: f64 = 32.0;
 const HURRIED: f64 = 1.25;
 /// So was one that leaves within these seconds, on a route that has yet to answer.
 const HURRIED_IF_UNKNOWN: f64 = 0.5;
+/// There, one whose patience has run out has waited for longer than this share of those in service.
+/// Others leave at random, as from a long poll whose first answer is not yet due.
+const OUTWAITED: f64 = 0.75;
 /// After so many in a row have left, the usual time itself is fair: a queue that grew slowly has
 /// brought it close to their patience.
 const ALL_LEAVE: u32 = 8;
@@ -37,6 +40,7 @@ pub(crate) struct Pace {
     answers: f64,
     score: u32,
     left_in_a_row: u32,
+    slow_errors_in_a_row: u32,
     /// How long the callers that left a slow request had waited.
     patience: Option<f64>,
     outlasted: u32,
@@ -51,6 +55,14 @@ impl Pace {
         self.left_in_a_row >= ALL_LEAVE
     }
 
+    /// Notes whether a request ended in a slow error, and says whether all do. What is usual may then
+    /// be a queue's time, which has grown slowly up to a timeout within the service.
+    pub(crate) fn all_fail_slowly(&mut self, failed_slowly: bool) -> bool {
+        self.slow_errors_in_a_row =
+            u32::from(failed_slowly) * self.slow_errors_in_a_row.saturating_add(1);
+        self.slow_errors_in_a_row >= ALL_LEAVE
+    }
+
     pub(crate) fn patience(&self) -> Option<Duration> {
         self.patience.map(Duration::from_secs_f64)
     }
@@ -58,6 +70,15 @@ impl Pace {
     /// Whether a request that took `own_time` has been slow by any measure.
     pub(crate) fn is_slow(&self, own_time: f64, patience: f64) -> bool {
         self.answers > 0.0 && own_time > self.longest(patience)
+    }
+
+    /// Whether a caller that waited for `own_time` gave the route a fair chance.
+    pub(crate) fn is_fair(&self, own_time: f64) -> bool {
+        match self.answers {
+            0.0 => self.all_leave() && own_time > HURRIED_IF_UNKNOWN,
+            _ if self.all_leave() => own_time > self.usual,
+            _ => own_time > HURRIED * self.usual,
+        }
     }
 
     pub(crate) fn answered(&mut self, own_time: f64, patience: f64, in_service: u32) {
@@ -77,18 +98,16 @@ impl Pace {
         blend(&mut self.usual, sample, 1.0 / memory);
     }
 
-    /// Notes a request that was not answered, and says whether it had been given a fair time.
-    pub(crate) fn cut_short(&mut self, own_time: f64, patience: f64) -> bool {
+    /// Notes a request that was not answered. It had `outwaited` this share of the others in service.
+    pub(crate) fn cut_short(&mut self, own_time: f64, patience: f64, outwaited: f64) {
         // It may have hung, so it can bear a queue out but not show one.
         if self.has_queue() && self.is_slow(own_time, patience) {
             self.count(true);
         }
-        self.left_in_a_row = self.left_in_a_row.saturating_add(1);
-        match self.answers {
-            0.0 => own_time > HURRIED_IF_UNKNOWN,
-            _ if self.all_leave() => own_time > self.usual,
-            _ => own_time > HURRIED * self.usual,
-        }
+        self.left_in_a_row = match self.answers == 0.0 && outwaited < OUTWAITED {
+            true => 0,
+            false => self.left_in_a_row.saturating_add(1),
+        };
     }
 
     /// One caller can move the estimate only a little, and down only while all leave. Under a limit

@@ -2,7 +2,7 @@
 
 use super::SharedGate;
 use super::pace::Pace;
-use super::ticket::Ticket;
+use super::ticket::{Flight, Ticket};
 
 /// A shield's view of one route. Spans are in seconds.
 pub(crate) struct RouteView<'a> {
@@ -10,10 +10,24 @@ pub(crate) struct RouteView<'a> {
     /// What answers take on average, and what nearly all come within.
     pub(crate) mean: f64,
     pub(crate) ample: f64,
+    pub(crate) is_limited: bool,
     pub(crate) in_service: u32,
     pub(crate) waiting: u32,
+    sent: u64,
     /// Set it to lift the route's limit, whose evidence no longer holds.
     pub(crate) is_relieved: bool,
+}
+
+impl RouteView<'_> {
+    /// The most of the others in service that can have come after `flight`, as a share of them.
+    pub(crate) fn outwaited_by(&self, flight: &Flight) -> f64 {
+        match flight {
+            Flight::Watched(flight) if self.in_service > 1 => {
+                self.sent.saturating_sub(flight.number) as f64 / f64::from(self.in_service - 1)
+            }
+            _ => 1.0,
+        }
+    }
 }
 
 impl SharedGate {
@@ -30,8 +44,10 @@ impl SharedGate {
                 pace: &mut lane.pace,
                 mean: lane.latency.mean,
                 ample: lane.latency.ample(),
+                is_limited: lane.adaptive.limit().is_some(),
                 in_service: lane.in_flight,
                 waiting: lane.line.len() as u32,
+                sent: lane.sent,
                 is_relieved: false,
             };
             let seen = look(&mut view);

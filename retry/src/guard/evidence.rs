@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use crate::Verdict;
-use crate::gate::RouteView;
+use crate::gate::{Flight, RouteView};
 
 /// How long a caller is taken to wait if nobody has said or shown, and at most.
 const USUAL_PATIENCE: Duration = Duration::from_secs(1);
 const MOST_PATIENCE: Duration = Duration::from_secs(120);
 /// The share of its caller's patience that a request can spare, to wait in the line or for a worker.
 const SPARE: u32 = 4;
-/// An error that took longer than these seconds, and than twice what successes do, is taken for a
-/// timeout within the service, such as a pool's.
+/// An error that took longer than these seconds may be a timeout within the service, such as a pool's.
+/// It is taken for one if it took twice as long as successes can, or in an overload longer than most do.
 const SLOW_ERROR: f64 = 0.1;
 
 /// How long a request's caller waits.
@@ -60,6 +60,7 @@ pub(super) enum Ending {
 /// A request that was let in, and has ended.
 pub(super) struct Served {
     pub(super) ending: Ending,
+    pub(super) flight: Flight,
     /// Its time in service, apart from its calls and in them.
     pub(super) own_time: Duration,
     pub(super) in_calls: Duration,
@@ -93,6 +94,7 @@ impl Evidence {
 
 impl Served {
     pub(super) fn weigh(&self, route: &mut RouteView<'_>, patience: &mut Patience) -> Evidence {
+        let outwaited = route.outwaited_by(&self.flight);
         let pace = &mut *route.pace;
         patience.shown = pace.patience();
         let (own_time, limit) = (
@@ -100,39 +102,49 @@ impl Served {
             patience.or_usual().as_secs_f64(),
         );
         let is_slow = pace.is_slow(own_time, limit);
-        let mut is_fair = true;
         match self.ending {
-            Ending::Abandoned => is_fair = pace.cut_short(own_time, limit),
+            Ending::Abandoned => pace.cut_short(own_time, limit, outwaited),
             // These tend to be answered before any work, and so before any queue.
             Ending::Rejected | Ending::Failed if !is_slow => {}
             _ => pace.answered(own_time, limit, route.in_service),
         }
         let has_queue = is_slow && pace.has_queue();
-        // A deadline is only its caller's word, unless a queue bears it out.
-        let overdue = self.overdue.filter(|_| has_queue);
+        // A deadline is only its caller's word, unless a queue bears it out and the route could meet it.
+        let is_fair = |overdue: Duration| pace.is_fair(own_time - overdue.as_secs_f64());
+        let overdue = self
+            .overdue
+            .filter(|&overdue| has_queue && is_fair(overdue));
+        let was_hurried = self.ending == Ending::Abandoned && !is_fair(Duration::ZERO);
         let is_late = self.ending == Ending::Abandoned || overdue.is_some();
         let in_time = |span: Duration| span.saturating_sub(overdue.unwrap_or_default());
-        if is_late && is_slow {
+        let is_slow_error = self.ending == Ending::Failed
+            && route.mean > 0.0
+            && own_time > SLOW_ERROR.max(route.mean);
+        let is_overloaded = pace.all_fail_slowly(is_slow_error) || has_queue || route.is_limited;
+        let timed_out = is_slow_error && (is_overloaded || own_time > 2.0 * route.ample);
+        if (is_late || timed_out) && is_slow {
             pace.caller_left(in_time(self.waited).as_secs_f64());
         } else if self.ending == Ending::Succeeded {
             route.is_relieved = pace.caller_stayed(own_time);
         }
         // The gate discounts a timeout that callers chose, if answers have come close to it.
-        patience.shown = pace.patience().filter(|_| has_queue || !pace.all_leave());
+        patience.shown = pace
+            .patience()
+            .filter(|_| !timed_out && (has_queue || !pace.all_leave()));
 
-        let is_slow_error = route.ample > 0.0 && own_time > SLOW_ERROR.max(2.0 * route.ample);
         let verdict = match self.ending {
+            _ if was_hurried => None,
             // Fewer requests would not have made its calls any quicker.
-            _ if is_late && (!is_fair || self.own_time < self.in_calls) => None,
-            _ if is_late => Some(Verdict::timed_out()),
-            Ending::Failed if is_slow_error => Some(Verdict::timed_out()),
+            _ if is_late && self.own_time < self.in_calls => None,
+            _ if is_late || timed_out => Some(Verdict::timed_out()),
             Ending::Succeeded => Some(Verdict::success()),
             _ => Some(Verdict::permanent()),
         };
         let is_at_risk = is_late || (patience.is_known() && self.own_time > patience.spare());
         Evidence {
             lesson: verdict.map(|verdict| (verdict, in_time(self.own_time))),
-            has_queue,
+            // An error may be chance, so it takes a run of them to tell.
+            has_queue: has_queue && (is_late || self.ending != Ending::Failed),
             is_short_of_workers: has_queue && is_at_risk,
         }
     }

@@ -237,6 +237,7 @@ impl Visit {
         };
         let served = Served {
             ending,
+            flight,
             own_time: now.since(service.began).saturating_sub(in_calls),
             in_calls,
             waited: now.since(self.arrived),

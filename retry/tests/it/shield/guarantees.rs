@@ -97,6 +97,50 @@ fn it_protects_routes_that_share_their_workers() {
     });
 }
 
+#[test]
+fn it_protects_a_route_whose_work_goes_on_after_its_handler_has_timed_out() {
+    each(
+        [(0.95, 80.0), (0.5, 80.0), (0.9, 200.0)],
+        |(timeout, rate)| {
+            let timed = Flow::to("/work", move |host| match host.queued(|_| 0.1) {
+                answer if answer.latency > timeout => Answer::status(504, timeout),
+                answer => answer,
+            });
+            let traffic = four_workers([timed.rate(20.0, 0.0..5.0).rate(rate, 5.0..40.0)]);
+            let run = traffic.through_shield(Shield::new, Callers::Silent);
+            let served = run.figures(0, 20.0..40.0);
+            ensure(served.success * rate >= 0.6 * 40.0, || served.to_string())
+        },
+    );
+}
+
+fn holds_nothing(traffic: &Traffic) -> Result<(), String> {
+    let run = traffic.through_shield(Shield::new, Callers::Silent);
+    let held = run.trace.holds.len();
+    ensure(held == 0, || format!("{held} were held"))
+}
+
+#[test]
+fn callers_that_leave_a_new_long_poll_at_random_show_no_overload() {
+    each([(20.0, 30.0), (200.0, 10.0)], |(rate, poll)| {
+        let polls = |rate| Flow::to("/poll", move |_| Answer::ok(poll)).rate(rate, 0.0..poll);
+        let leaving = [0.1, 0.3, 0.5, 0.8]
+            .map(|share| polls(rate * (0.03 + share / 100.0)).cancelled_after(share * poll));
+        let flows = leaving.into_iter().chain([polls(rate)]);
+        holds_nothing(&Traffic::new(limits(None, None), flows))
+    });
+}
+
+#[test]
+fn slow_requests_that_claim_to_have_no_time_hold_nobody_up() {
+    each(["1", "20"], |time_left| {
+        let others = Flow::to("/query", |host| host.around(0.05, 0.5)).rate(20.0, 0.0..30.0);
+        let slow = Flow::to("/query", |_| Answer::ok(0.4)).rate(100.0, 10.0..20.0);
+        let stranger = slow.header("stormbreak-time-left-ms", time_left);
+        holds_nothing(&Traffic::new(limits(10.0, 10.0), [others, stranger]))
+    });
+}
+
 /// What a stranger might say of itself.
 const CLAIMS: [(&str, &str); 9] = [
     ("stormbreak-time-left-ms", "0"),

@@ -364,3 +364,42 @@ async fn requests_wait_for_a_service_that_is_not_ready_and_hear_if_it_is_broken(
     assert_eq!(answer.unwrap_err(), "broken");
     assert_eq!(shield.snapshot().in_flight, 0);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_shield_that_only_counts_passes_backpressure_on() {
+    for enforce in [true, false] {
+        let handler = service_fn(async |_| Ok::<_, ()>(Response::new(())));
+        let limited = tower::limit::ConcurrencyLimit::new(handler, 1);
+        let mut service = Shield::new().enforce(enforce).layer(limited);
+        let _in_service = service.ready().await.unwrap().call(Request::new(()));
+        assert_eq!(service.ready().now_or_never().is_some(), enforce);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_timeout_within_the_handler_shows_an_overload_too() {
+    for (limit, gap) in [(950, 5), (500, 5), (950, 2)] {
+        let (shield, pool) = (Shield::new(), Arc::new(Semaphore::new(5)));
+        let handler = service_fn(move |_| {
+            let query = Arc::clone(&pool).acquire_owned().then(|connection| async {
+                sleep(ms(50)).await;
+                drop(connection);
+            });
+            let status = timeout(ms(limit), query).map(|done| done.map_or(504, |()| 200));
+            status.map(|status| Response::builder().status(status).body(()))
+        });
+        let (service, began) = (shield.layer(handler), Instant::now());
+        let mut answers = Vec::new();
+        while began.elapsed() < secs(25) {
+            let answer = tokio::spawn(service.clone().oneshot(Request::new(())));
+            answers.extend((began.elapsed() >= secs(15)).then_some(answer));
+            sleep(ms(if began.elapsed() < secs(5) { 40 } else { gap })).await;
+        }
+        let mut served = 0;
+        for answer in answers {
+            served += u32::from(answer.await.unwrap().unwrap().status() == 200);
+        }
+        // The pool can serve 1,000 in that time.
+        assert!(served >= 800, "{limit} ms, every {gap} ms: {served}");
+    }
+}
