@@ -73,7 +73,7 @@ pub enum EventKind {
         /// The `grpc-status`, if the response had one.
         grpc_status: Option<u8>,
     },
-    /// The wait before a retry began, or one for the budget after throttling.
+    /// The wait before a retry began, or one for the budget or the gate's reserve.
     #[non_exhaustive]
     Waiting {
         /// The backoff, or the longer wait that the server asked for.
