@@ -10,7 +10,6 @@ pub(crate) struct RouteView<'a> {
     /// What answers take on average, and what nearly all come within.
     pub(crate) mean: f64,
     pub(crate) ample: f64,
-    pub(crate) is_limited: bool,
     pub(crate) in_service: u32,
     pub(crate) waiting: u32,
     sent: u64,
@@ -44,7 +43,6 @@ impl SharedGate {
                 pace: &mut lane.pace,
                 mean: lane.latency.mean,
                 ample: lane.latency.ample(),
-                is_limited: lane.adaptive.limit().is_some(),
                 in_service: lane.in_flight,
                 waiting: lane.line.len() as u32,
                 sent: lane.sent,

@@ -120,9 +120,9 @@ impl Served {
         let is_slow_error = self.ending == Ending::Failed
             && route.mean > 0.0
             && own_time > SLOW_ERROR.max(route.mean);
-        let is_overloaded = pace.all_fail_slowly(is_slow_error) || has_queue || route.is_limited;
+        let is_overloaded = pace.all_fail_slowly(is_slow_error) || has_queue;
         let timed_out = is_slow_error && (is_overloaded || own_time > 2.0 * route.ample);
-        if (is_late || timed_out) && is_slow {
+        if (is_late || (is_slow_error && is_overloaded)) && is_slow {
             pace.caller_left(in_time(self.waited).as_secs_f64());
         } else if self.ending == Ending::Succeeded {
             route.is_relieved = pace.caller_stayed(own_time);
