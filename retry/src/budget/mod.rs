@@ -143,7 +143,8 @@ impl BudgetState {
         match self.kind.load(Relaxed) {
             RATIO if first => self.ledger.earn(now),
             CONCURRENCY => {
-                permit.0 |= Permit::IN_FLIGHT;
+                // Added, since `|=` would store one byte, and reading the whole then stalls the processor.
+                permit.0 += Permit::IN_FLIGHT;
                 self.slots.attempt_started();
             }
             _ => {}
