@@ -63,6 +63,12 @@ pub(crate) trait Adapter<P, T, E> {
         false
     }
 
+    /// Whether every `Ok` is a success with no status, which spares a healthy call its judging.
+    #[inline]
+    fn takes_any_value(&self, _: &P) -> bool {
+        false
+    }
+
     /// Gives the verdict and the status, if any. An attempt that was cut off has no `result`,
     /// unless this puts an error in its place. `handle` is what the call was made with.
     fn judge(&mut self, handle: &P, result: &mut Option<Result<T, E>>) -> (Verdict, Status);

@@ -43,15 +43,16 @@ pin_project! {
     }
 }
 
+/// Far apart, or the loop's tests of them become a jump table, which is slower.
 #[derive(PartialEq)]
 enum State {
     /// Asking for a lead. While the call is held, the timer says when to ask again.
-    Asking,
-    Leading,
+    Asking = 0,
+    Leading = 32,
     /// The lead has failed, and a hedge is still in flight.
-    Following,
+    Following = 64,
     /// Waiting for the timer.
-    BackingOff,
+    BackingOff = 128,
 }
 
 /// How a call ended, or `None` if it is to be polled again at once.
@@ -156,6 +157,14 @@ impl<P: Borrow<Policy> + Clone, F, E> Retrying<P, F, E> {
                 };
                 future.set(None);
 
+                if this.race.is_none()
+                    && adapter.takes_any_value(this.progress.call.handle())
+                    && let Some(Ok(value)) = result
+                {
+                    succeed(this.progress, adapter, lead, &value, Status::default());
+                    *this.state = State::Asking;
+                    return Poll::Ready(Ok(value));
+                }
                 let (verdict, status) = adapter.judge(this.progress.call.handle(), &mut result);
                 match result {
                     Some(Ok(value)) if verdict.is_success() && this.race.is_none() => {

@@ -228,6 +228,11 @@ where
     }
 
     #[inline]
+    fn takes_any_value(&self, layer: &Shared<R, T, E>) -> bool {
+        layer.0.classify.is_none()
+    }
+
+    #[inline]
     fn judge(
         &mut self,
         layer: &Shared<R, T, E>,
