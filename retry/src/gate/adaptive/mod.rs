@@ -1,8 +1,9 @@
 //! Learns from one route's attempts when the next may be sent.
 //!
 //! A `run` of errors, once the `pulse` of answers has stopped, starts an `outage`, in which only
-//! probes go through. A run of timeouts, or `refusals`, start a `window`, which limits the attempts
-//! in flight. A window also follows an outage, so that the calls that waited do not start the next.
+//! probes go through. A run of timeouts that their `timing` does not explain, or `refusals`, start a
+//! `window`, which limits the attempts in flight. A window also follows an outage, so that the calls
+//! that waited do not start the next.
 
 mod answers;
 mod gradient;
@@ -11,6 +12,7 @@ mod pulse;
 mod refusals;
 mod run;
 mod spacing;
+mod timing;
 mod window;
 
 use outage::Outage;
@@ -18,12 +20,13 @@ use pulse::Pulse;
 use refusals::{Lesson, Refusals};
 use run::Run;
 pub(crate) use spacing::PlannedRetry;
+use timing::{Cause, Timing};
 use window::Window;
 
-use super::average::{Latency, blend, follow_least};
+use super::average::{Latency, blend};
 use super::ticket::{Request, Watched};
 use crate::Verdict;
-use crate::time::{Time, later, secs};
+use crate::time::{Time, later};
 use crate::verdict::Outcome;
 
 /// The most seconds for which a route sends nothing while calls wait. Few answers take longer, so
@@ -39,17 +42,8 @@ const CHANCE_OF_TIMEOUT: f64 = 0.02;
 const CHANCE_OF_THROTTLE: f64 = 0.1;
 /// A run of errors this many times too long for chance leaves no doubt that the route is down.
 const CERTAIN: f64 = 3.0;
-/// An answer within this share of the timeout did not wait in a queue that times others out. It
-/// is nearly all of it, since that excuses only the timeouts of attempts that were sent earlier.
-const PROMPT: f64 = 0.95;
 /// An error within this share of the usual latency is a refusal, which took the server no work.
 const REFUSAL: f64 = 0.125;
-/// An error that took this many times as long as the quickest successes may have been in a queue.
-const QUEUED: f64 = 1.5;
-/// The range of successes rests on many, so that it still spans a queue that builds slowly.
-const RANGE_GAIN: f64 = 1.0 / 256.0;
-/// An attempt that had this share of a span has had all of it, but for the time taken to start.
-const NEARLY: f64 = 0.9;
 /// An outage or a window ends if no attempt confirms it for this many times as long as one takes,
 /// which is time enough for another to be sent and to fail. Quick ones count as a timeout or a second.
 const MEMORY: f64 = 4.0;
@@ -101,6 +95,7 @@ impl Ended<'_> {
 pub(super) struct Adaptive {
     errors: Run,
     timeouts: Run,
+    timing: Timing,
     pulse: Pulse,
     refusals: Refusals,
     /// Whether its calls were throttled.
@@ -111,22 +106,10 @@ pub(super) struct Adaptive {
     first_error: (Time, f64),
     /// The number of the last attempt sent before a quota was seen to run out.
     quota_ran_out: u64,
-    /// The number and latency of the newest attempt that has succeeded promptly.
-    newest_prompt: (u64, f64),
-    /// What the quickest and the slowest of recent successes took.
-    success_range: (f64, f64),
     outage: Option<Outage>,
     window: Option<Window>,
     /// When the outage and the window end, unless an attempt confirms them.
     expires: Time,
-    /// How long the attempts of the calls that succeed may take.
-    allowance: Option<f64>,
-    /// A shorter timeout that attempts have run into, such as a proxy's or the HTTP client's.
-    seen_timeout: Option<f64>,
-    /// What the policy allows an attempt, as the newest call found it.
-    usual_allowance: f64,
-    /// The number of the last attempt sent before that was raised.
-    raised_after: u64,
     is_late: bool,
     /// The share of recent attempts that failed, and how many attempts that rests on.
     failing: (f64, f64),
@@ -177,7 +160,7 @@ impl Adaptive {
     }
 
     pub(super) fn timeout(&self) -> f64 {
-        (self.seen_timeout.or(self.allowance)).unwrap_or(f64::INFINITY)
+        self.timing.timeout()
     }
 
     /// The load that this many attempts in flight stand for.
@@ -208,16 +191,15 @@ impl Adaptive {
     /// Notes a call that comes after `sent` attempts. If the policy now allows attempts longer,
     /// their timeouts are no evidence.
     pub(super) fn called(&mut self, request: &Request, sent: u64) {
-        let before = std::mem::replace(&mut self.usual_allowance, request.usual_allowance);
-        if request.usual_allowance > before && before > 0.0 {
+        if self.timing.is_raised_by(request) {
             self.forget_timeouts(sent);
         }
     }
 
     /// Those of the attempts up to `sent` are no evidence any more.
     pub(super) fn forget_timeouts(&mut self, sent: u64) {
-        (self.window, self.timeouts, self.allowance) = (None, Run::default(), None);
-        (self.seen_timeout, self.raised_after) = (None, sent);
+        (self.window, self.timeouts) = (None, Run::default());
+        self.timing.forget(sent);
     }
 
     pub(super) fn expire(&mut self, now: Time) {
@@ -230,7 +212,11 @@ impl Adaptive {
         let outcome = ended.verdict.outcome;
         self.has_quota = ended.throttled_lane;
         match outcome {
-            Outcome::Success => self.succeeded(ended),
+            Outcome::Success => {
+                self.timing.succeeded(ended);
+                self.is_up(ended);
+                self.served(ended);
+            }
             Outcome::Permanent => {
                 self.is_up(ended);
                 if ended.took_work() {
@@ -253,24 +239,6 @@ impl Adaptive {
             let next = self.paced(0, 0).max(ended.now);
             self.expires = self.expires.max(later(next, MEMORY * span));
         }
-    }
-
-    fn succeeded(&mut self, ended: &Ended<'_>) {
-        let latency = ended.latency();
-        self.allowance = Some(ended.request.allowance);
-        let (quickest, slowest) = &mut self.success_range;
-        if *slowest == 0.0 {
-            *quickest = latency;
-        }
-        follow_least(quickest, latency, RANGE_GAIN);
-        blend(slowest, latency, RANGE_GAIN);
-        *slowest = slowest.max(latency);
-        self.seen_timeout.take_if(|timeout| latency > *timeout);
-        if ended.flight.number > self.newest_prompt.0 && latency < PROMPT * self.timeout() {
-            self.newest_prompt = (ended.flight.number, latency);
-        }
-        self.is_up(ended);
-        self.served(ended);
     }
 
     fn is_up(&mut self, ended: &Ended<'_>) {
@@ -307,7 +275,7 @@ impl Adaptive {
             self.quota_ran_out = ended.sent;
         }
         self.errors.fail();
-        self.allowance.get_or_insert(ended.request.allowance);
+        self.timing.failed(ended);
         // A quota that has run out before, and then served a stretch of calls, has run out again.
         let again = self.has_quota && self.window.is_some() && self.failing() < CHANCE_OF_THROTTLE;
         // Quick errors outrun slow answers, so attempts in flight count as if they will succeed.
@@ -330,9 +298,8 @@ impl Adaptive {
 
     /// Whether an error is one of a run that took longer than successes do, as a proxy's 504s are.
     fn is_proxy_timeout(&self, ended: &Ended<'_>) -> bool {
-        let (latency, (quickest, slowest)) = (ended.latency(), self.success_range);
-        let is_slow = slowest > 0.0 && latency >= PROMPT * slowest && latency > QUEUED * quickest;
-        let is_known = self.window.is_some() && self.seen_timeout.is_some();
+        let is_slow = self.timing.outlasts_successes(ended.latency());
+        let is_known = self.window.is_some() && self.timing.has_seen_shorter_timeout();
         is_slow && !self.is_probing() && (is_known || self.errors.excess(CHANCE_OF_ERROR) >= 1.0)
     }
 
@@ -361,36 +328,18 @@ impl Adaptive {
     }
 
     fn timed_out(&mut self, ended: &Ended<'_>) {
-        let (latency, request) = (ended.latency(), ended.request);
         self.is_late = true;
-        let by_another = ended.now < request.deadline && latency < NEARLY * request.allowance;
-        // An attempt that had less time than answers need says nothing of the server.
-        let usual_allowance = self.allowance.unwrap_or(request.usual_allowance);
-        let fair = match ended.usual.mean {
-            mean if by_another => mean,
-            0.0 => usual_allowance,
-            _ => usual_allowance.min(ended.usual.ample() * 2.0),
-        };
-        // Nor does one whose timer fired long after it was due: this process was paused.
-        let paused = secs(ended.flight.sent, ended.now) > 2.0 * (request.allowance + TIMER_LAG);
-        let outdated = ended.flight.number <= self.raised_after;
-        if (latency < NEARLY * fair && !request.is_queued) || paused || outdated {
-            return;
+        match self.timing.timed_out(ended) {
+            Cause::Caller => return,
+            Cause::Chance => return self.timeouts.excuse(),
+            Cause::Unknown => self.timeouts.fail(),
         }
-        let (number, prompt) = self.newest_prompt;
-        if number > ended.flight.number && prompt < PROMPT * latency && !request.is_queued {
-            return self.timeouts.excuse();
-        }
-        if by_another {
-            self.seen_timeout = Some(latency);
-        }
-        self.allowance.get_or_insert(request.allowance);
-        self.timeouts.fail();
         let telling = self.timeouts.excess(CHANCE_OF_TIMEOUT) >= 1.0
-            || (request.is_queued && self.window.is_none());
+            || (ended.request.is_queued && self.window.is_none());
         if telling && self.window.is_none() {
             // The answers to a burst come closer together than the route could keep up.
-            let carried = (self.pulse.rate() * self.success_range.0).min(self.served_load);
+            let carried =
+                (self.pulse.rate() * self.timing.quickest_success()).min(self.served_load);
             self.window = Some(Window::after_timeouts(carried, ended));
         }
         if let Some(window) = &mut self.window {

@@ -38,7 +38,7 @@ const NEAR_TARGET: f64 = 0.5;
 /// The quickest answers of a round differ from the base by up to this factor with no queue at all.
 const NOISE: f64 = 1.25;
 /// An answer within this share of the timeout, to an attempt sent before a cut, undoes the cut. It
-/// is stricter than `PROMPT`, since one answer here outweighs a whole run of timeouts.
+/// is stricter than what excuses a timeout, since one answer here outweighs a whole run of timeouts.
 const UNQUEUED: f64 = 0.7;
 /// One attempt at a time, for this share of the time: a caller's part of a server that has 10
 /// times as many callers as it can serve at once.
