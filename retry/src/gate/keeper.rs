@@ -102,6 +102,10 @@ impl Keeper {
         let lane = &mut self.routes[id];
         lane.expire(now);
         lane.adaptive.called(request, lane.sent);
+        // A shield refuses what it cannot hold for long, which takes more than a memory to justify.
+        if request.precedence.is_none() {
+            (lane.adaptive).meet_burst(lane.sent, lane.in_flight, &lane.latency, now);
+        }
         if !lane.line.is_empty() {
             lane.keep_alarm(&mut self.to_wake);
         }

@@ -3,7 +3,7 @@
 //! There are three kinds: a circuit `breaker`, a fixed concurrency limit, and the `adaptive` gate,
 //! which guarantees four things.
 //!
-//! 1. **It lets go.** Once a route answers again, no call to it is held after 10 s plus ten times
+//! 1. **It lets go.** Once a route can serve its load, no call to it is held after 10 s plus ten times
 //!    what its slowest attempt took, and one more such for each doubling of a line past 100 calls.
 //!    Whatever the settings, it sends something at least every [`adaptive::LONGEST_PAUSE`], and
 //!    forgets what it learned of a route after that long with no calls.

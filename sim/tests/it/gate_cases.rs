@@ -218,6 +218,58 @@ policy: {{max_attempts: {attempts}, base: 200ms, attempt_timeout: 2s, deadline: 
 }
 
 #[test]
+fn a_stray_refusal_does_not_undo_the_pacing_of_bursts() {
+    let overflowing = |(size, workers, queue)| {
+        let yaml = format!(
+            "duration: 50s
+backend: {{workers: {workers}, queue: {queue}, service_time: {{kind: exponential, mean: 250ms}}}}
+clients: [{{bursts: {{count: 5, size: {size}, every: 10s}}}}]
+policy: {{max_attempts: 4, base: 400ms, attempt_timeout: 500ms, deadline: 15s}}"
+        );
+        (yaml, 1)
+    };
+    let variants = [(500, 20, 10), (600, 24, 12), (1000, 40, 20)];
+    check(&variants, overflowing, |gated, _| {
+        gated.success_rate > Some(0.9)
+    });
+}
+
+#[test]
+fn a_burst_that_timed_out_is_not_sent_whole_again() {
+    let recurring = |(size, workers, every)| {
+        let yaml = format!(
+            "duration: {}s
+backend: {{workers: {workers}, queue: 100000, service_time: {{kind: exponential, mean: 10ms}}}}
+clients: [{{bursts: {{count: 20, size: {size}, every: {every}s}}}}]
+policy: {{max_attempts: 3, base: 50ms, attempt_timeout: 200ms, deadline: 4s}}",
+            20 * every
+        );
+        (yaml, 1)
+    };
+    let variants = [(2000, 8, 5), (3000, 12, 5), (1000, 4, 4)];
+    check(&variants, recurring, |gated, _| {
+        gated.success_rate > Some(0.9)
+    });
+}
+
+#[test]
+fn a_burst_that_met_a_fault_does_not_hold_up_the_next() {
+    let faulty = |(fault, deadline)| {
+        let yaml = format!(
+            "duration: 20s
+backend: {{service_time: {{kind: lognormal, median: 80ms, sigma: 0.2}}}}
+faults: [{{from: 3s, to: 7s, {fault}}}]
+clients: [{{bursts: {{count: 10, size: 300, every: 2s}}}}]
+policy: {{max_attempts: 2, base: 40ms, attempt_timeout: 200ms, deadline: {deadline}}}"
+        );
+        (yaml, 1)
+    };
+    let faults = ["delay: 200ms", "slowdown: 2.5", "slowdown: 20"];
+    let variants = faults.map(|fault| ["260ms", "500ms"].map(|deadline| (fault, deadline)));
+    check(&variants.concat(), faulty, succeeds_as_often);
+}
+
+#[test]
 fn retries_that_succeed_pay_for_the_rest_of_a_burst() {
     let flaky = |(size, failure_rate)| {
         let yaml = format!(

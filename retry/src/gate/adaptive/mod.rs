@@ -3,9 +3,10 @@
 //! A `run` of errors, once the `pulse` of answers has stopped, starts an `outage`, in which only
 //! probes go through. A run of timeouts that their `timing` does not explain, or `refusals`, start a
 //! `window`, which limits the attempts in flight. A window also follows an outage, so that the calls
-//! that waited do not start the next.
+//! that waited do not start the next, and meets `bursts` like one that has just timed out.
 
 mod answers;
+mod bursts;
 mod gradient;
 mod outage;
 mod pulse;
@@ -15,6 +16,7 @@ mod spacing;
 mod timing;
 mod window;
 
+use bursts::Bursts;
 use outage::Outage;
 use pulse::Pulse;
 use refusals::{Lesson, Refusals};
@@ -98,6 +100,7 @@ pub(super) struct Adaptive {
     timing: Timing,
     pulse: Pulse,
     refusals: Refusals,
+    bursts: Bursts,
     /// Whether its calls were throttled.
     has_quota: bool,
     /// The load at which the last attempt that was served had been sent.
@@ -196,10 +199,19 @@ impl Adaptive {
         }
     }
 
+    /// Limits a burst that has grown as large as the last could safely be.
+    pub(super) fn meet_burst(&mut self, sent: u64, in_flight: u32, usual: &Latency, now: Time) {
+        if self.bursts.is_at_limit(sent, in_flight, now) && !self.is_engaged() {
+            self.window = Some(Window::for_burst(in_flight, usual, now));
+            self.confirm(usual.mean, now);
+        }
+    }
+
     /// Those of the attempts up to `sent` are no evidence any more.
     pub(super) fn forget_timeouts(&mut self, sent: u64) {
         (self.window, self.timeouts) = (None, Run::default());
         self.timing.forget(sent);
+        self.bursts.forget();
     }
 
     pub(super) fn expire(&mut self, now: Time) {
@@ -211,6 +223,7 @@ impl Adaptive {
     pub(super) fn learn(&mut self, ended: &Ended<'_>) {
         let outcome = ended.verdict.outcome;
         self.has_quota = ended.throttled_lane;
+        self.bursts.attempt_ended(ended);
         match outcome {
             Outcome::Success => {
                 self.timing.succeeded(ended);
@@ -232,13 +245,15 @@ impl Adaptive {
         blend(share, failed, 1.0 / (*count + 1.0));
         let confirms = !outcome.shows_health() || (ended.waiting > 0 && ended.took_work());
         if confirms && self.is_engaged() {
-            let span = ended
-                .latency()
-                .max(ended.usual.mean)
-                .max(self.timeout().min(1.0));
-            let next = self.paced(0, 0).max(ended.now);
-            self.expires = self.expires.max(later(next, MEMORY * span));
+            self.confirm(ended.latency().max(ended.usual.mean), ended.now);
         }
+    }
+
+    /// Keeps the outage and the window until attempts that take `latency` have had time to end.
+    fn confirm(&mut self, latency: f64, now: Time) {
+        let span = latency.max(self.timeout().min(1.0));
+        let next = self.paced(0, 0).max(now);
+        self.expires = self.expires.max(later(next, MEMORY * span));
     }
 
     fn is_up(&mut self, ended: &Ended<'_>) {
@@ -267,6 +282,8 @@ impl Adaptive {
         self.refusals.answered(ended.load());
         let timeout = self.timeout();
         self.window.take_if(|it| !it.answered(ended, timeout));
+        let has_queue = self.window.as_ref().is_some_and(|it| it.has_queue);
+        self.bursts.answered(ended, timeout, has_queue);
     }
 
     fn erred(&mut self, ended: &Ended<'_>) {
@@ -304,13 +321,17 @@ impl Adaptive {
     }
 
     fn refused(&mut self, ended: &Ended<'_>) {
-        match self.refusals.refused(ended, self.window.is_some()) {
+        let is_burst = self.bursts.has_route_to_itself(ended);
+        match self
+            .refusals
+            .refused(ended, self.window.is_some(), is_burst)
+        {
             Lesson::Nothing => {}
             Lesson::Limit(limit) => {
                 let window = self.window.get_or_insert_with(|| Window::new(limit, ended));
-                window.refused(limit, ended);
+                window.refused(limit, ended, is_burst);
             }
-            Lesson::NotLoad => drop(self.window.take_if(|window| !window.congested)),
+            Lesson::NotLoad => drop(self.window.take_if(|it| it.can_lift(ended.waiting))),
         }
     }
 
@@ -336,6 +357,9 @@ impl Adaptive {
         }
         let telling = self.timeouts.excess(CHANCE_OF_TIMEOUT) >= 1.0
             || (ended.request.is_queued && self.window.is_none());
+        if telling {
+            self.bursts.timed_out(ended);
+        }
         if telling && self.window.is_none() {
             // The answers to a burst come closer together than the route could keep up.
             let carried =

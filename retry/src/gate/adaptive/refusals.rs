@@ -60,8 +60,17 @@ impl Refusals {
         (self.trial).is_some_and(|(_, epoch)| ended.flight.number <= epoch)
     }
 
-    /// `is_limited` says whether there is a limit still.
-    pub(super) fn refused(&mut self, ended: &Ended<'_>, is_limited: bool) -> Lesson {
+    /// `is_limited` says whether there is a limit still. A burst that has the route to itself is
+    /// judged afresh, or one stray refusal would leave the next ones unpaced.
+    pub(super) fn refused(
+        &mut self,
+        ended: &Ended<'_>,
+        is_limited: bool,
+        is_burst: bool,
+    ) -> Lesson {
+        if is_burst {
+            self.ignored_until = Time::ZERO;
+        }
         self.trial.take_if(|_| !is_limited);
         let lower = (f64::from(ended.in_flight) * BACK_OFF).max(1.0);
         match self.trial {

@@ -7,6 +7,7 @@
 use super::answers::Answers;
 use super::gradient::Gradient;
 use super::{Ended, LONGEST_PAUSE, TIMER_LAG};
+use crate::gate::average::Latency;
 use crate::time::{Time, earlier, later, secs};
 
 /// The least share of the load that a run of timeouts leaves. It is less than TCP's half, since the
@@ -68,6 +69,8 @@ pub(super) struct Window {
     pub(super) limit: f64,
     /// Whether timeouts have shown that there is a queue.
     pub(super) congested: bool,
+    /// Whether the last answers have been slowed by one.
+    pub(super) has_queue: bool,
     /// The number of the last attempt sent before the last cut. Those up to it are old news.
     epoch: u64,
     /// The load that was cut.
@@ -85,6 +88,8 @@ pub(super) struct Window {
     resumes: bool,
     /// The load that was last brought back. It counts as carried again only as far as it is served.
     resumed: f64,
+    /// Whether it holds the rest of a burst that was refused.
+    holds_burst: bool,
     /// Rounds since a call last waited.
     calm: f64,
     /// Rounds since the last timeout or sign of a queue.
@@ -110,6 +115,18 @@ impl Window {
             ample: ended.usual.ample(),
             last_sent: ended.flight.sent,
             low_since: ended.now,
+            ..Self::default()
+        }
+    }
+
+    /// One that keeps a burst to the attempts that it has `in_flight`.
+    pub(super) fn for_burst(in_flight: u32, usual: &Latency, now: Time) -> Self {
+        Self {
+            limit: in_flight.into(),
+            cost: usual.mean,
+            ample: usual.ample(),
+            last_sent: now,
+            low_since: now,
             ..Self::default()
         }
     }
@@ -172,9 +189,16 @@ impl Window {
     }
 
     /// The server refuses what passes `limit`.
-    pub(super) fn refused(&mut self, limit: f64, ended: &Ended<'_>) {
+    pub(super) fn refused(&mut self, limit: f64, ended: &Ended<'_>, is_burst: bool) {
+        self.holds_burst |= is_burst;
         (self.calm, self.uncut, self.cost) = (0.0, None, ended.usual.mean);
         self.cut(limit.min(self.limit), ended.sent);
+    }
+
+    /// Whether it may lift at once, when refusals no longer call for it. The rest of a burst
+    /// would be refused again, so the limit grows to let that out.
+    pub(super) fn can_lift(&self, waiting: usize) -> bool {
+        !self.congested && !(self.holds_burst && waiting as f64 > self.limit)
     }
 
     fn note(&mut self, ended: &Ended<'_>) {
@@ -217,7 +241,8 @@ impl Window {
         } else if is_prompt {
             self.carried = self.carried.max(ended.load().min(self.resumed));
         }
-        if room < CLEAR && self.answers.delay > self.base() * NOISE {
+        self.has_queue = room < CLEAR && self.answers.delay > self.base() * NOISE;
+        if self.has_queue {
             self.clear = 0.0;
         }
         if room < NEAR_TARGET {

@@ -18,6 +18,20 @@ fn a_host_that_stays_slower_after_trouble_is_not_held_back() {
 }
 
 #[test]
+fn bursts_that_once_timed_out_are_let_go_when_the_host_has_room() {
+    each([(400, 2.0), (800, 5.0)], |(size, every)| {
+        let flow = Flow::to("/", |host| match host.now {
+            ..20.0 => host.queued(|_| 0.05),
+            _ => host.around(0.5, 0.1),
+        });
+        let starts = (0..).map(|number| f64::from(number) * every);
+        let flow = (starts.take_while(|at| *at < 60.0)).fold(flow, |it, at| it.burst(size, at));
+        let traffic = Traffic::new(limits(1.0, 5.0), [flow]).workers(12);
+        traffic.spares(&[0], 40.0..60.0)
+    });
+}
+
+#[test]
 fn raising_the_timeout_in_a_slowdown_ends_the_holding() {
     let variants = [(20.0, 2.0, 5.0), (200.0, 3.0, 10.0), (50.0, 1.5, 2.0)];
     // Early in the slowdown, many attempts that have the old timeout are still in flight.
