@@ -94,21 +94,12 @@ impl Evidence {
 
 impl Served {
     pub(super) fn weigh(&self, route: &mut RouteView<'_>, patience: &mut Patience) -> Evidence {
-        let outwaited = route.outwaited_by(&self.flight);
-        let pace = &mut *route.pace;
-        patience.shown = pace.patience();
-        let (own_time, limit) = (
-            self.own_time.as_secs_f64(),
-            patience.or_usual().as_secs_f64(),
-        );
-        let is_slow = pace.is_slow(own_time, limit);
-        match self.ending {
-            Ending::Abandoned => pace.cut_short(own_time, limit, outwaited),
-            // These tend to be answered before any work, and so before any queue.
-            Ending::Rejected | Ending::Failed if !is_slow => {}
-            _ => pace.answered(own_time, limit, route.in_service),
-        }
-        let has_queue = is_slow && pace.has_queue();
+        patience.shown = route.pace.patience();
+        let is_slow = self.add_to_pace(route, patience.or_usual());
+        let has_queue = is_slow && route.pace.has_queue();
+        let (is_in_overload, timed_out) = self.weigh_error(route, has_queue);
+
+        let (pace, own_time) = (&mut *route.pace, self.own_time.as_secs_f64());
         // A deadline is only its caller's word, unless a queue bears it out and the route could meet it.
         let is_fair = |overdue: Duration| pace.is_fair(own_time - overdue.as_secs_f64());
         let overdue = self
@@ -117,12 +108,7 @@ impl Served {
         let was_hurried = self.ending == Ending::Abandoned && !is_fair(Duration::ZERO);
         let is_late = self.ending == Ending::Abandoned || overdue.is_some();
         let in_time = |span: Duration| span.saturating_sub(overdue.unwrap_or_default());
-        let is_slow_error = self.ending == Ending::Failed
-            && route.mean > 0.0
-            && own_time > SLOW_ERROR.max(route.mean);
-        let is_overloaded = pace.all_fail_slowly(is_slow_error) || has_queue;
-        let timed_out = is_slow_error && (is_overloaded || own_time > 2.0 * route.ample);
-        if (is_late || (is_slow_error && is_overloaded)) && is_slow {
+        if (is_late || is_in_overload) && is_slow {
             pace.caller_left(in_time(self.waited).as_secs_f64());
         } else if self.ending == Ending::Succeeded {
             route.is_relieved = pace.caller_stayed(own_time);
@@ -132,20 +118,50 @@ impl Served {
             .patience()
             .filter(|_| !timed_out && (has_queue || !pace.all_leave()));
 
-        let verdict = match self.ending {
-            _ if was_hurried => None,
-            // Fewer requests would not have made its calls any quicker.
-            _ if is_late && self.own_time < self.in_calls => None,
-            _ if is_late || timed_out => Some(Verdict::timed_out()),
-            Ending::Succeeded => Some(Verdict::success()),
-            _ => Some(Verdict::permanent()),
-        };
+        let verdict = self.verdict(is_late, timed_out).filter(|_| !was_hurried);
         let is_at_risk = is_late || (patience.is_known() && self.own_time > patience.spare());
         Evidence {
             lesson: verdict.map(|verdict| (verdict, in_time(self.own_time))),
             // An error may be chance, so it takes a run of them to tell.
             has_queue: has_queue && (is_late || self.ending != Ending::Failed),
             is_short_of_workers: has_queue && is_at_risk,
+        }
+    }
+
+    /// Says whether it was slow for its route.
+    fn add_to_pace(&self, route: &mut RouteView<'_>, patience: Duration) -> bool {
+        let (own_time, patience) = (self.own_time.as_secs_f64(), patience.as_secs_f64());
+        let outwaited = route.outwaited_by(&self.flight);
+        let is_slow = route.pace.is_slow(own_time, patience);
+        match self.ending {
+            Ending::Abandoned => route.pace.cut_short(own_time, patience, outwaited),
+            // These tend to be answered before any work, and so before any queue.
+            Ending::Rejected | Ending::Failed if !is_slow => {}
+            _ => route.pace.answered(own_time, patience, route.in_service),
+        }
+        is_slow
+    }
+
+    /// Whether it is a slow error in an overload, and whether it is taken for a timeout.
+    fn weigh_error(&self, route: &mut RouteView<'_>, has_queue: bool) -> (bool, bool) {
+        let own_time = self.own_time.as_secs_f64();
+        let is_slow_error = self.ending == Ending::Failed
+            && route.mean > 0.0
+            && own_time > SLOW_ERROR.max(route.mean);
+        let is_overloaded = route.pace.all_fail_slowly(is_slow_error) || has_queue;
+        (
+            is_slow_error && is_overloaded,
+            is_slow_error && (is_overloaded || own_time > 2.0 * route.ample),
+        )
+    }
+
+    fn verdict(&self, is_late: bool, timed_out: bool) -> Option<Verdict> {
+        match self.ending {
+            // Fewer requests would not have made its calls any quicker.
+            _ if is_late && self.own_time < self.in_calls => None,
+            _ if is_late || timed_out => Some(Verdict::timed_out()),
+            Ending::Succeeded => Some(Verdict::success()),
+            _ => Some(Verdict::permanent()),
         }
     }
 }
