@@ -30,6 +30,17 @@ pub(super) struct Deferral {
     pub(super) has_place: bool,
 }
 
+impl Deferral {
+    /// A wait that is not for the budget.
+    fn plain(until: Time) -> Self {
+        Self {
+            until,
+            limit: until,
+            has_place: false,
+        }
+    }
+}
+
 impl<P: Borrow<Policy> + Clone> Call<P> {
     /// Whether the wait that was just begun is for the budget, so that no retry may follow it.
     pub fn is_deferred(&self) -> bool {
@@ -136,6 +147,12 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
     fn sit_out(&mut self, is_open: bool, now: Time) -> Result<Step<()>, StopReason> {
         self.trouble.force().sat_out += 1;
         let until = self.plan_retry(&self.settings(), is_open, now)?;
+        // A retry that was paid for after all must still wait, however early it is asked again.
+        self.trouble
+            .force()
+            .deferral
+            .get_or_insert(Deferral::plain(until))
+            .until = until;
         Ok(Step::Hold { until })
     }
 
@@ -153,11 +170,7 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
     pub(super) fn take_wait_over(&mut self, deadline: Time, now: Time) -> Option<Step<()>> {
         let until = self.policy.borrow().shared.budget.owed.take(now)?;
         let until = until.min(now + deadline.since(now) / 2);
-        self.trouble.force().deferral = Some(Deferral {
-            until,
-            limit: until,
-            has_place: false,
-        });
+        self.trouble.force().deferral = Some(Deferral::plain(until));
         Some(Step::Hold { until })
     }
 

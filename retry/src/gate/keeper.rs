@@ -101,11 +101,7 @@ impl Keeper {
         let (enforced, is_adaptive) = (self.rule.is_enforced(), self.rule.is_adaptive());
         let lane = &mut self.routes[id];
         lane.expire(now);
-        lane.adaptive.called(request, lane.sent);
-        // A shield refuses what it cannot hold for long, which takes more than a memory to justify.
-        if request.precedence.is_none() {
-            (lane.adaptive).meet_burst(lane.sent, lane.in_flight, &lane.latency, now);
-        }
+        lane.called(request, now);
         if !lane.line.is_empty() {
             lane.keep_alarm(&mut self.to_wake);
         }

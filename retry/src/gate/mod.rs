@@ -8,7 +8,7 @@
 //!    Whatever the settings, it sends something at least every [`adaptive::LONGEST_PAUSE`], and
 //!    forgets what it learned of a route after that long with no calls.
 //! 2. **It holds calls only on evidence that holding helps.** The only evidence is failures that
-//!    chance does not explain, so while nothing fails nothing is held, however slow. A timeout is no
+//!    chance does not explain, so until something fails nothing is held, however slow. A timeout is no
 //!    evidence if a later attempt was answered promptly, since a queue delays every answer. A
 //!    concurrency limit grows for as long as latency does not, lifts when nobody waits for it, and
 //!    is waived for a while if even its lowest level brings timeouts.

@@ -1,16 +1,18 @@
 //! Remembers how much of a burst a route could answer in time, so that the next is not sent whole.
 //!
 //! A burst is all in flight before its first timeout, so a limit that comes then is too late for it.
-//! The evidence is that its first attempts were answered and its last were not. An outage or a
-//! slowdown fails them all alike, and leaves nothing to remember.
+//! The evidence is that its first attempts were answered and its last were not. A fault that fails
+//! them all leaves nothing to remember.
 
-use std::ops::RangeInclusive;
+use std::ops::Range;
 
 use super::Ended;
 use crate::time::{Time, later};
 
-/// The fewest attempts in flight that can be a burst. Fewer come together by chance.
-const SMALLEST: u32 = 8;
+/// The fewest attempts that can be a burst. Fewer come together by chance.
+const SMALLEST: u64 = 8;
+/// A rush lasts while this many attempts are sent for each one that ends. Steady traffic sends one.
+const RUSH: u64 = 8;
 /// The share of the load that was just in time at which the next burst is held. It leaves room for
 /// answers to vary, and a limit that is too low soon grows.
 const MARGIN: f64 = 0.5;
@@ -18,29 +20,34 @@ const MARGIN: f64 = 0.5;
 /// take to let go.
 const MEMORY: f64 = 5.0;
 
+/// Attempts are known by their numbers.
 #[derive(Debug, Default)]
 pub(super) struct Bursts {
-    /// The number of the last attempt sent before the last one ended.
+    /// The last attempt sent before one ended, and before a call found the route idle.
     sent_at_last_end: u64,
-    /// Whether others were then in flight or waiting.
-    was_busy: bool,
-    /// The numbers of the last burst's attempts.
-    last: Option<RangeInclusive<u64>>,
+    sent_when_idle: u64,
+    /// The last attempt before the present rush, and by how many it is ahead of that pace.
+    rush: (u64, u64),
+    /// The last rush that was a burst.
+    last: Range<u64>,
     found_idle: bool,
     /// The number and load of the one among them that was answered last.
     answered: Option<(u64, f64)>,
     limit: f64,
+    /// The seconds after which that burst's attempts timed out.
+    timeout: f64,
     expires: Time,
 }
 
 impl Bursts {
-    /// Whether most of those in flight were sent with no attempt ending in between.
+    /// Whether most of those in flight are of one rush.
     fn is_burst(&self, sent: u64, in_flight: u32) -> bool {
-        in_flight >= SMALLEST && 2 * (sent - self.sent_at_last_end) > u64::from(in_flight)
+        let length = sent - self.rush.0;
+        length >= SMALLEST && 2 * length > u64::from(in_flight)
     }
 
-    fn includes(&self, ended: &Ended<'_>) -> bool {
-        (self.last.as_ref()).is_some_and(|it| it.contains(&ended.flight.number))
+    pub(super) fn route_is_idle(&mut self, sent: u64) {
+        (self.sent_at_last_end, self.sent_when_idle, self.rush) = (sent, sent, (sent, 0));
     }
 
     /// Whether those in flight are as much of a burst as the route has lately been able to answer.
@@ -50,49 +57,51 @@ impl Bursts {
 
     /// Whether an attempt is of a burst that found the route idle, so that a limit holds up no others.
     pub(super) fn has_route_to_itself(&self, ended: &Ended<'_>) -> bool {
-        self.found_idle && self.includes(ended)
+        self.found_idle && self.last.contains(&ended.flight.number)
     }
 
     pub(super) fn attempt_ended(&mut self, ended: &Ended<'_>) {
-        if self.is_burst(ended.sent, ended.in_flight) {
-            (self.last, self.answered) = (Some(self.sent_at_last_end + 1..=ended.sent), None);
-            self.found_idle = !self.was_busy;
+        let since = ended.sent - std::mem::replace(&mut self.sent_at_last_end, ended.sent);
+        let (before, lead) = self.rush;
+        if since >= RUSH && self.is_burst(ended.sent, ended.in_flight + 1) {
+            self.answered.take_if(|(number, _)| *number <= before);
+            self.last = before + 1..ended.sent + 1;
+            self.found_idle = before == self.sent_when_idle;
         }
-        self.sent_at_last_end = ended.sent;
-        self.was_busy = ended.in_flight > 0 || ended.waiting > 0;
+        self.rush = match (lead + since).saturating_sub(RUSH) {
+            0 => (ended.sent, 0),
+            lead => (before, lead),
+        };
     }
 
-    /// `has_queue` says whether a limit is all that keeps the route's answers prompt.
-    pub(super) fn answered(&mut self, ended: &Ended<'_>, timeout: f64, has_queue: bool) {
-        if self.includes(ended) {
+    /// `would_time_out` says whether only a limit keeps the calls that wait from timing out.
+    pub(super) fn answered(&mut self, ended: &Ended<'_>, would_time_out: bool) {
+        if self.last.contains(&ended.flight.number) {
             self.answered = Some((ended.flight.number, ended.load()));
         }
-        if ended.now >= self.expires {
-            return;
-        }
-        if ended.verdict.is_success() && ended.latency() < MARGIN * timeout {
+        if ended.verdict.is_success() && ended.latency() < MARGIN * self.timeout {
             self.limit = self.limit.max(ended.load());
         }
-        // By Little's law, the calls that wait would have timed out in that queue.
-        if has_queue && ended.waiting as f64 * ended.latency() > ended.load() * timeout {
-            self.renew(timeout, ended.now);
+        if would_time_out && ended.now < self.expires {
+            self.renew(ended.now);
         }
     }
 
     /// Notes a timeout that chance does not explain.
     pub(super) fn timed_out(&mut self, ended: &Ended<'_>) {
-        let earlier = self.answered.filter(|it| it.0 < ended.flight.number);
-        if let Some((_, load)) = earlier.filter(|_| self.includes(ended)) {
-            self.limit = MARGIN * load;
-            self.renew(ended.latency(), ended.now);
+        if let Some((number, load)) = self.answered
+            && (number + 1..self.last.end).contains(&ended.flight.number)
+        {
+            (self.limit, self.timeout) = (MARGIN * load, ended.latency());
+            self.renew(ended.now);
         }
     }
 
     pub(super) fn forget(&mut self) {
-        (self.last, self.expires) = (None, Time::ZERO);
+        (self.last, self.answered, self.expires) = (0..0, None, Time::ZERO);
     }
 
-    fn renew(&mut self, timeout: f64, now: Time) {
-        self.expires = later(now, MEMORY * (1.0 + timeout));
+    fn renew(&mut self, now: Time) {
+        self.expires = later(now, MEMORY * (1.0 + self.timeout));
     }
 }

@@ -199,6 +199,11 @@ impl Adaptive {
         }
     }
 
+    /// Notes a call that finds no other in flight or waiting, after `sent` attempts.
+    pub(super) fn found_idle(&mut self, sent: u64) {
+        self.bursts.route_is_idle(sent);
+    }
+
     /// Limits a burst that has grown as large as the last could safely be.
     pub(super) fn meet_burst(&mut self, sent: u64, in_flight: u32, usual: &Latency, now: Time) {
         if self.bursts.is_at_limit(sent, in_flight, now) && !self.is_engaged() {
@@ -282,8 +287,8 @@ impl Adaptive {
         self.refusals.answered(ended.load());
         let timeout = self.timeout();
         self.window.take_if(|it| !it.answered(ended, timeout));
-        let has_queue = self.window.as_ref().is_some_and(|it| it.has_queue);
-        self.bursts.answered(ended, timeout, has_queue);
+        let saves_line = |it: &Window| it.saves_line(ended.waiting, timeout);
+        (self.bursts).answered(ended, self.window.as_ref().is_some_and(saves_line));
     }
 
     fn erred(&mut self, ended: &Ended<'_>) {

@@ -69,8 +69,6 @@ pub(super) struct Window {
     pub(super) limit: f64,
     /// Whether timeouts have shown that there is a queue.
     pub(super) congested: bool,
-    /// Whether the last answers have been slowed by one.
-    pub(super) has_queue: bool,
     /// The number of the last attempt sent before the last cut. Those up to it are old news.
     epoch: u64,
     /// The load that was cut.
@@ -94,6 +92,8 @@ pub(super) struct Window {
     calm: f64,
     /// Rounds since the last timeout or sign of a queue.
     clear: f64,
+    /// Answers in a row that have shown a queue.
+    queued: f64,
     /// How long an attempt keeps its slot.
     cost: f64,
     /// The time in which nearly every answer comes.
@@ -201,6 +201,12 @@ impl Window {
         !self.congested && !(self.holds_burst && waiting as f64 > self.limit)
     }
 
+    /// Whether a whole round has shown a queue in which, by Little's law, the calls that wait would
+    /// time out.
+    pub(super) fn saves_line(&self, waiting: usize, timeout: f64) -> bool {
+        self.queued >= self.limit && waiting as f64 * self.answers.latency > self.limit * timeout
+    }
+
     fn note(&mut self, ended: &Ended<'_>) {
         (self.cost, self.ample) = (ended.latency(), ended.usual.ample());
         self.rest = REST * (ended.patience - ended.usual.least).max(0.0);
@@ -241,9 +247,9 @@ impl Window {
         } else if is_prompt {
             self.carried = self.carried.max(ended.load().min(self.resumed));
         }
-        self.has_queue = room < CLEAR && self.answers.delay > self.base() * NOISE;
-        if self.has_queue {
-            self.clear = 0.0;
+        match room < CLEAR && self.answers.delay > self.base() * NOISE {
+            true => (self.clear, self.queued) = (0.0, self.queued + 1.0),
+            false => self.queued = 0.0,
         }
         if room < NEAR_TARGET {
             self.answers.stalled += round;

@@ -1,6 +1,8 @@
 //! What the gate learned in trouble does not outlive a change in the host or in the limits.
 
-use super::traffic::{Flow, Traffic, each, limits};
+use stormbreak::Mode;
+
+use super::traffic::{Flow, Traffic, each, ensure, limits};
 
 #[test]
 fn a_host_that_stays_slower_after_trouble_is_not_held_back() {
@@ -19,15 +21,32 @@ fn a_host_that_stays_slower_after_trouble_is_not_held_back() {
 
 #[test]
 fn bursts_that_once_timed_out_are_let_go_when_the_host_has_room() {
-    each([(400, 2.0), (800, 5.0)], |(size, every)| {
-        let flow = Flow::to("/", |host| match host.now {
+    each([(0.5, 0.1), (0.3, 0.3), (0.1, 0.6)], |(median, sigma)| {
+        let flow = Flow::to("/", move |host| match host.now {
             ..20.0 => host.queued(|_| 0.05),
-            _ => host.around(0.5, 0.1),
+            _ => host.around(median, sigma),
         });
-        let starts = (0..).map(|number| f64::from(number) * every);
-        let flow = (starts.take_while(|at| *at < 60.0)).fold(flow, |it, at| it.burst(size, at));
+        let flow = (0..60)
+            .step_by(5)
+            .fold(flow, |it, at| it.burst(800, at.into()));
         let traffic = Traffic::new(limits(1.0, 5.0), [flow]).workers(12);
-        traffic.spares(&[0], 40.0..60.0)
+        let holds = traffic.through_core(Mode::Adaptive).holds;
+        let last = holds.iter().map(|hold| hold.to).fold(0.0, f64::max);
+        ensure((20.0..35.0).contains(&last), || {
+            format!("held until {last:.1} s")
+        })
+    });
+}
+
+#[test]
+fn a_burst_that_is_still_being_sent_when_answers_come_is_remembered() {
+    each([0.02, 0.1], |spread| {
+        let flow = Flow::to("/", |host| host.queued(|_| 0.01));
+        let starts = (0..10).map(|number| f64::from(number) * 5.0);
+        let flow = starts.fold(flow, |it, at| it.rate(1000.0 / spread, at..at + spread));
+        let traffic = Traffic::new(limits(0.2, 4.0), [flow]).workers(4);
+        let later = traffic.over_http(Mode::Adaptive).figures(0, 5.0..50.0);
+        ensure(later.success > 0.99, || later.to_string())
     });
 }
 
