@@ -97,11 +97,11 @@ impl Keeper {
         nested: bool,
         now: Time,
     ) -> Option<Admission> {
-        let id = self.lane_for(ticket, request, now);
+        let (id, patience) = (self.lane_for(ticket, request, now), self.patience(request));
         let (enforced, is_adaptive) = (self.rule.is_enforced(), self.rule.is_adaptive());
         let lane = &mut self.routes[id];
         lane.expire(now);
-        lane.called(request, now);
+        lane.called(request, patience, now);
         if !lane.line.is_empty() {
             lane.keep_alarm(&mut self.to_wake);
         }
@@ -267,7 +267,8 @@ impl Keeper {
         }
         if verdict.is_success() {
             self.reserve.succeeded(before);
-            lane.latency.add(flight.latency(request, now));
+            lane.latency
+                .add(flight.number, flight.latency(request, now));
         } else if flight.on_credit {
             self.reserve.pays_for(verdict.outcome, now);
         }

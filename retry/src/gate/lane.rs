@@ -78,13 +78,13 @@ impl Lane {
     }
 
     /// Notes a call that has just come.
-    pub(super) fn called(&mut self, request: &Request, now: Time) {
+    pub(super) fn called(&mut self, request: &Request, patience: f64, now: Time) {
         self.adaptive.called(request, self.sent);
         if self.in_flight == 0 && self.line.is_empty() {
             self.adaptive.found_idle(self.sent);
         } else if request.precedence.is_none() {
             // A shield refuses what it cannot hold for long, which takes more than a memory to justify.
-            (self.adaptive).meet_burst(self.sent, self.in_flight, &self.latency, now);
+            (self.adaptive).meet_burst(self.sent, self.in_flight, &self.latency, patience, now);
         }
     }
 

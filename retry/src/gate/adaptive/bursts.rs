@@ -16,6 +16,9 @@ const RUSH: u64 = 8;
 /// The share of the load that was just in time at which the next burst is held. It leaves room for
 /// answers to vary, and a limit that is too low soon grows.
 const MARGIN: f64 = 0.5;
+/// Pacing gains only the time that calls can wait beyond a timeout. Below this many timeouts, that
+/// does not make up for its slow start.
+const PATIENT: f64 = 2.0;
 /// A limit lasts for this many seconds and as many timeouts, which is half of what the gate may
 /// take to let go.
 const MEMORY: f64 = 5.0;
@@ -50,9 +53,13 @@ impl Bursts {
         (self.sent_at_last_end, self.sent_when_idle, self.rush) = (sent, sent, (sent, 0));
     }
 
-    /// Whether those in flight are as much of a burst as the route has lately been able to answer.
-    pub(super) fn is_at_limit(&self, sent: u64, in_flight: u32, now: Time) -> bool {
-        now < self.expires && f64::from(in_flight) >= self.limit && self.is_burst(sent, in_flight)
+    /// Whether a call that can wait `patience` should, since those in flight are as much of a burst as
+    /// the route has lately been able to answer.
+    pub(super) fn holds(&self, sent: u64, in_flight: u32, patience: f64, now: Time) -> bool {
+        now < self.expires
+            && patience > PATIENT * self.timeout
+            && f64::from(in_flight) >= self.limit
+            && self.is_burst(sent, in_flight)
     }
 
     /// Whether an attempt is of a burst that found the route idle, so that a limit holds up no others.

@@ -205,8 +205,15 @@ impl Adaptive {
     }
 
     /// Limits a burst that has grown as large as the last could safely be.
-    pub(super) fn meet_burst(&mut self, sent: u64, in_flight: u32, usual: &Latency, now: Time) {
-        if self.bursts.is_at_limit(sent, in_flight, now) && !self.is_engaged() {
+    pub(super) fn meet_burst(
+        &mut self,
+        sent: u64,
+        in_flight: u32,
+        usual: &Latency,
+        patience: f64,
+        now: Time,
+    ) {
+        if self.bursts.holds(sent, in_flight, patience, now) && !self.is_engaged() {
             self.window = Some(Window::for_burst(in_flight, usual, now));
             self.confirm(usual.mean, now);
         }
