@@ -82,8 +82,7 @@ impl Lane {
         self.adaptive.called(request, self.sent);
         if self.in_flight == 0 && self.line.is_empty() {
             self.adaptive.found_idle(self.sent);
-        } else if request.precedence.is_none() {
-            // A shield refuses what it cannot hold for long, which takes more than a memory to justify.
+        } else {
             (self.adaptive).meet_burst(self.sent, self.in_flight, &self.latency, patience, now);
         }
     }

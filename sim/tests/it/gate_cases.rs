@@ -270,6 +270,57 @@ policy: {{max_attempts: 2, base: 40ms, attempt_timeout: 200ms, deadline: {deadli
 }
 
 #[test]
+fn bursts_get_their_whole_load_back_after_a_brief_loss_of_workers() {
+    let brief = |(size, latency)| {
+        let yaml = format!(
+            "duration: 40s
+backend: {{workers: {size}, queue: 100, service_time: {{kind: lognormal, median: {latency}ms, sigma: 0.1}}}}
+faults: [{{from: 2s, to: 3s, workers: 1}}]
+clients: [{{bursts: {{count: 20, size: {size}, every: 2s}}}}]
+policy: {{max_attempts: 3, base: 100ms, cap: 1s, attempt_timeout: 1s, deadline: 1500ms}}"
+        );
+        (yaml, 1)
+    };
+    check(
+        &[(300, 500), (300, 250), (800, 400)],
+        brief,
+        succeeds_as_often,
+    );
+}
+
+#[test]
+fn the_slow_tail_of_a_burst_is_retried() {
+    let healthy = |(size, mean)| {
+        let yaml = format!(
+            "duration: 10m
+backend: {{service_time: {{kind: exponential, mean: {mean}ms}}}}
+clients: [{{bursts: {{count: 20, size: {size}, every: 30s}}}}]
+policy: {{max_attempts: 3, base: 100ms, cap: 1s, attempt_timeout: 1s, deadline: 1500ms}}"
+        );
+        (yaml, 1)
+    };
+    check(&[(100, 300), (400, 270)], healthy, succeeds_as_often);
+}
+
+#[test]
+fn a_burst_whose_calls_cannot_wait_is_not_paced() {
+    let hurried = |(workers, latency, deadline)| {
+        let yaml = format!(
+            "duration: 160s
+backend: {{workers: {workers}, queue: 100, service_time: {{kind: constant, value: {latency}ms}}}}
+clients: [{{bursts: {{count: 20, size: 300, every: 8s}}}}]
+policy: {{max_attempts: 3, base: 100ms, cap: 1s, attempt_timeout: 1s, deadline: {deadline}}}"
+        );
+        (yaml, 1)
+    };
+    check(
+        &[(270, 510, "1s"), (210, 600, "1100ms")],
+        hurried,
+        succeeds_as_often,
+    );
+}
+
+#[test]
 fn retries_that_succeed_pay_for_the_rest_of_a_burst() {
     let flaky = |(size, failure_rate)| {
         let yaml = format!(

@@ -2,7 +2,7 @@
 //!
 //! A burst is all in flight before its first timeout, so a limit that comes then is too late for it.
 //! The evidence is that its first attempts were answered and its last were not. A fault that fails
-//! them all leaves nothing to remember.
+//! nearly all leaves nothing to remember.
 
 use std::ops::Range;
 
@@ -36,6 +36,8 @@ pub(super) struct Bursts {
     found_idle: bool,
     /// The number and load of the one among them that was answered last.
     answered: Option<(u64, f64)>,
+    /// The most load at which a burst's attempts have succeeded, since they last timed out.
+    carried: f64,
     limit: f64,
     /// The seconds after which that burst's attempts timed out.
     timeout: f64,
@@ -85,6 +87,9 @@ impl Bursts {
     pub(super) fn answered(&mut self, ended: &Ended<'_>, would_time_out: bool) {
         if self.last.contains(&ended.flight.number) {
             self.answered = Some((ended.flight.number, ended.load()));
+            if ended.verdict.is_success() {
+                self.carried = self.carried.max(ended.load());
+            }
         }
         if ended.verdict.is_success() && ended.latency() < MARGIN * self.timeout {
             self.limit = self.limit.max(ended.load());
@@ -94,14 +99,19 @@ impl Bursts {
         }
     }
 
-    /// Notes a timeout that chance does not explain.
-    pub(super) fn timed_out(&mut self, ended: &Ended<'_>) {
+    /// Notes a timeout that chance does not explain. Unless a burst's size explains it, this gives the
+    /// load that bursts may go back to when the fault is over.
+    pub(super) fn timed_out(&mut self, ended: &Ended<'_>) -> f64 {
+        let carried = std::mem::take(&mut self.carried);
         if let Some((number, load)) = self.answered
+            && load >= SMALLEST as f64
             && (number + 1..self.last.end).contains(&ended.flight.number)
         {
             (self.limit, self.timeout) = (MARGIN * load, ended.latency());
             self.renew(ended.now);
+            return 0.0;
         }
+        carried
     }
 
     pub(super) fn forget(&mut self) {

@@ -235,7 +235,10 @@ impl Adaptive {
     pub(super) fn learn(&mut self, ended: &Ended<'_>) {
         let outcome = ended.verdict.outcome;
         self.has_quota = ended.throttled_lane;
-        self.bursts.attempt_ended(ended);
+        // A shield refuses what it cannot hold for long, which takes more than a memory to justify.
+        if ended.request.precedence.is_none() {
+            self.bursts.attempt_ended(ended);
+        }
         match outcome {
             Outcome::Success => {
                 self.timing.succeeded(ended);
@@ -369,9 +372,6 @@ impl Adaptive {
         }
         let telling = self.timeouts.excess(CHANCE_OF_TIMEOUT) >= 1.0
             || (ended.request.is_queued && self.window.is_none());
-        if telling {
-            self.bursts.timed_out(ended);
-        }
         if telling && self.window.is_none() {
             // The answers to a burst come closer together than the route could keep up.
             let carried =
@@ -379,6 +379,9 @@ impl Adaptive {
             self.window = Some(Window::after_timeouts(carried, ended));
         }
         if let Some(window) = &mut self.window {
+            if telling {
+                window.may_resume(self.bursts.timed_out(ended));
+            }
             window.timed_out(ended, telling);
         }
     }

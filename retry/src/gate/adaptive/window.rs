@@ -140,6 +140,13 @@ impl Window {
         }
     }
 
+    /// Has the next prompt answer bring back `load`, if that is more than it would.
+    pub(super) fn may_resume(&mut self, load: f64) {
+        if load > self.carried {
+            (self.carried, self.resumes) = (load, true);
+        }
+    }
+
     pub(super) fn next_send(&self, in_flight: u32, waiting: usize) -> Time {
         let gap = if f64::from(in_flight) >= self.limit {
             // By then those in flight are not in a queue: they hang, or are meant to take long.
