@@ -16,6 +16,8 @@ use crate::time::{Time, earlier, later, secs};
 /// A retry is left this many times the mean latency at most. Only a long tail needs more, and
 /// saving time for that would leave none for waits.
 const SLOW: f64 = 4.0;
+/// An attempt is left this many times the mean at least, or answers that never vary would come just too late.
+const SPARE: f64 = 1.125;
 
 #[derive(Debug, Default)]
 pub(super) struct Lane {
@@ -182,7 +184,8 @@ impl Lane {
 
     /// The seconds in which nearly every attempt now ends.
     fn ample_time(&self) -> f64 {
-        self.latency.ample().min(self.adaptive.timeout())
+        let ample = self.latency.ample().max(SPARE * self.latency.mean);
+        ample.min(self.adaptive.timeout())
     }
 
     /// Gives out every slot that is free, and wakes each call that gets one, unless it is `asking`.

@@ -205,7 +205,7 @@ impl Window {
     /// Whether it may lift at once, when refusals no longer call for it. The rest of a burst
     /// would be refused again, so the limit grows to let that out.
     pub(super) fn can_lift(&self, waiting: usize) -> bool {
-        !self.congested && !(self.holds_burst && waiting as f64 > self.limit)
+        !self.congested && (!self.holds_burst || waiting as f64 <= self.limit)
     }
 
     /// Whether a whole round has shown a queue in which, by Little's law, the calls that wait would
