@@ -29,21 +29,17 @@ pub(super) struct Latency {
     /// What the quickest took, so an attempt with less time has hardly a chance.
     pub(super) least: f64,
     deviation: f64,
-    /// The number of the newest attempt that has been answered.
-    newest: u64,
 }
 
 impl Latency {
-    pub(super) fn add(&mut self, number: u64, latency: f64) {
+    /// `quickest` is the least that the attempts sent with this one took.
+    pub(super) fn add(&mut self, latency: f64, quickest: f64) {
         if self.mean == 0.0 {
             (self.mean, self.least, self.deviation) = (latency, latency / 2.0, latency / 2.0);
         }
         blend(&mut self.deviation, (latency - self.mean).abs(), GAIN / 2.0);
         blend(&mut self.mean, latency, GAIN);
-        // A burst's answers come slowest last. One that was overtaken does not show that all take longer.
-        let gain = if number > self.newest { GAIN } else { 0.0 };
-        self.newest = self.newest.max(number);
-        follow_least(&mut self.least, latency, gain);
+        follow_least(&mut self.least, quickest, GAIN);
     }
 
     /// The time in which nearly every answer comes.

@@ -267,8 +267,10 @@ impl Keeper {
         }
         if verdict.is_success() {
             self.reserve.succeeded(before);
+            let latency = flight.latency(request, now);
+            let quickest = lane.adaptive.quickest_of_burst(flight.number);
             lane.latency
-                .add(flight.number, flight.latency(request, now));
+                .add(latency, quickest.map_or(latency, |it| it.min(latency)));
         } else if flight.on_credit {
             self.reserve.pays_for(verdict.outcome, now);
         }

@@ -303,6 +303,38 @@ policy: {{max_attempts: 3, base: 100ms, cap: 1s, attempt_timeout: 1s, deadline: 
 }
 
 #[test]
+fn the_end_of_a_burst_that_queued_is_retried() {
+    let queued = |(size, deadline)| {
+        let yaml = format!(
+            "duration: 1m
+backend: {{workers: 10, abandoned: drop, service_time: {{kind: constant, value: 100ms}}}}
+clients: [{{bursts: {{count: 12, size: {size}, every: 5s}}}}]
+policy: {{max_attempts: 3, base: 100ms, cap: 1s, attempt_timeout: 1s, deadline: {deadline}}}"
+        );
+        (yaml, 1)
+    };
+    check(
+        &[(120, "1500ms"), (110, "1900ms")],
+        queued,
+        succeeds_as_often,
+    );
+}
+
+#[test]
+fn a_last_try_has_time_for_an_answer_that_never_varies() {
+    let overloaded = |(latency, rate, deadline)| {
+        let yaml = format!(
+            "duration: 1m
+backend: {{workers: 10, queue: 0, service_time: {{kind: constant, value: {latency}ms}}}}
+clients: [{{rate: {rate}}}]
+policy: {{max_attempts: 3, base: 100ms, cap: 1s, attempt_timeout: 1s, deadline: {deadline}s}}"
+        );
+        (yaml, 1)
+    };
+    check(&[(200, 55, 3), (50, 220, 5)], overloaded, succeeds_as_often);
+}
+
+#[test]
 fn a_burst_whose_calls_cannot_wait_is_not_paced() {
     let hurried = |(workers, latency, deadline)| {
         let yaml = format!(

@@ -36,6 +36,7 @@ pub(super) struct Bursts {
     found_idle: bool,
     /// The number and load of the one among them that was answered last.
     answered: Option<(u64, f64)>,
+    quickest: Option<f64>,
     /// The most load at which a burst's attempts have succeeded, since they last timed out.
     carried: f64,
     limit: f64,
@@ -69,11 +70,19 @@ impl Bursts {
         self.found_idle && self.last.contains(&ended.flight.number)
     }
 
+    /// What the first success of an attempt's burst took. The rest come slowest last, and would make
+    /// it seem that every attempt needs that long.
+    pub(super) fn quickest_beside(&self, number: u64) -> Option<f64> {
+        self.quickest.filter(|_| self.last.contains(&number))
+    }
+
     pub(super) fn attempt_ended(&mut self, ended: &Ended<'_>) {
         let since = ended.sent - std::mem::replace(&mut self.sent_at_last_end, ended.sent);
         let (before, lead) = self.rush;
         if since >= RUSH && self.is_burst(ended.sent, ended.in_flight + 1) {
-            self.answered.take_if(|(number, _)| *number <= before);
+            if self.last.start != before + 1 {
+                (self.answered, self.quickest) = (None, None);
+            }
             self.last = before + 1..ended.sent + 1;
             self.found_idle = before == self.sent_when_idle;
         }
@@ -89,6 +98,7 @@ impl Bursts {
             self.answered = Some((ended.flight.number, ended.load()));
             if ended.verdict.is_success() {
                 self.carried = self.carried.max(ended.load());
+                self.quickest.get_or_insert(ended.latency());
             }
         }
         if ended.verdict.is_success() && ended.latency() < MARGIN * self.timeout {

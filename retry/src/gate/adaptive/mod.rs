@@ -158,6 +158,10 @@ impl Adaptive {
         self.window.as_ref().map(|window| window.limit)
     }
 
+    pub(super) fn quickest_of_burst(&self, number: u64) -> Option<f64> {
+        self.bursts.quickest_beside(number)
+    }
+
     pub(super) fn failing(&self) -> f64 {
         self.failing.0
     }
