@@ -218,7 +218,7 @@ impl Adaptive {
         now: Time,
     ) {
         if self.bursts.holds(sent, in_flight, patience, now) && !self.is_engaged() {
-            self.window = Some(Window::for_burst(in_flight, usual, now));
+            self.window = Some(Window::at_usual_pace(in_flight.into(), usual, now));
             self.confirm(usual.mean, now);
         }
     }

@@ -110,19 +110,16 @@ pub(super) struct Window {
 impl Window {
     pub(super) fn new(limit: f64, ended: &Ended<'_>) -> Self {
         Self {
-            limit,
             cost: ended.latency(),
-            ample: ended.usual.ample(),
             last_sent: ended.flight.sent,
-            low_since: ended.now,
-            ..Self::default()
+            ..Self::at_usual_pace(limit, &ended.usual, ended.now)
         }
     }
 
-    /// One that keeps a burst to the attempts that it has `in_flight`.
-    pub(super) fn for_burst(in_flight: u32, usual: &Latency, now: Time) -> Self {
+    /// One that has no attempt's end to go by.
+    pub(super) fn at_usual_pace(limit: f64, usual: &Latency, now: Time) -> Self {
         Self {
-            limit: in_flight.into(),
+            limit,
             cost: usual.mean,
             ample: usual.ample(),
             last_sent: now,
