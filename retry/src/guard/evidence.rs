@@ -48,7 +48,7 @@ impl Patience {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Ending {
+pub(crate) enum Ending {
     Succeeded,
     /// The request was at fault.
     Rejected,

@@ -18,6 +18,8 @@ use std::time::Duration;
 
 pub use advice::Advice;
 use advice::Adviser;
+#[cfg(feature = "tower-05")]
+pub(crate) use evidence::Ending;
 pub use visit::{Entry, Visit};
 
 use crate::Gate;

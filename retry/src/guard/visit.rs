@@ -130,6 +130,19 @@ impl Visit {
         }
     }
 
+    /// Notes a success if it went round the gate, and says whether it did. That needs no clock.
+    #[cfg(feature = "tower-05")]
+    #[inline]
+    pub(crate) fn succeeds_unwatched(&mut self) -> bool {
+        let flight = self.service.as_mut().map(|service| &mut service.flight);
+        let unwatched = flight.and_then(|it| it.take_if(|it| matches!(it, Flight::Unwatched(_))));
+        if let Some(flight) = unwatched {
+            self.guard.gate.cancel(flight);
+            self.guard.adviser.succeeded();
+        }
+        unwatched.is_some()
+    }
+
     /// Notes that the request has been answered, and gives what a failure is to say of retrying.
     pub fn finish(mut self, failed: bool, now: Time) -> Advice {
         let gave_up = self.end(

@@ -181,10 +181,10 @@ impl State {
     }
 
     /// A request has begun to wait, or has ended.
-    fn changed(&self, is_trouble: bool, now: Time) {
+    fn changed(&self, is_trouble: bool, now: impl FnOnce() -> Time) {
         #[cfg(feature = "metrics-025")]
         if let Some(metrics) = self.metrics.get() {
-            metrics.follow(&self.guard, is_trouble, now);
+            metrics.follow(&self.guard, is_trouble, now());
         }
     }
 }

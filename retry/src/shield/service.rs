@@ -13,7 +13,7 @@ use tower_service::Service;
 use super::Shield;
 use super::wire::{self, Dialect};
 use crate::driver::clock::{sleep_until, tokio_now};
-use crate::guard::{Advice, Entry, Visit};
+use crate::guard::{Advice, Ending, Entry, Visit};
 use crate::serving::{Serving, ambient};
 use crate::time::Time;
 
@@ -149,21 +149,28 @@ struct Caller {
 impl Caller {
     fn refuse<R: Default>(&mut self, advice: Advice, now: Time) -> Response<R> {
         self.visit = None;
-        self.shield.state.changed(true, now);
+        self.shield.state.changed(true, || now);
         let refusal = wire::refusal(self.dialect);
         wire::advised(refusal, advice, self.dialect, &self.shield.rules)
     }
 
     fn answer<R, E>(&mut self, result: Result<Response<R>, E>) -> Result<Response<R>, E> {
-        let (failed, now) = (result.as_ref().map_or(true, wire::has_failed), tokio_now());
+        let ending = result.as_ref().map_or(Ending::Failed, wire::ending);
+        if ending == Ending::Succeeded && self.visit.as_mut().is_some_and(Visit::succeeds_unwatched)
+        {
+            self.visit = None;
+            self.shield.state.changed(false, tokio_now);
+            return result;
+        }
+        let (failed, now) = (ending == Ending::Failed, tokio_now());
         let advice = match self.visit.take() {
-            Some(visit) if !failed && result.as_ref().is_ok_and(wire::finds_fault) => {
+            Some(visit) if ending == Ending::Rejected => {
                 visit.reject(now);
                 Advice::None
             }
             visit => visit.map_or(Advice::None, |visit| visit.finish(failed, now)),
         };
-        self.shield.state.changed(failed, now);
+        self.shield.state.changed(failed, || now);
         result.map(|response| match failed {
             true => wire::advised(response, advice, self.dialect, &self.shield.rules),
             false => response,
@@ -181,7 +188,7 @@ impl Drop for Caller {
             true => drop(visit),
             false => visit.abandon(now),
         }
-        self.shield.state.changed(true, now);
+        self.shield.state.changed(true, || now);
     }
 }
 
@@ -209,7 +216,10 @@ where
                     return Poll::Ready(Ok(this.caller.refuse(advice, now)));
                 }
                 Entry::Wait { until } => {
-                    this.caller.shield.state.changed(this.timer.is_none(), now);
+                    this.caller
+                        .shield
+                        .state
+                        .changed(this.timer.is_none(), || now);
                     let timer = this.timer.insert(Box::pin(sleep_until(until)));
                     ready!(timer.as_mut().poll(cx));
                     cx.waker().wake_by_ref();

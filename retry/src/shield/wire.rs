@@ -7,7 +7,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode};
 
 use super::Rules;
 use crate::endpoint;
-use crate::guard::{Advice, Incoming};
+use crate::guard::{Advice, Ending, Incoming};
 use crate::http::{grpc_timeout, signals};
 
 /// No caller waits longer than this.
@@ -68,20 +68,16 @@ fn is_grpc(media_type: &HeaderValue) -> bool {
     matches!(rest, Some([] | [b'+' | b';', ..]))
 }
 
-/// Whether the service is at fault. A gRPC call whose status is still to come has begun well.
-pub(super) fn has_failed<B>(response: &Response<B>) -> bool {
-    // UNKNOWN, DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED, INTERNAL and UNAVAILABLE.
-    matches!(grpc_status(response), Some(2 | 4 | 8 | 13 | 14))
-        || matches!(response.status().as_u16(), 408 | 429 | 500..)
-}
-
-/// Whether an answer that is no failure of the service's is one of the request's.
-pub(super) fn finds_fault<B>(response: &Response<B>) -> bool {
-    response.status().is_client_error() || grpc_status(response) > Some(0)
-}
-
-fn grpc_status<B>(response: &Response<B>) -> Option<u32> {
-    signals::number(response.headers().get(GRPC_STATUS)?)
+/// A gRPC call whose status is still to come has begun well.
+pub(super) fn ending<B>(response: &Response<B>) -> Ending {
+    let grpc_status = response.headers().get(GRPC_STATUS);
+    let grpc_status = grpc_status.and_then(signals::number);
+    match (response.status().as_u16(), grpc_status) {
+        // UNKNOWN, DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED, INTERNAL and UNAVAILABLE.
+        (408 | 429 | 500.., _) | (_, Some(2 | 4 | 8 | 13 | 14)) => Ending::Failed,
+        (400.., _) | (_, Some(1..)) => Ending::Rejected,
+        _ => Ending::Succeeded,
+    }
 }
 
 pub(super) fn refusal<B: Default>(dialect: Dialect) -> Response<B> {

@@ -115,6 +115,19 @@ async fn one_that_only_watches_counts_and_changes_nothing() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_flood_of_quick_answers_leaks_nothing_and_hides_no_overload() {
+    let shield = Shield::new();
+    for status in [200, 200, 200, 404].repeat(1000) {
+        let handler = service_fn(async |_| Response::builder().status(status).body(()));
+        let request = Request::get("/health").body(()).unwrap();
+        let answer = shield.layer(handler).oneshot(request).await.unwrap();
+        assert_eq!(answer.status(), status);
+    }
+    assert_eq!(shield.snapshot().in_flight, 0);
+    assert!(share(&Server::new(&shield).overload().await, 200) > 0.35);
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_line_is_bounded() {
     let shield = Shield::new().max_waiting(3);
     let watch = async {
