@@ -34,6 +34,11 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         self.trouble.get()?.serving.as_ref()
     }
 
+    /// Whether it leaves a wait for the reserve to the caller above, since it may be keeping a worker.
+    pub(super) fn leaves_waiting_to_caller(&self) -> bool {
+        self.serving().is_some_and(Serving::is_enforced)
+    }
+
     /// Ends a hold at once if the service is short of workers.
     pub(super) fn afford(&mut self, step: Step<()>, now: Time) -> Step<()> {
         match (step, self.serving()) {

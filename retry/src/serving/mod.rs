@@ -108,6 +108,11 @@ impl Serving {
         self.0.is_retry
     }
 
+    /// Whether some shield does more than watch it.
+    pub(crate) fn is_enforced(&self) -> bool {
+        self.layers().any(|it| it.is_enforced)
+    }
+
     /// Whether a call must give up rather than wait, since its service is short of workers.
     pub(crate) fn cannot_wait(&self, now: Time) -> bool {
         (self.layers()).any(|it| it.is_enforced && it.strain.turns_away(now))

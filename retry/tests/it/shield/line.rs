@@ -128,6 +128,31 @@ async fn a_flood_of_quick_answers_leaks_nothing_and_hides_no_overload() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn one_that_only_watches_lets_a_handlers_calls_wait_for_the_reserve() {
+    let successes = async |shield: Option<Shield>| {
+        let settings = quick(5).base(ms(100)).cap(secs(10)).deadline(secs(60));
+        let policy = settings.gate(Gate::adaptive()).build().unwrap().seeded(1);
+        let every_third_fails_once = async |number: u32| {
+            let mut next = (!number.is_multiple_of(3)).then_some(()).ok_or(());
+            let attempt = || {
+                let result = std::mem::replace(&mut next, Ok(()));
+                sleep(ms(10)).map(move |()| result)
+            };
+            policy.retry(attempt).await.is_ok()
+        };
+        let handler = service_fn(async |_| {
+            let calls = join_all((1..=900).map(&every_third_fails_once)).await;
+            Ok::<_, Infallible>(Response::new(calls.into_iter().filter(|it| *it).count()))
+        });
+        let service = tower::util::option_layer(shield).layer(handler);
+        service.oneshot(Request::new(())).await.unwrap().into_body()
+    };
+    let alone = successes(None).await;
+    assert_eq!(successes(Some(Shield::new().enforce(false))).await, alone);
+    assert!(successes(Some(Shield::new())).await < alone);
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_line_is_bounded() {
     let shield = Shield::new().max_waiting(3);
     let watch = async {
