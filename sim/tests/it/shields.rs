@@ -26,6 +26,18 @@ fn both_ends_together_save_calls_and_add_little_load() {
 }
 
 #[test]
+fn a_mild_overload_is_paced_where_calls_have_time_for_one_attempt() {
+    let overload = scenario(
+        "{duration: 120s, policy: {max_attempts: 5, base: 25ms, attempt_timeout: none, deadline: 1s},
+          backend: {workers: 5, queue: 1000, service_time: {kind: exponential, mean: 50ms}},
+          clients: [{rate: 120, instances: 20}]}",
+    );
+    // It can serve 0.83.
+    let served = success(&overload, "cooperative");
+    assert!(served > 0.71, "{served}");
+}
+
+#[test]
 fn a_shield_saves_a_crowd_that_knows_nothing_of_it() {
     assert!(success(&builtin("crowd").unwrap(), "full-jitter") < 0.2);
     let shielded = changed("crowd", &["backend.shield.kind=adaptive"]);
