@@ -41,7 +41,7 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
 
     /// Ends a hold at once if the service is short of workers.
     pub(super) fn afford(&mut self, step: Step<()>, now: Time) -> Step<()> {
-        match (step, self.serving()) {
+        match (step, self.serving().filter(|it| it.is_enforced())) {
             (Step::Hold { .. }, Some(serving)) if serving.cannot_wait(now) => {
                 let gate = &self.policy.borrow().shared.gate;
                 gate.turn_away(&mut self.trouble.force().ticket);

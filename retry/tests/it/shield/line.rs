@@ -153,6 +153,27 @@ async fn one_that_only_watches_lets_a_handlers_calls_wait_for_the_reserve() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn one_that_only_watches_leaves_a_handlers_call_its_place_at_a_gate() {
+    for shield in [None, Some(Shield::new().enforce(false))] {
+        let settings = quick(1).attempt_timeout(None).deadline(secs(10));
+        let policy = settings.gate(Gate::limit(1)).build().unwrap();
+        let handler = service_fn(move |request: Request<Duration>| {
+            let (policy, takes) = (policy.clone(), request.into_body());
+            async move {
+                let call = policy.retry(|| sleep(takes).map(Ok::<_, ()>)).await;
+                Ok::<_, Infallible>(Response::new(call.is_ok()))
+            }
+        });
+        let service = tower::util::option_layer(shield).layer(handler);
+        // The last gets its turn with less time left than the first one took.
+        let requests = [ms(1000), ms(8700), ms(10)].map(Request::new);
+        for answer in requests.map(|it| tokio::spawn(service.clone().oneshot(it))) {
+            assert!(answer.await.unwrap().unwrap().into_body());
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_line_is_bounded() {
     let shield = Shield::new().max_waiting(3);
     let watch = async {
