@@ -210,6 +210,22 @@ async fn chance_failures_are_still_retried_until_they_succeed() {
     }
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_flood_of_successes_keeps_earning_retries_for_chance_failures() {
+    let service = Shield::new().layer(service_fn(async |request: http::Request<u16>| {
+        if *request.body() == 503 {
+            fail(for_now()).await;
+        }
+        http::Response::builder().status(*request.body()).body(())
+    }));
+    // Successes take a shorter path once the flood is under way.
+    for status in [[200; 1000].to_vec(), [200, 503].repeat(100)].concat() {
+        let retry = http::Request::get("/").header("stormbreak-retry", 1);
+        let answer = service.clone().oneshot(retry.body(status).unwrap()).await;
+        assert!(!answer.unwrap().headers().contains_key("x-should-retry"));
+    }
+}
+
 #[tokio::test]
 async fn a_call_made_for_a_retry_says_that_it_is_one() {
     let last = axum_server(Shield::new(), async |headers: http::HeaderMap| {
