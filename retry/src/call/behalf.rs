@@ -34,14 +34,14 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         self.trouble.get()?.serving.as_ref()
     }
 
-    /// Whether it leaves a wait for the reserve to the caller above, since it may be keeping a worker.
-    pub(super) fn leaves_waiting_to_caller(&self) -> bool {
-        self.serving().is_some_and(Serving::is_enforced)
+    /// Its request, unless every shield only watches that, and so must change nothing.
+    pub(super) fn enforced_serving(&self) -> Option<&Serving> {
+        self.serving().filter(|it| it.is_enforced())
     }
 
     /// Ends a hold at once if the service is short of workers.
     pub(super) fn afford(&mut self, step: Step<()>, now: Time) -> Step<()> {
-        match (step, self.serving().filter(|it| it.is_enforced())) {
+        match (step, self.enforced_serving()) {
             (Step::Hold { .. }, Some(serving)) if serving.cannot_wait(now) => {
                 let gate = &self.policy.borrow().shared.gate;
                 gate.turn_away(&mut self.trouble.force().ticket);

@@ -199,8 +199,9 @@ impl<P: Borrow<Policy> + Clone> Call<P> {
         let until = now + self.choose_wait(settings, verdict, time_left)?;
         let grant = self.pay(settings, is_open, now);
         let is_paid = grant == Grant::Given;
+        // A call that may be keeping a worker leaves a wait for the reserve to the caller above.
         let may_wait = verdict.outcome.asks_for_less()
-            || (grant == Grant::Later && !self.leaves_waiting_to_caller());
+            || (grant == Grant::Later && self.enforced_serving().is_none());
         let (shared, trouble) = (&*self.policy.borrow().shared, self.trouble.force());
         match trouble.deferral.as_mut().filter(|it| it.has_place) {
             None if is_paid => {}
