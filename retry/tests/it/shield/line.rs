@@ -21,7 +21,7 @@ use crate::{ms, quick, secs};
 
 /// Two workers, which serve 40 requests a second whether or not their callers have gone.
 #[derive(Clone)]
-struct Server {
+pub(super) struct Server {
     shield: Shield,
     workers: Arc<Semaphore>,
 }
@@ -30,7 +30,7 @@ struct Server {
 type Ended = (Option<Response<()>>, Duration);
 
 impl Server {
-    fn new(shield: &Shield) -> Self {
+    pub(super) fn new(shield: &Shield) -> Self {
         let (shield, workers) = (shield.clone(), Arc::new(Semaphore::new(2)));
         Self { shield, workers }
     }
@@ -67,7 +67,7 @@ impl Server {
         ended.skip((10_000 / gap) as usize).collect()
     }
 
-    async fn overload(&self) -> Vec<Ended> {
+    pub(super) async fn overload(&self) -> Vec<Ended> {
         self.load("/work", &[], 12).await
     }
 }
@@ -106,15 +106,6 @@ async fn it_lets_go_when_the_overload_is_over() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn one_that_only_watches_counts_and_changes_nothing() {
-    let shield = Shield::new().enforce(false);
-    let ended = Server::new(&shield).overload().await;
-    assert!(ended.iter().all(|it| it.0.is_none()));
-    let snapshot = shield.snapshot();
-    assert!(snapshot.held > 0 && snapshot.in_flight == 0, "{snapshot:?}");
-}
-
-#[tokio::test(start_paused = true)]
 async fn a_flood_of_quick_answers_leaks_nothing_and_hides_no_overload() {
     let shield = Shield::new();
     for status in [200, 200, 200, 404].repeat(1000) {
@@ -125,52 +116,6 @@ async fn a_flood_of_quick_answers_leaks_nothing_and_hides_no_overload() {
     }
     assert_eq!(shield.snapshot().in_flight, 0);
     assert!(share(&Server::new(&shield).overload().await, 200) > 0.35);
-}
-
-#[tokio::test(start_paused = true)]
-async fn one_that_only_watches_lets_a_handlers_calls_wait_for_the_reserve() {
-    let successes = async |shield: Option<Shield>| {
-        let settings = quick(5).base(ms(100)).cap(secs(10)).deadline(secs(60));
-        let policy = settings.gate(Gate::adaptive()).build().unwrap().seeded(1);
-        let every_third_fails_once = async |number: u32| {
-            let mut next = (!number.is_multiple_of(3)).then_some(()).ok_or(());
-            let attempt = || {
-                let result = std::mem::replace(&mut next, Ok(()));
-                sleep(ms(10)).map(move |()| result)
-            };
-            policy.retry(attempt).await.is_ok()
-        };
-        let handler = service_fn(async |_| {
-            let calls = join_all((1..=900).map(&every_third_fails_once)).await;
-            Ok::<_, Infallible>(Response::new(calls.into_iter().filter(|it| *it).count()))
-        });
-        let service = tower::util::option_layer(shield).layer(handler);
-        service.oneshot(Request::new(())).await.unwrap().into_body()
-    };
-    let alone = successes(None).await;
-    assert_eq!(successes(Some(Shield::new().enforce(false))).await, alone);
-    assert!(successes(Some(Shield::new())).await < alone);
-}
-
-#[tokio::test(start_paused = true)]
-async fn one_that_only_watches_leaves_a_handlers_call_its_place_at_a_gate() {
-    for shield in [None, Some(Shield::new().enforce(false))] {
-        let settings = quick(1).attempt_timeout(None).deadline(secs(10));
-        let policy = settings.gate(Gate::limit(1)).build().unwrap();
-        let handler = service_fn(move |request: Request<Duration>| {
-            let (policy, takes) = (policy.clone(), request.into_body());
-            async move {
-                let call = policy.retry(|| sleep(takes).map(Ok::<_, ()>)).await;
-                Ok::<_, Infallible>(Response::new(call.is_ok()))
-            }
-        });
-        let service = tower::util::option_layer(shield).layer(handler);
-        // The last gets its turn with less time left than the first one took.
-        let requests = [ms(1000), ms(8700), ms(10)].map(Request::new);
-        for answer in requests.map(|it| tokio::spawn(service.clone().oneshot(it))) {
-            assert!(answer.await.unwrap().unwrap().into_body());
-        }
-    }
 }
 
 #[tokio::test(start_paused = true)]
@@ -422,17 +367,6 @@ async fn requests_wait_for_a_service_that_is_not_ready_and_hear_if_it_is_broken(
     let answer = shield.layer(Broken).oneshot(Request::new(())).await;
     assert_eq!(answer.unwrap_err(), "broken");
     assert_eq!(shield.snapshot().in_flight, 0);
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_shield_that_only_counts_passes_backpressure_on() {
-    for enforce in [true, false] {
-        let handler = service_fn(async |_| Ok::<_, ()>(Response::new(())));
-        let limited = tower::limit::ConcurrencyLimit::new(handler, 1);
-        let mut service = Shield::new().enforce(enforce).layer(limited);
-        let _in_service = service.ready().await.unwrap().call(Request::new(()));
-        assert_eq!(service.ready().now_or_never().is_some(), enforce);
-    }
 }
 
 #[tokio::test(start_paused = true)]

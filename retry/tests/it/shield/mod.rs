@@ -5,6 +5,7 @@ mod deadlines;
 mod guarantees;
 mod line;
 mod servers;
+mod watching;
 
 use std::convert::Infallible;
 
